@@ -1,0 +1,1 @@
+"""The grammar of .icm files, shipped as package data."""

@@ -1,0 +1,1 @@
+"""Guaranteed bounds for imprecise continuous-time hidden Markov chains."""

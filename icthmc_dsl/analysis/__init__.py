@@ -1,0 +1,1 @@
+"""Syntax tree to model: names, constants, loops and linear forms."""

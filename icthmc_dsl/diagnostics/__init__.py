@@ -1,0 +1,1 @@
+"""Spans, the catalogue of messages, and their rendering."""

@@ -1,0 +1,1 @@
+"""The compiled kernels: step, sweep and root search."""

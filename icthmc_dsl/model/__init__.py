@@ -1,0 +1,1 @@
+"""The immutable chain, outputs and queries. Knows nothing of text."""

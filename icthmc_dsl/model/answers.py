@@ -1,0 +1,24 @@
+"""What the engine finds for the cases of one query."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from icthmc_dsl.model.arrays import Floats, Ints
+
+
+class Status(IntEnum):
+    OK = 0
+    PARTIAL = 1
+    IMPOSSIBLE = 2
+    LOOSE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """One entry for each case. The numbers are NaN where the status is IMPOSSIBLE."""
+
+    lower: Floats
+    upper: Floats
+    error: Floats
+    status: Ints
+    impossible_row: Ints  # the cohort's first row that no process can produce, else -1

@@ -1,0 +1,20 @@
+"""Observations as the recursion needs them: a likelihood for each state at each time."""
+
+from dataclasses import dataclass
+
+from icthmc_dsl.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Subject `s` owns the rows `offsets[s]:offsets[s + 1]`, one for each distinct time, in order.
+
+    There is always a subject: without a table it is named "" and may have no rows.
+    No row comes before its subject's start.
+    """
+
+    subjects: tuple[str, ...]
+    offsets: Ints
+    starts: Floats
+    times: Floats
+    log_likelihood: Floats  # rows x states; -inf just where the state is ruled out

@@ -1,0 +1,71 @@
+"""Row sets: what each state's rates, or the initial distribution, may be."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.polytope import Polytope
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Edges of one row that vary together: edge `edges[i]` is the polytope's coordinate `i`."""
+
+    edges: tuple[int, ...]
+    polytope: Polytope
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Sparse rows. Row `x` owns the edges `start[x]:start[x + 1]`.
+
+    An edge outside every block lies anywhere in [lower, upper]. Inside a block those two
+    only enclose it, but `upper` is positive just where the edge can be.
+    """
+
+    start: Ints
+    target: Ints
+    lower: Floats
+    upper: Floats
+    blocks: tuple[Block, ...] = ()
+
+    @classmethod
+    def from_edges(
+        cls, size: int, source: Ints, target: Ints, lower: Floats, upper: Floats, blocks: Sequence[Block] = ()
+    ) -> "Rows":
+        """Rows from edges in any order, to which the blocks refer by position."""
+        order = np.argsort(source, kind="stable")
+        start = np.concatenate([[0], np.cumsum(np.bincount(source, minlength=size))])
+        if blocks:
+            place = np.argsort(order).tolist()
+            blocks = [Block(tuple(place[edge] for edge in block.edges), block.polytope) for block in blocks]
+        return cls(start, target[order], lower[order], upper[order], tuple(blocks))
+
+    @classmethod
+    def distributions(cls, ranges: Mapping[int, tuple[Fraction, Fraction]]) -> "Rows":
+        """One row: the distributions whose probabilities lie in the ranges. There must be one."""
+        states = np.array(list(ranges), dtype=np.int64)
+        source = np.zeros_like(states)
+        if all(low == high for low, high in ranges.values()):
+            fixed = np.array([float(low) for low, _ in ranges.values()])
+            return cls.from_edges(1, source, states, fixed, fixed)
+        polytope = Polytope.distributions(list(ranges.values()))
+        lower, upper = map(np.array, polytope.enclosure)
+        return cls.from_edges(1, source, states, lower, upper, [Block(tuple(range(len(states))), polytope)])
+
+    @property
+    def size(self) -> int:
+        return len(self.start) - 1
+
+    @cached_property
+    def source(self) -> Ints:
+        return np.repeat(np.arange(self.size), np.diff(self.start))
+
+    @cached_property
+    def upper_exit(self) -> Floats:
+        """A bound on the sum of each row."""
+        return np.bincount(self.source, self.upper, self.size).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Model, observations and queries to a tape that the engine runs."""
