@@ -1,0 +1,69 @@
+"""Distributions on values that the model spells out."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges
+from icthmc_dsl.model.readings import Value
+
+
+def adds_up_to_one(probabilities: Iterable[Parameter]) -> bool:
+    """Whether the sum is near enough to 1, for every state, to be rescaled."""
+    return bool(np.all(np.abs(sum(probabilities) - 1.0) <= 1e-6 + 1e-15))
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Distribution):
+    """Labels are text or floats. The probabilities are rescaled to add up to 1."""
+
+    probabilities: Mapping[Value, Parameter]
+
+    has_masses = True
+
+    @property
+    def labels(self) -> frozenset[Value]:
+        return frozenset(self.probabilities)
+
+    def log_mass(self, points: Floats) -> Parameter:
+        return self._log_share(sum((points == value) * p for value, p in self._numbers))
+
+    def log_mass_of_label(self, label: str) -> Parameter:
+        return self._log_share(self.probabilities.get(label, 0.0))
+
+    def log_probability(self, ranges: Ranges) -> Parameter:
+        return self._log_share(sum(ranges.contain(value) * p for value, p in self._numbers))
+
+    @cached_property
+    def _numbers(self) -> list[tuple[float, Parameter]]:
+        return [(value, p) for value, p in self.probabilities.items() if not isinstance(value, str)]
+
+    def _log_share(self, probability: Parameter) -> Parameter:
+        return np.log(probability / sum(self.probabilities.values()))
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Distribution):
+    value: Parameter | str
+
+    has_masses = True
+
+    @property
+    def labels(self) -> frozenset[Value]:
+        return frozenset(np.ravel(self.value).tolist())
+
+    def log_mass(self, points: Floats) -> Parameter:
+        return -np.inf if isinstance(self.value, str) else _log_indicator(points == self.value)
+
+    def log_mass_of_label(self, label: str) -> Parameter:
+        return 0.0 if isinstance(self.value, str) and self.value == label else -np.inf
+
+    def log_probability(self, ranges: Ranges) -> Parameter:
+        return -np.inf if isinstance(self.value, str) else _log_indicator(ranges.contain(self.value))
+
+
+def _log_indicator(holds: Bools) -> Floats:
+    return np.where(holds, 0.0, -np.inf)

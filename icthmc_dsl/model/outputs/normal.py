@@ -1,0 +1,49 @@
+"""The normal distribution, accurate in far tails and on narrow ranges."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
+
+_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Distribution):
+    mean: Parameter
+    sd: Parameter
+
+    has_density = True
+
+    def log_density(self, points: Floats) -> Floats:
+        z = (points - self.mean) / self.sd
+        return np.maximum(-0.5 * z * z - (np.log(self.sd) + _LOG_ROOT_TWO_PI), LEAST_LOG)
+
+    def log_probability(self, ranges: Ranges) -> Floats:
+        low, high = (ranges.low - self.mean) / self.sd, (ranges.high - self.mean) / self.sd
+        width = (ranges.high - ranges.low) / self.sd
+        middle = low + width / 2
+        is_narrow = width * np.maximum(1, np.abs(middle)) < 1
+        log_width = np.log(ranges.high - ranges.low) - np.log(self.sd)
+        by_quadrature = log_width + _log_mean_density(middle, width)
+        return np.fmax(np.where(is_narrow, by_quadrature, _log_difference_of_tails(low, high)), LEAST_LOG)
+
+
+def _log_difference_of_tails(low: Floats, high: Floats) -> Floats:
+    from scipy.special import log_ndtr
+
+    # Mirror into the left tail, where the distribution function keeps its digits.
+    far, near = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    return near + np.where(far < near, np.log(-np.expm1(far - near)), 0)
+
+
+def _log_mean_density(middle: Floats, width: Floats) -> Floats:
+    """Tails cancel on a narrow range, but there the density is smooth enough for Gauss-Legendre."""
+    nodes, weights = np.polynomial.legendre.leggauss(8)
+    relative = np.zeros_like(middle)
+    for node, weight in zip(nodes / 2, weights / 2, strict=True):
+        relative += weight * np.exp(-node * width * (middle + node * width / 2))
+    return np.log(relative) - 0.5 * middle * middle - _LOG_ROOT_TWO_PI
