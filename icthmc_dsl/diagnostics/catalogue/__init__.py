@@ -1,0 +1,1 @@
+"""One named constructor for each message, in a module for each subject."""

@@ -1,0 +1,28 @@
+"""Phrases that messages share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from typing import SupportsFloat
+
+MOST_LISTED = 8
+MOST_COMPARED = 5000
+
+
+def number(value: SupportsFloat) -> str:
+    return f"{float(value):.12g}"
+
+
+def listing(names: Sequence[str], last: str = "and", total: int | None = None) -> str:
+    """`a`, `b` and `c`. `total` is the full count, when `names` holds only the first few."""
+    shown = [f"`{name}`" for name in names[:MOST_LISTED]]
+    if rest := (total or len(names)) - len(shown):
+        shown.append(f"{rest:,} more")
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suggestion, or "" if nothing comes close."""
+    spellings = {name.casefold(): name for name in islice(known, MOST_COMPARED)}
+    close = get_close_matches(word.casefold(), spellings, n=1)
+    return f"did you mean `{spellings[close[0]]}`?" if close else ""

@@ -1,0 +1,47 @@
+"""Everything that a model states, with its names resolved and its numbers checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.readings import Reading
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One reading of an `observe` line. Those of the state are `Among` the names of states."""
+
+    time: float
+    name: str  # an output, or "state"
+    reading: Reading
+    span: Span
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path  # resolved against the model file
+    span: Span
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a table calls one of our columns."""
+
+    name: str
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    chain: Chain
+    start: float | None  # None stands for each subject's first row
+    outputs: tuple[Output, ...]
+    output_spans: Mapping[str, Span]  # where each output is declared
+    observations: tuple[Observation, ...]  # as written, so in any order of time
+    data: DataFile | None
+    columns: Mapping[str, Header]  # by our name: "time", "subject", "state" or an output's
+    queries: tuple[Query, ...]
