@@ -1,1 +1,30 @@
 """Guaranteed bounds for imprecise continuous-time hidden Markov chains."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["Diagnostic", "Model", "ModelError", "QueryResult", "Results", "compile", "from_matrices", "load"]
+
+if TYPE_CHECKING:
+    from icthmc_dsl.api import (
+        Diagnostic,
+        Model,
+        ModelError,
+        QueryResult,
+        Results,
+        compile,
+        from_matrices,
+        load,
+    )
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command can parse its arguments before numpy is imported.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module("icthmc_dsl.api"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

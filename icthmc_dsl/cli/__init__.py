@@ -1,1 +1,54 @@
-"""The icm command."""
+"""The icm command. Each subcommand is a module with `configure(parser)` and `execute(arguments)`."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from icthmc_dsl.cli import run
+from icthmc_dsl.cli.status import Exit
+from icthmc_dsl.diagnostics import ModelError
+
+_SUBCOMMANDS = {"run": run}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # names may be in any script, whatever the locale
+    try:
+        arguments = _parser().parse_args(argv)
+        status = arguments.execute(arguments)
+        sys.stdout.flush()
+        return status
+    except ModelError as failure:
+        print(failure, file=sys.stderr)
+        return Exit.ERRORS
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return Exit.INTERRUPTED
+    except MemoryError:
+        print("error: out of memory; run fewer subjects or queries at once", file=sys.stderr)
+        return Exit.ERRORS
+    except OSError as failure:
+        return _abandon_output(failure)
+
+
+def _parser() -> argparse.ArgumentParser:
+    description = "Guaranteed bounds for imprecise continuous-time hidden Markov chains."
+    parser = argparse.ArgumentParser(prog="icm", description=description)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in _SUBCOMMANDS.items():
+        subparser = subparsers.add_parser(name, help=module.__doc__, description=module.__doc__)
+        subparser.set_defaults(execute=module.execute, wrong_usage=subparser.error)
+        module.configure(subparser)
+    return parser
+
+
+def _abandon_output(failure: OSError) -> Exit:
+    # Python flushes standard output again as it exits, which would fail in the same way.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if isinstance(failure, BrokenPipeError):
+        return Exit.CLOSED_PIPE
+    print(f"error: {failure}", file=sys.stderr)
+    return Exit.ERRORS

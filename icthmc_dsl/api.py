@@ -1,0 +1,107 @@
+"""The Python interface: text to a model, and a model to results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from icthmc_dsl.analysis import examine
+from icthmc_dsl.data import Data, chain_from_matrices, gather, open_text
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.model.answers import Answers
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.report import Progress, QueryResult, Results
+
+__all__ = ["Diagnostic", "Model", "ModelError", "QueryResult", "Results", "compile", "from_matrices", "load"]
+
+Constants = Mapping[str, float | str]
+
+LEAST_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A checked model. Get one from `compile`, `load` or `from_matrices`."""
+
+    _specification: Specification
+    diagnostics: tuple[Diagnostic, ...]  # warnings about the text
+
+    @property
+    def states(self) -> Sequence[str]:
+        return self._specification.chain.states
+
+    def run(
+        self, data: Data | None = None, tol: float = 1e-6, jobs: int = 1, progress: bool = True
+    ) -> Results:
+        """Answer every query for every subject.
+
+        `data` is a CSV path, a data frame or a dict of columns, and replaces the model's `data` line.
+        `jobs` is the number of workers. With `progress`, long work is announced on standard error.
+        Raises ModelError for mistakes in the data.
+        """
+        check_settings(tol, jobs)
+        observations = gather(self._specification, data)
+        cases = [query.cases(observations.cohort) for query in self._specification.queries]
+        with Progress(progress) as shown:
+            answers = self._answer(observations.cohort, cases, tol, jobs, shown) if cases else []
+        return Results(observations, cases, answers, tol)
+
+    def _answer(
+        self, cohort: Cohort, cases: list[Cases], tol: float, jobs: int, shown: Progress
+    ) -> list[Answers]:
+        # numba is slow to import, and a model with mistakes never needs it.
+        from icthmc_dsl.engine import execute
+        from icthmc_dsl.plan import make_plan
+
+        plan = make_plan(self._specification.chain, cohort, cases, tol)
+        for sentence in plan.warnings:
+            shown.warn(sentence)
+        return execute(plan, jobs=jobs, progress=shown.advance, on_compile=shown.compiling)
+
+    def __repr__(self) -> str:
+        return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"
+
+
+def check_settings(tol: float, jobs: int) -> None:
+    if not LEAST_TOLERANCE <= tol < 1:
+        raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and below 1, not {tol:g}")
+    if not (jobs >= 1 and jobs % 1 == 0):
+        raise ValueError(f"the number of jobs must be a whole number of at least 1, not {jobs}")
+
+
+def compile(text: str, constants: Constants | None = None) -> Model:
+    """The model that the text states. `constants` override its `const` lines. Raises ModelError."""
+    if not isinstance(text, str):
+        raise TypeError(f"compile takes a model's text, not a {type(text).__name__}; for a file, use load")
+    return _model(text, "<string>", constants)
+
+
+def load(path: str | PathLike[str], constants: Constants | None = None) -> Model:
+    """Like `compile`, for a .icm file. Its `data` line is relative to that file."""
+    with open_text(Path(path), Span(str(path))) as file:
+        text = file.read()
+    return _model(text, str(path), constants)
+
+
+def from_matrices(
+    lower: Any,
+    upper: Any,
+    states: Sequence[str] | None = None,
+    source: str = "",
+    constants: Constants | None = None,
+) -> Model:
+    """A model whose rate from state i to state j lies between `lower[i, j]` and `upper[i, j]`.
+
+    The matrices are dense or scipy.sparse. Their diagonals follow from the rest, and are not used.
+    `states` defaults to s0, s1, ... `source` is model text for everything but the states and rates.
+    """
+    return _model(source, "<source>", constants, chain_from_matrices(lower, upper, states))
+
+
+def _model(text: str, file: str, constants: Constants | None, chain: Chain | None = None) -> Model:
+    analysis = examine(text, file=file, constants=constants or {}, chain=chain)
+    return Model(analysis.specification, tuple(analysis.diagnostics))

@@ -1,0 +1,11 @@
+"""Exit statuses. Wrong usage is argparse's 2."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    ERRORS = 1
+    SHORTFALL = 3  # finished, but with impossible or loose rows
+    INTERRUPTED = 130  # these two are what shells report for the signals
+    CLOSED_PIPE = 141

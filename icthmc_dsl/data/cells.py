@@ -1,0 +1,133 @@
+"""What one cell says: a number, a label, a range or a set."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from icthmc_dsl.data.table import Cells
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.diagnostics.catalogue.wording import number
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.readings import Among, Between, Reading, Value
+
+MISSING = ("", "NA")
+
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+_TAIL = re.compile(r"(<=|>=|<|>|≤|≥)(.*)")
+_RANGE = re.compile(r"\[([^,]*),([^,]*)\]")
+_MEMBER = re.compile(r'(?:"[^"]*"|\[[^\[\]]*\]|[^,])+')  # commas inside quotes or an index do not count
+
+
+def number_in(text: str) -> float:
+    """The finite number that the text spells, else NaN."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    value = float(text) if _NUMBER.fullmatch(text) else math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+def numbers_in(cells: Cells) -> Floats:
+    """`number_in` for a whole column."""
+    if cells.dtype.kind in "iuf":
+        numbers = cells.astype(np.float64)
+    else:
+        numbers = np.full(len(cells), np.nan)
+        is_plain = (np.strings.lstrip(cells, "0123456789.+-eE") == "") & (cells != "")
+        with suppress(ValueError), np.errstate(over="ignore"):  # what stays NaN is then read cell by cell
+            numbers[is_plain] = cells[is_plain].astype(np.float64)
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A cell that cannot be read. It becomes a message once its row is known."""
+
+    at: Callable[[messages.Place], Diagnostic]
+
+
+@dataclass(frozen=True, eq=False)
+class StateCells:
+    states: Sequence[str]
+
+    takes_plain_numbers = False
+
+    def read(self, text: str) -> Reading | Mistake:
+        members = [text] if self._state(text) else _members(text)
+        if unknown := [member for member in members if not self._state(member)]:
+            return Mistake(lambda place: messages.unknown_value(place, "state", unknown[0], self.states))
+        return Among(frozenset(map(self._state, members)))
+
+    def _state(self, text: str) -> str:
+        return self._spellings.get(text) or self._spellings.get(_compact(text), "")
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {_compact(name): name for name in self.states} | {name: name for name in self.states}
+
+
+@dataclass(frozen=True, eq=False)
+class OutputCells:
+    name: str
+    output: Output
+
+    @property
+    def takes_plain_numbers(self) -> bool:
+        """Whether a cell that looks like a number needs no further look."""
+        texts = (label for label in self.output.labels if isinstance(label, str))
+        return self.output.takes_any_number and not any(map(_NUMBER.fullmatch, texts))
+
+    def read(self, text: str) -> Reading | Mistake:
+        if text in self.output.labels:
+            return Among(frozenset([text]))
+        if self.output.takes_ranges and (between := _between(text)):
+            if between.low > between.high:
+                return Mistake(lambda place: messages.empty_range(place, self.name, text))
+            return between
+        values = frozenset(map(self._value, _members(text)))
+        return (
+            Among(values)
+            if all(map(self.output.knows, values))
+            else Mistake(lambda p: self._unknown(p, text))
+        )
+
+    def _value(self, text: str) -> Value:
+        value = number_in(text)
+        return text if text in self.output.labels or math.isnan(value) else value
+
+    def _unknown(self, place: messages.Place, text: str) -> Diagnostic:
+        if self.output.takes_any_number:
+            return messages.unreadable_cell(place, self.name, text)
+        known = sorted(label if isinstance(label, str) else number(label) for label in self.output.labels)
+        return messages.unknown_value(place, self.name, text, known)
+
+
+def _between(text: str) -> Between | None:
+    if ends := _RANGE.fullmatch(text):
+        between = Between(number_in(ends[1]), number_in(ends[2]))
+    elif tail := _TAIL.fullmatch(text):
+        end, included = number_in(tail[2]), tail[1] not in ("<", ">")
+        is_below = tail[1][0] in "<≤"
+        between = (
+            Between(-math.inf, end, False, included) if is_below else Between(end, math.inf, included, False)
+        )
+    else:
+        return None
+    return None if math.isnan(between.low) or math.isnan(between.high) else between
+
+
+def _members(text: str) -> list[str]:
+    """The members of `{a, b}`. Any other text is its own only member."""
+    inside = text[1:-1] if text.startswith("{") and text.endswith("}") else ""
+    return [member.strip().strip('"') for member in _MEMBER.findall(inside)] or [text]
+
+
+def _compact(name: str) -> str:
+    """`g[1, 2]` and `g[1,2]` are one state."""
+    return name.replace(", ", ",") if name.endswith("]") else name

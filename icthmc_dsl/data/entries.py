@@ -1,0 +1,112 @@
+"""Entries: the rows of a table and the readings of `observe` lines, before they merge by time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from icthmc_dsl.data.cells import OutputCells, StateCells
+from icthmc_dsl.data.convert import readings_of, subjects_of, times_of
+from icthmc_dsl.data.likelihood import log_likelihood
+from icthmc_dsl.data.table import Table
+from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.readings import Among, Column, Reading
+from icthmc_dsl.model.specification import Observation, Specification
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """In order of subject, then time."""
+
+    subject: Ints
+    times: Floats
+    log_likelihood: Floats
+    origin: Ints  # a line of the table, or ~i for the model's observation i
+
+    def take(self, order: Ints) -> "Entries":
+        return Entries(*(array[order] for array in vars(self).values()))
+
+    def merged_with(self, other: "Entries") -> "Entries":
+        both = Entries(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return both.take(np.lexsort((both.times, both.subject)))
+
+
+def table_entries(table: Table, specification: Specification) -> tuple[tuple[str, ...], Entries]:
+    """The subjects' ids, and their rows."""
+    mistakes: list[Diagnostic] = []
+    subjects = _attempt(mistakes, subjects_of, table)
+    times = _attempt(mistakes, times_of, table)
+    readers = _readers(table, specification).items()
+    columns = {n: c for n, reader in readers if (c := _attempt(mistakes, readings_of, table, n, reader))}
+    if mistakes or subjects is None or times is None:
+        raise ModelError(*mistakes)
+    ids, subject = subjects
+    entries = Entries(
+        subject, times, log_likelihood(specification, columns, len(times), table.place), table.lines
+    )
+    rows = np.arange(len(times))
+    if (subject[1:] < subject[:-1]).any():
+        rows = np.argsort(subject, kind="stable")
+        entries = entries.take(rows)
+    _check_order(entries, table, rows)
+    return ids, entries
+
+
+def _attempt(mistakes: list[Diagnostic], convert: Callable[..., T], *arguments: object) -> T | None:
+    """One run reports the mistakes of every column."""
+    try:
+        return convert(*arguments)
+    except ModelError as failure:
+        mistakes += failure.diagnostics
+        return None
+
+
+def _readers(table: Table, specification: Specification) -> dict[str, OutputCells | StateCells]:
+    readers: dict[str, OutputCells | StateCells] = {"state": StateCells(specification.chain.states)}
+    for output in specification.outputs:
+        readers |= {name: OutputCells(name, output) for name in output.components}
+    return {name: reader for name, reader in readers.items() if name in table.columns}
+
+
+def _check_order(entries: Entries, table: Table, rows: Ints) -> None:
+    times, subject = entries.times, entries.subject
+    goes_back = (times[1:] < times[:-1]) & (subject[1:] == subject[:-1])
+
+    def describe(at: int) -> Diagnostic:
+        return messages.time_goes_backwards(
+            table.place(rows[at + 1]), times[at + 1], times[at], entries.origin[at]
+        )
+
+    if goes_back.any():
+        raise table.refuse("time", np.flatnonzero(goes_back), describe)
+
+
+def inline_entries(specification: Specification, subjects: int) -> Entries:
+    """The `observe` lines, once for each subject."""
+    observations = specification.observations
+    columns = {name: _column(observations, name) for name in dict.fromkeys(o.name for o in observations)}
+    logs = log_likelihood(
+        specification, columns, len(observations), lambda i: messages.Place(observations[i].span)
+    )
+    times = np.array([observation.time for observation in observations], dtype=np.float64)
+    order = np.tile(np.argsort(times, kind="stable"), subjects)
+    return Entries(np.repeat(np.arange(subjects), len(observations)), times[order], logs[order], ~order)
+
+
+def _column(observations: Sequence[Observation], name: str) -> Column:
+    numbers, codes = np.full(len(observations), np.nan), np.full(len(observations), -1)
+    readings: dict[Reading, int] = {}
+    for row, observation in enumerate(observations):
+        if observation.name != name:
+            continue
+        match list(observation.reading.values) if isinstance(observation.reading, Among) else None:
+            case [float(point)]:
+                numbers[row] = point
+            case _:
+                codes[row] = readings.setdefault(observation.reading, len(readings))
+    return Column(numbers, codes, tuple(readings))

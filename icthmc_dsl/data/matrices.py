@@ -1,0 +1,89 @@
+"""Matrices of lower and upper rates, dense or sparse, to a chain."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import matrices as messages
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.rows import Rows
+
+MOST_STATES = 2_000_000
+MOST_TRANSITIONS = 20_000_000
+
+
+class _Entries(NamedTuple):
+    size: int
+    places: Ints  # row * size + column, of the entries that are not 0
+    values: Floats
+
+    def at(self, places: Ints) -> Floats:
+        """A sparse matrix may list a place twice, and then means the sum."""
+        return np.bincount(np.searchsorted(places, self.places), self.values, len(places)).astype(np.float64)
+
+
+def chain_from_matrices(lower: Any, upper: Any, states: Sequence[str] | None) -> Chain:
+    low, high = _entries(lower, "lower"), _entries(upper, "upper")
+    if low.size != high.size:
+        raise ModelError(messages.different_sizes(low.size, high.size))
+    names = _names(states, low.size)
+    places = np.union1d(low.places, high.places)
+    source, target = np.divmod(places, low.size)
+    least, most = low.at(places), high.at(places)
+    _check(names, source, target, least, most)
+    kept = (source != target) & (most > 0)
+    if kept.sum() > MOST_TRANSITIONS:
+        raise ModelError(messages.too_large("transitions", MOST_TRANSITIONS))
+    rates = Rows.from_edges(low.size, source[kept], target[kept], least[kept], most[kept])
+    return Chain(names, rates, None, np.zeros(low.size, dtype=bool))
+
+
+def _entries(matrix: Any, name: str) -> _Entries:
+    is_sparse = hasattr(matrix, "tocoo")
+    matrix = matrix.tocoo() if is_sparse else _reals(matrix, name)
+    if matrix.ndim != 2 or not matrix.shape[0] == matrix.shape[1] > 0:
+        raise ModelError(messages.not_square(name, matrix.shape))
+    size = matrix.shape[0]
+    if size > MOST_STATES:
+        raise ModelError(messages.too_large("states", MOST_STATES))
+    if is_sparse:
+        return _Entries(size, matrix.row.astype(np.int64) * size + matrix.col, _reals(matrix.data, name))
+    places = np.flatnonzero(matrix)
+    return _Entries(size, places, matrix.ravel()[places])
+
+
+def _reals(values: Any, name: str) -> Floats:
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise ModelError(messages.not_numbers(name))
+
+
+def _names(states: Sequence[str] | None, size: int) -> tuple[str, ...]:
+    names = tuple(f"s{index}" for index in range(size)) if states is None else tuple(map(str, states))
+    if len(names) != size:
+        raise ModelError(messages.wrong_number_of_names(len(names), size))
+    if len(set(names)) < size:
+        raise ModelError(messages.repeated_name(Counter(names).most_common(1)[0][0]))
+    return names
+
+
+def _check(names: Sequence[str], source: Ints, target: Ints, lower: Floats, upper: Floats) -> None:
+    is_rate = source != target
+    faults: dict[messages.Fault, Bools] = {
+        messages.NOT_FINITE: is_rate & ~(np.isfinite(lower) & np.isfinite(upper)),
+        messages.NEGATIVE: is_rate & (np.minimum(lower, upper) < 0),
+        messages.REVERSED: is_rate & (lower > upper),
+        messages.POSITIVE_DIAGONAL: ~is_rate & (np.maximum(lower, upper) > 0),
+    }
+    for fault, found in faults.items():
+        if found.any():
+            at = found.argmax()
+            edge = f"{names[source[at]]} -> {names[target[at]]}"
+            raise ModelError(messages.bad_entry(fault, edge, (source[at], target[at]), lower[at], upper[at]))

@@ -1,0 +1,95 @@
+"""A model's observations as a cohort, with the way back from each row to the lines that gave it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.data.entries import Entries, inline_entries, table_entries
+from icthmc_dsl.data.sources import Data, read_table
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.specification import Observation, Specification
+
+MOST_LIKELIHOODS = 250_000_000  # rows x states: 2 GB
+
+
+@dataclass(frozen=True, eq=False)
+class Origins:
+    """The cohort's row `r` merges the entries `bounds[r]:bounds[r + 1]`."""
+
+    file: str
+    inline: tuple[Observation, ...]
+    origin: Ints  # of each entry
+    bounds: Ints
+
+    def spans(self, row: int) -> list[Span]:
+        origins = self.origin[self.bounds[row] : self.bounds[row + 1]].tolist()
+        return [Span(self.file, line=at) if at >= 0 else self.inline[~at].span for at in origins]
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    cohort: Cohort
+    origins: Origins
+
+    def place(self, row: int) -> messages.Place:
+        subject = np.searchsorted(self.cohort.offsets, row, side="right") - 1
+        return messages.Place(self.origins.spans(row)[0], self.cohort.subjects[subject])
+
+    def impossible(self, row: int) -> Diagnostic:
+        """The message for a subject whose first impossible row this is."""
+        first, *rest = self.origins.spans(row)
+        others = [span for span in rest if (span.file, span.line) != (first.file, first.line)]
+        return messages.impossible(self.place(row), self.cohort.times[row], others)
+
+
+def gather(specification: Specification, data: Data | None = None) -> Observations:
+    """The table's rows and the `observe` lines. `data` replaces the table that the model names."""
+    file, subjects, entries = _entries(specification, data)
+    is_first = np.ones(len(entries.times) + 1, dtype=bool)
+    is_first[1:-1] = (entries.times[1:] != entries.times[:-1]) | (entries.subject[1:] != entries.subject[:-1])
+    bounds = np.flatnonzero(is_first)
+    cohort = _cohort(subjects, entries, bounds[:-1], specification.start)
+    observations = Observations(cohort, Origins(file, specification.observations, entries.origin, bounds))
+    if specification.start is not None and (early := cohort.times < specification.start).any():
+        row = int(early.argmax())
+        raise ModelError(
+            messages.before_start(observations.place(row), cohort.times[row], specification.start)
+        )
+    return observations
+
+
+def _entries(specification: Specification, data: Data | None) -> tuple[str, tuple[str, ...], Entries]:
+    table, inline = read_table(data, specification), specification.observations
+    if inline:
+        _check_size(specification, len(inline), inline[0].span)
+    if table is None:
+        return "", ("",), inline_entries(specification, 1)
+    _check_size(specification, len(table.lines), Span(table.file))
+    subjects, entries = table_entries(table, specification)
+    if inline:
+        _check_size(specification, len(table.lines) + len(subjects) * len(inline), Span(table.file))
+        entries = entries.merged_with(inline_entries(specification, len(subjects)))
+    return table.file, subjects, entries
+
+
+def _check_size(specification: Specification, rows: int, span: Span) -> None:
+    states = len(specification.chain.states)
+    if rows * states > MOST_LIKELIHOODS:
+        raise ModelError(messages.too_many_likelihoods(span, rows, states, MOST_LIKELIHOODS))
+
+
+def _cohort(subjects: tuple[str, ...], entries: Entries, firsts: Ints, start: float | None) -> Cohort:
+    subject, times, logs = entries.subject, entries.times, entries.log_likelihood
+    if len(firsts) < len(times):
+        subject, times, logs = subject[firsts], times[firsts], np.add.reduceat(logs, firsts, axis=0)
+    offsets = np.searchsorted(subject, np.arange(len(subjects) + 1))
+    return Cohort(subjects, offsets, _starts(times, offsets, start), times, logs)
+
+
+def _starts(times: Floats, offsets: Ints, start: float | None) -> Floats:
+    if start is None and len(times):
+        return times[offsets[:-1]]
+    return np.full(len(offsets) - 1, start or 0.0, dtype=np.float64)

@@ -1,0 +1,55 @@
+"""The columns that a model reads, whatever they came from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.dtypes import StringDType
+from numpy.typing import NDArray
+
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.model.arrays import Ints
+
+TEXT = StringDType()
+MOST_REPORTED = 3
+
+# Numbers, with NaN for a missing one, or TEXT without padding.
+Cells = NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    file: str
+    columns: Mapping[str, Cells]  # by our name
+    lines: Ints  # where each row begins in the file; for a frame, its position from 1
+
+    def place(self, row: int) -> messages.Place:
+        subject = text_of(self.columns["subject"][row]) if "subject" in self.columns else ""
+        return messages.Place(Span(self.file, line=int(self.lines[row])), subject)
+
+    def refuse(self, name: str, rows: Ints, describe: Callable[[int], Diagnostic]) -> ModelError:
+        """The first few of a column's mistakes, and a count of the rest."""
+        found = [describe(row) for row in rows[:MOST_REPORTED].tolist()]
+        if len(rows) > MOST_REPORTED:
+            found.append(messages.more_mistakes(Span(self.file), len(rows) - MOST_REPORTED, name))
+        return ModelError(*found)
+
+
+def text_of(cell: object) -> str:
+    """A cell as a file would hold it. Frames turn whole numbers into floats when one is missing."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float | np.floating):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    return "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") else str(cell)
+
+
+def distinct(cells: Cells) -> tuple[list[str], Ints]:
+    """The distinct texts in order of appearance, and each cell's position among them."""
+    if cells.dtype.kind == "f":
+        cells = np.where(np.isnan(cells), None, cells.astype(object))  # no NaN equals another
+    values = cells.tolist()
+    positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    codes = np.fromiter(map(positions.__getitem__, values), np.int64, len(values))
+    return list(map(text_of, positions)), codes

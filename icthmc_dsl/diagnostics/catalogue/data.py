@@ -1,0 +1,142 @@
+"""Mistakes in tables, and in the observations that they give."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
+from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
+from icthmc_dsl.diagnostics.span import Span
+
+_LONGEST_CELL = 60
+
+
+class Place(NamedTuple):
+    """A row of a table, or an `observe` line."""
+
+    span: Span
+    subject: str = ""
+
+    def says(self, message: str) -> str:
+        return f"subject {_quoted(self.subject)}: {message}" if self.subject else message
+
+
+def _quoted(text: str) -> str:
+    shown = text[:_LONGEST_CELL] + "..." * (len(text) > _LONGEST_CELL)
+    return f"`{shown if shown.isprintable() else repr(shown)[1:-1]}`"
+
+
+def _in_row(code: str, place: Place, message: str, hint: str) -> Diagnostic:
+    return error(code, place.span, place.says(message), hint)
+
+
+def unreadable_file(span: Span, path: str, reason: str) -> Diagnostic:
+    hint = "check the path; a `data` line is relative to the model file, any other to the current folder"
+    return error("unreadable-file", span, f"cannot read `{path}`: {reason}", hint)
+
+
+def not_utf8(span: Span) -> Diagnostic:
+    hint = 'save it as UTF-8 text; for a table, spreadsheets call that "CSV UTF-8"'
+    return error("not-utf8", span, "the file is not text in the UTF-8 encoding", hint)
+
+
+def malformed_table(span: Span, reason: str) -> Diagnostic:
+    hint = 'close every quote, and write a quote inside a quoted cell as ""'
+    return error("malformed-table", span, f"the row that begins here is not valid CSV: {reason}", hint)
+
+
+def wrong_separator(span: Span, separator: str) -> Diagnostic:
+    message = f"the columns are separated by {separator}"
+    return error("wrong-separator", span, message, "save the table with commas, and with decimal points")
+
+
+def empty_table(span: Span) -> Diagnostic:
+    hint = "give a header that names the columns, and under it a row for each time"
+    return error("empty-table", span, "the table is empty: it has no rows of data", hint)
+
+
+def wrong_row_length(place: Place, found: int, expected: int) -> Diagnostic:
+    hint = 'quote a cell that holds a comma, as in "[2, 3]"' if found > expected else "end it with commas"
+    return _in_row("row-length", place, f"the row has {found} cells, but the header has {expected}", hint)
+
+
+def wrong_column_shape(span: Span, header: str) -> Diagnostic:
+    message = f"the column {_quoted(header)} is not a flat sequence with the length of the time column"
+    return error("column-shape", span, message, "give every column one value for each row")
+
+
+def missing_column(span: Span, name: str, header: str, found: Sequence[str]) -> Diagnostic:
+    shown = listing([_quoted(text)[1:-1] for text in found]) or "none"
+    message = f"the table has no column `{header}`; its columns are {shown}"
+    remedy = f"add the column, or name the one to use with `columns {name}: HEADER`"
+    others = [text for text in found if text != header]
+    return error("missing-column", span, message, f"{did_you_mean(header, others)} {remedy}".strip())
+
+
+def repeated_column(span: Span, header: str) -> Diagnostic:
+    message = f"more than one column is called {_quoted(header)}"
+    return error("repeated-column", span, message, "rename or remove all but one")
+
+
+def missing_subject(place: Place) -> Diagnostic:
+    return _in_row("missing-subject", place, "the row has no subject", "repeat the id on each of its rows")
+
+
+def missing_time(place: Place) -> Diagnostic:
+    return _in_row("missing-time", place, "the time is missing", "fill it in, or remove the row")
+
+
+def unreadable_time(place: Place, cell: str) -> Diagnostic:
+    hint = "write times as numbers, with a decimal point and in the unit of the rates; convert dates first"
+    return _in_row("unreadable-time", place, f"the time {_quoted(cell)} is not a finite number", hint)
+
+
+def time_goes_backwards(place: Place, time: float, earlier: float, earlier_line: int) -> Diagnostic:
+    message = f"the time goes backwards, to {number(time)} from {number(earlier)} on line {earlier_line}"
+    hint = "correct the time or sort the rows; if these are different subjects, add `columns subject: HEADER`"
+    return _in_row("time-goes-backwards", place, message, hint)
+
+
+def before_start(place: Place, time: float, start: float) -> Diagnostic:
+    message = f"the time {number(time)} is before the start, {number(start)}"
+    return _in_row("row-before-start", place, message, "state an earlier `start`, or `start first`")
+
+
+def unreadable_cell(place: Place, name: str, cell: str) -> Diagnostic:
+    hint = (
+        "write a number, a range such as <0.05 or [2, 3], or a set such as {1, 2}; leave it empty if missing"
+    )
+    return _in_row("unreadable-cell", place, f"cannot read {_quoted(cell)} as a reading of `{name}`", hint)
+
+
+def empty_range(place: Place, name: str, cell: str) -> Diagnostic:
+    message = f"the range {_quoted(cell)} of `{name}` holds no number"
+    return _in_row("empty-range", place, message, "write the smaller end first")
+
+
+def unknown_value(place: Place, name: str, cell: str, known: Sequence[str]) -> Diagnostic:
+    message = f"{_quoted(cell)} is not a value of `{name}`"
+    hint = f"write {listing(known, 'or')}, or leave the cell empty if it is missing"
+    return _in_row("unknown-value", place, message, f"{did_you_mean(cell, known)} {hint}".strip())
+
+
+def reading_too_far(place: Place, name: str) -> Diagnostic:
+    message = f"the reading of `{name}` is too far from every state for a float to tell the states apart"
+    return _in_row("reading-too-far", place, message, "if it is a code for a missing value, leave it out")
+
+
+def too_many_likelihoods(span: Span, rows: int, states: int, limit: int) -> Diagnostic:
+    message = f"{rows:,} rows times {states:,} states is past the limit of {limit:,}"
+    return error("too-much-data", span, message, "run fewer subjects at once")
+
+
+def more_mistakes(span: Span, count: int, header: str) -> Diagnostic:
+    message = f"the column {_quoted(header)} has mistakes in {count:,} more row{'s' * (count > 1)}"
+    return Diagnostic("more-mistakes", "note", message, "", span)
+
+
+def impossible(place: Place, time: float, lines: Sequence[Span]) -> Diagnostic:
+    message = f"no process of the model can produce the readings up to time {number(time)}"
+    if lines:
+        message += f" (which is also the time of {listing(list(map(str, lines)))})"
+    hint = "correct this row, or allow the transition or the reading in the model"
+    return warning("impossible", place.span, place.says(message), hint)

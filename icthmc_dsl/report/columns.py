@@ -1,0 +1,60 @@
+"""The rows of all queries as one table of columns."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icthmc_dsl.model.answers import Answers, Status
+from icthmc_dsl.model.cases import Cases
+
+# A column holds floats, with NaN for an empty cell, or objects, with None.
+Columns = dict[str, NDArray]
+
+_KEYS = ("subject", "query")
+_ANSWERS = ("lower", "upper", "error", "status")
+_STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
+
+
+def columns_of_query(subjects: Sequence[str], cases: Cases, answers: Answers) -> Columns:
+    return {
+        "subject": np.array(subjects, dtype=object)[cases.subject],
+        "query": np.full(len(cases.subject), cases.name, dtype=object),
+        **{_heading(name, cases.labels): _as_column(values) for name, values in cases.labels.items()},
+        "lower": answers.lower,
+        "upper": answers.upper,
+        "error": answers.error,
+        "status": _STATUS_NAMES[answers.status],
+    }
+
+
+def interleave(queries: Sequence[Columns], subjects: Sequence[NDArray]) -> Columns:
+    """Rows by subject, then query, then loop value. `subjects` numbers each query's rows."""
+    if not queries:
+        return {name: np.empty(0) for name in _KEYS + _ANSWERS}
+    loops = dict.fromkeys(name for query in queries for name in query if name not in _KEYS + _ANSWERS)
+    order = np.argsort(np.concatenate(subjects), kind="stable")
+    return {name: _joined(queries, name)[order] for name in (*_KEYS, *loops, *_ANSWERS)}
+
+
+def cells(column: NDArray) -> list[float | str | None]:
+    """Python values, with None for an empty cell."""
+    return np.where(column != column, np.array(None), column).tolist()
+
+
+def _heading(variable: str, taken: Iterable[str]) -> str:
+    """A loop variable must not hide one of the fixed columns."""
+    heading = variable
+    while heading in _KEYS + _ANSWERS or (heading != variable and heading in taken):
+        heading += "_"
+    return heading
+
+
+def _as_column(values: NDArray) -> NDArray:
+    return values.astype(float if values.dtype.kind in "iuf" else object, copy=False)
+
+
+def _joined(queries: Sequence[Columns], name: str) -> NDArray:
+    holds_text = any(query[name].dtype == object for query in queries if name in query)
+    empty = None if holds_text else np.nan
+    return np.concatenate([q[name] if name in q else np.full(len(q["query"]), empty) for q in queries])

@@ -1,0 +1,131 @@
+"""The answers of a run. Tables are assembled only when someone asks for them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icthmc_dsl.data import Observations
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+from icthmc_dsl.model.answers import Answers, Status
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.report.columns import Columns, columns_of_query, interleave
+from icthmc_dsl.report.export import to_csv, to_json
+from icthmc_dsl.report.table import to_table
+
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class QueryResult:
+    """One query's rows. Each column is a plain value if there is one row, and an array otherwise."""
+
+    _subjects: Sequence[str]
+    _cases: Cases
+    _answers: Answers
+    _tol: float
+
+    @property
+    def lower(self) -> float | Floats:
+        return _unwrapped(self._answers.lower)
+
+    @property
+    def upper(self) -> float | Floats:
+        return _unwrapped(self._answers.upper)
+
+    @property
+    def error(self) -> float | Floats:
+        return _unwrapped(self._answers.error)
+
+    @property
+    def status(self) -> str | NDArray:
+        return self["status"]
+
+    @property
+    def subject(self) -> str | NDArray:
+        return self["subject"]
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Every column by name, always as an array."""
+        return columns_of_query(self._subjects, self._cases, self._answers)
+
+    def __getitem__(self, column: str) -> Any:
+        """Any column, such as a loop variable's."""
+        return _unwrapped(self.columns[column])
+
+    def __len__(self) -> int:
+        return len(self._cases.subject)
+
+    def __repr__(self) -> str:
+        return _preview(self.columns, self._tol)
+
+
+class Results(Mapping[str, QueryResult]):
+    """The result of each query, by name."""
+
+    def __init__(
+        self, observations: Observations, cases: Sequence[Cases], answers: Sequence[Answers], tol: float
+    ) -> None:
+        self._observations, self._cases, self._answers, self._tol = observations, cases, answers, tol
+        subjects = observations.cohort.subjects
+        self._queries = {
+            c.name: QueryResult(subjects, c, a, tol) for c, a in zip(cases, answers, strict=True)
+        }
+
+    def __getitem__(self, name: str) -> QueryResult:
+        if name not in self._queries:
+            known = did_you_mean(str(name), self) or f"the queries are {listing(list(self)) or 'none'}"
+            raise KeyError(f"no query is called `{name}`; {known}")
+        return self._queries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._queries)
+
+    def __len__(self) -> int:
+        return len(self._queries)
+
+    def __repr__(self) -> str:
+        return _preview(self.columns, self._tol)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """All rows, by subject, then query, then loop value: an array for each column."""
+        return interleave(
+            [query.columns for query in self.values()], [cases.subject for cases in self._cases]
+        )
+
+    @cached_property
+    def diagnostics(self) -> list[Diagnostic]:
+        """A message for each impossible subject, at its first impossible row."""
+        rows = {row for a in self._answers for row in np.unique(a.impossible_row).tolist() if row >= 0}
+        return [self._observations.impossible(row) for row in sorted(rows)]
+
+    def count(self, status: str) -> int:
+        """How many rows are "ok", "partial", "impossible" or "loose"."""
+        return sum(int(np.count_nonzero(a.status == Status[status.upper()])) for a in self._answers)
+
+    def to_table(self) -> str:
+        """Aligned text, with the bounds rounded outwards."""
+        return to_table(self.columns, self._tol)
+
+    def to_csv(self) -> str:
+        return to_csv(self.columns)
+
+    def to_json(self) -> str:
+        return to_json(self.columns)
+
+
+def _unwrapped(column: NDArray) -> Any:
+    return column.item() if len(column) == 1 else column
+
+
+def _preview(columns: Columns, tol: float) -> str:
+    hidden = len(columns["query"]) - _MOST_SHOWN
+    table = to_table({name: column[:_MOST_SHOWN] for name, column in columns.items()}, tol)
+    return f"{table}... and {hidden:,} more" if hidden > 0 else table.rstrip("\n")

@@ -1,0 +1,51 @@
+"""A table for people. Its bounds are rounded outwards, so the printed numbers still hold."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+
+from icthmc_dsl.report.columns import Columns, cells
+
+_ERROR = Context(prec=2, rounding=ROUND_CEILING)
+_UPWARDS = Context(rounding=ROUND_CEILING)
+
+
+def to_table(columns: Columns, tol: float) -> str:
+    texts = {name: list(map(_plain, cells(column))) for name, column in columns.items()} | _bounds(
+        columns, tol
+    )
+    if not any(texts["subject"]):
+        del texts["subject"]
+    padded = [
+        _padded([_plain(name), *column], columns[name].dtype != object) for name, column in texts.items()
+    ]
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+
+
+def _bounds(columns: Columns, tol: float) -> dict[str, list[str]]:
+    digits = max(4, math.ceil(-math.log10(tol)) + 1)
+    down, up = Context(prec=digits, rounding=ROUND_FLOOR), Context(prec=digits, rounding=ROUND_CEILING)
+    names = ("lower", "upper", "error")
+    exact = zip(*(map(Decimal, columns[name].tolist()) for name in names), strict=True)
+    rows = [_rounded(lower, upper, error, down, up) for lower, upper, error in exact]
+    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
+def _rounded(lower: Decimal, upper: Decimal, error: Decimal, down: Context, up: Context) -> tuple[str, ...]:
+    if lower.is_nan():
+        return "", "", ""
+    low, high = down.plus(lower), up.plus(upper)
+    # The true bounds are further from the printed ones by what rounding moved them.
+    moves = [_UPWARDS.subtract(a, b) for a, b in ((lower, low), (high, upper)) if a.is_finite()]
+    error = _ERROR.add(error, max(moves, default=Decimal(0)))
+    return f"{float(low):.{down.prec}g}", f"{float(high):.{up.prec}g}", f"{float(error):.2g}"
+
+
+def _plain(cell: float | str | None) -> str:
+    if isinstance(cell, str):
+        return cell if cell.isprintable() else repr(cell)[1:-1]
+    return "" if cell is None else f"{cell:.12g}"
+
+
+def _padded(texts: list[str], is_numeric: bool) -> list[str]:
+    width = max(map(len, texts))
+    return [text.rjust(width) if is_numeric else text.ljust(width) for text in texts]
