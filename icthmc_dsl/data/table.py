@@ -48,7 +48,7 @@ def text_of(cell: object) -> str:
 def distinct(cells: Cells) -> tuple[list[str], Ints]:
     """The distinct texts in order of appearance, and each cell's position among them."""
     if cells.dtype.kind == "f":
-        cells = np.where(np.isnan(cells), None, cells.astype(object))  # no NaN equals another
+        cells = np.where(np.isnan(cells), "", cells.astype(object))  # no NaN equals another
     values = cells.tolist()
     positions = {value: position for position, value in enumerate(dict.fromkeys(values))}
     codes = np.fromiter(map(positions.__getitem__, values), np.int64, len(values))

@@ -29,20 +29,20 @@ class Categorical(Distribution):
         return frozenset(self.probabilities)
 
     def log_mass(self, points: Floats) -> Parameter:
-        return self._log_share(sum((points == value) * p for value, p in self._numbers))
+        return self._log_share((points == value) * p for value, p in self._numbers)
 
     def log_mass_of_label(self, label: str) -> Parameter:
-        return self._log_share(self.probabilities.get(label, 0.0))
+        return self._log_share([self.probabilities.get(label, 0.0)])
 
     def log_probability(self, ranges: Ranges) -> Parameter:
-        return self._log_share(sum(ranges.contain(value) * p for value, p in self._numbers))
+        return self._log_share(ranges.contain(value) * p for value, p in self._numbers)
 
     @cached_property
     def _numbers(self) -> list[tuple[float, Parameter]]:
         return [(value, p) for value, p in self.probabilities.items() if not isinstance(value, str)]
 
-    def _log_share(self, probability: Parameter) -> Parameter:
-        return np.log(probability / sum(self.probabilities.values()))
+    def _log_share(self, shares: Iterable[Parameter]) -> Parameter:
+        return np.log(sum(shares) / sum(self.probabilities.values()))
 
 
 @dataclass(frozen=True, eq=False)

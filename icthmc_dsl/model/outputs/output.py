@@ -70,7 +70,7 @@ class Output:
         if not any(part.distribution.has_masses for part in self.parts):
             return self._by_state(count, lambda d: d.log_density(points)), np.zeros(count, dtype=bool)
         result = self._by_state(count, lambda d: d.log_mass(points))
-        is_mass = (result > -np.inf).any(axis=1)
+        is_mass = result.max(axis=1) > -np.inf
         if any(part.distribution.has_density for part in self.parts):
             np.copyto(result, self._by_state(count, lambda d: d.log_density(points)), where=~is_mass[:, None])
         return result, is_mass

@@ -1,0 +1,49 @@
+"""The folders form a pipeline, and each heavy library has one home."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "icthmc_dsl"
+ORDER = "grammar diagnostics syntax polytope model analysis data lint plan engine report api cli"
+HOMES = {"lark": "syntax", "cvxpy": "polytope", "sympy": "analysis", "numba": "engine"}
+MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_each_folder_imports_only_from_those_before_it():
+    rank = ORDER.split().index
+    for path in MODULES:
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for package, *rest in imports_of(path):
+            assert HOMES.get(package, layer) == layer, f"{path} imports {package}"
+            if package == "icthmc_dsl":
+                assert rank(rest[0]) <= rank(layer), f"{path} imports {rest[0]}"
+
+
+def test_every_folder_reaches_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert {".".join(path.parent.relative_to(ROOT).parts) for path in MODULES} <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("cli", {"numpy", "lark"}), ("api", {"numba", "scipy", "sympy", "cvxpy", "pandas", "tqdm"})],
+)
+def test_heavy_libraries_load_on_need(module, unwanted):
+    script = f"import sys, icthmc_dsl.{module}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not unwanted & set(loaded.split())
