@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.polytope import Polytope
+from icthmc_dsl.polytope import Constrained, Polytope
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Sparse rows. Row `x` owns the edges `start[x]:start[x + 1]`.
+    """Sparse rows. Row `x` owns the edges `start[x]:start[x + 1]`, and a block's edges are adjacent.
 
     An edge outside every block lies anywhere in [lower, upper]. Inside a block those two
     only enclose it, but `upper` is positive just where the edge can be.
@@ -38,7 +38,10 @@ class Rows:
         cls, size: int, source: Ints, target: Ints, lower: Floats, upper: Floats, blocks: Sequence[Block] = ()
     ) -> "Rows":
         """Rows from edges in any order, to which the blocks refer by position."""
-        order = np.argsort(source, kind="stable")
+        rank = np.zeros(len(source), dtype=np.int64)
+        in_blocks = [edge for block in blocks for edge in block.edges]
+        rank[in_blocks] = np.arange(1, len(in_blocks) + 1)
+        order = np.lexsort((rank, source)) if blocks else np.argsort(source, kind="stable")
         start = np.concatenate([[0], np.cumsum(np.bincount(source, minlength=size))])
         if blocks:
             place = np.argsort(order).tolist()
@@ -53,7 +56,7 @@ class Rows:
         if all(low == high for low, high in ranges.values()):
             fixed = np.array([float(low) for low, _ in ranges.values()])
             return cls.from_edges(1, source, states, fixed, fixed)
-        polytope = Polytope.distributions(list(ranges.values()))
+        polytope = Constrained.distributions(list(ranges.values()))
         lower, upper = map(np.array, polytope.enclosure)
         return cls.from_edges(1, source, states, lower, upper, [Block(tuple(range(len(states))), polytope)])
 

@@ -1,5 +1,9 @@
-"""Sets of rates or probabilities given by linear constraints."""
+"""Sets of rates or probabilities given by vertices or by linear constraints."""
 
-from icthmc_dsl.polytope.polytope import Polytope
+from icthmc_dsl.polytope.constrained import Constrained
+from icthmc_dsl.polytope.hull import Hull
+from icthmc_dsl.polytope.polytope import Corner, Polytope
+from icthmc_dsl.polytope.region import Region
+from icthmc_dsl.polytope.system import Affine, Constraint, Range, System
 
-__all__ = ["Polytope"]
+__all__ = ["Affine", "Constrained", "Constraint", "Corner", "Hull", "Polytope", "Range", "Region", "System"]

@@ -1,1 +1,51 @@
-class Polytope: ...
+"""What the engine asks of any polytope."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Move = Sequence[tuple[int, float]]  # a direction, as (coordinate, change) pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Corner:
+    """A vertex with moves that cover its polytope.
+
+    Every member is `point` plus a sum of the moves, each taken between 0 and 1 times. So
+    the vertex minimises any cost that no move lowers.
+    """
+
+    key: Hashable
+    point: Sequence[float]
+    moves: Sequence[Move]
+    basis: Any = None  # whatever the polytope needs to find the neighbours
+
+
+class Polytope(ABC):
+    """A non-empty, bounded set of non-negative vectors."""
+
+    @property
+    @abstractmethod
+    def minimiser(self) -> str:
+        """How the best vertex is found, in a word or two."""
+
+    @property
+    @abstractmethod
+    def enclosure(self) -> tuple[Sequence[float], Sequence[float]]:
+        """The least and the greatest value of each coordinate."""
+
+    @abstractmethod
+    def first_corner(self) -> Corner: ...
+
+    @abstractmethod
+    def follow(self, corner: Corner, move: int) -> Corner:
+        """The corner that a move leads to."""
+
+    @abstractmethod
+    def best_corner(self, cost: Sequence[float]) -> Corner:
+        """A corner that minimises the cost, up to a solver's tolerance. The moves prove the rest."""
+
+    @abstractmethod
+    def can_avoid(self, coordinates: Collection[int]) -> bool:
+        """Whether some member is exactly zero in all these coordinates."""

@@ -1,0 +1,110 @@
+"""The image of a system of linear constraints."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from icthmc_dsl.polytope.polytope import Corner, Move, Polytope
+from icthmc_dsl.polytope.region import Region
+from icthmc_dsl.polytope.simplex import Basis, common_denominator
+from icthmc_dsl.polytope.system import Affine, Constraint, System
+
+REMEMBERED_NUMBERS = 1_000_000  # bounds the memory that one polytope's known corners take
+
+
+@dataclass(frozen=True, eq=False)
+class Constrained(Polytope):
+    """The values that `coordinates` take over a non-empty, bounded region.
+
+    A variable need not be a coordinate, so this also serves for projections.
+    """
+
+    region: Region
+    coordinates: tuple[Affine, ...]
+    _known: dict[Hashable, Corner] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def distributions(cls, ranges: Sequence[tuple[Fraction, Fraction]]) -> "Constrained":
+        """The probability vectors within the ranges."""
+        total = Constraint(tuple((i, Fraction(1)) for i in range(len(ranges))), Fraction(1), Fraction(1))
+        return cls(Region(System(tuple(ranges), (total,))), tuple(map(Affine.variable, range(len(ranges)))))
+
+    @property
+    def minimiser(self) -> str:
+        return "greedy" if self.region.system.is_budget else "linear programme"
+
+    @cached_property
+    def enclosure(self) -> tuple[Sequence[float], Sequence[float]]:
+        extents = [self.region.extent(coordinate) for coordinate in self.coordinates]
+        return [float(low or 0) for low, _ in extents], [float(high or 0) for _, high in extents]
+
+    def first_corner(self) -> Corner:
+        return self._corner(self.region.vertex)
+
+    def follow(self, corner: Corner, move: int) -> Corner:
+        basis: Basis = corner.basis
+        return self._corner(basis.release(basis.movable[move]) or basis)
+
+    def best_corner(self, cost: Sequence[float]) -> Corner:
+        shares, unit = self._shares
+        prices = np.zeros(len(self.region.system.ranges))
+        for variable, uses in shares.items():
+            prices[variable] = sum(cost[coordinate] * (share / unit) for coordinate, share in uses)
+        return self._corner(self.region.rough_minimum(prices) or self.region.vertex)
+
+    def can_avoid(self, coordinates: Collection[int]) -> bool:
+        chosen = [self.coordinates[index] for index in coordinates]
+        total = Affine(
+            tuple(t for form in chosen for t in form.terms), sum(f.constant for f in chosen) + Fraction(0)
+        )
+        return self.region.minimum(total) == 0
+
+    @cached_property
+    def _shares(self) -> tuple[dict[int, list[tuple[int, int]]], int]:
+        """What each variable adds to the coordinates, in multiples of 1 / unit."""
+        unit = common_denominator(c for form in self.coordinates for _, c in form.terms)
+        shares: dict[int, list[tuple[int, int]]] = {}
+        for coordinate, form in enumerate(self.coordinates):
+            for variable, coefficient in form.terms:
+                shares.setdefault(variable, []).append((coordinate, int(coefficient * unit)))
+        return shares, unit
+
+    def _corner(self, basis: Basis) -> Corner:
+        if corner := self._known.get(basis.key):
+            return corner
+        moves = [self._move(basis, column) for column in basis.movable]
+        corner = Corner(basis.key, self._point(basis), moves, basis)
+        if len(self._known) * len(basis.resting) * (len(basis.basic) + 1) < REMEMBERED_NUMBERS:
+            self._known[basis.key] = corner
+        return corner
+
+    def _point(self, basis: Basis) -> list[float]:
+        shares, unit = self._shares
+        sums = [0] * len(self.coordinates)
+        for variable, uses in shares.items():
+            for coordinate, share in uses:
+                sums[coordinate] += share * basis.values[variable]
+        below = unit * basis.divisor * basis.limits.scale
+        return [
+            float(Fraction(total, below) + form.constant) if form.constant else total / below
+            for total, form in zip(sums, self.coordinates, strict=True)
+        ]
+
+    def _move(self, basis: Basis, column: int) -> Move:
+        """The change in the coordinates if a resting variable went as far as it can anywhere."""
+        shares, unit = self._shares
+        moving = basis.resting[column]
+        changes = {coordinate: share * basis.divisor for coordinate, share in shares.get(moving, ())}
+        for variable, row in zip(basis.basic, basis.table, strict=True):
+            for coordinate, share in shares.get(variable, ()):
+                changes[coordinate] = changes.get(coordinate, 0) + share * row[column]
+        above, below = self.region.travels[moving][basis.at_high[column]].as_integer_ratio()
+        below *= unit * basis.divisor
+        return [
+            (coordinate, change * above / below)
+            for coordinate, change in sorted(changes.items())
+            if change * above
+        ]

@@ -1,0 +1,45 @@
+"""The convex hull of listed points."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from operator import mul
+
+from icthmc_dsl.polytope.polytope import Corner, Move, Polytope
+
+Point = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Hull(Polytope):
+    points: tuple[Point, ...]
+
+    @property
+    def minimiser(self) -> str:
+        return "listed vertices"
+
+    @property
+    def enclosure(self) -> tuple[Sequence[float], Sequence[float]]:
+        columns = list(zip(*self.points, strict=True))
+        return list(map(min, columns)), list(map(max, columns))
+
+    def first_corner(self) -> Corner:
+        return self._corner(0)
+
+    def follow(self, corner: Corner, move: int) -> Corner:
+        return self._corner(move + (move >= corner.basis))
+
+    def best_corner(self, cost: Sequence[float]) -> Corner:
+        values = [sum(map(mul, cost, point)) for point in self.points]
+        return self._corner(values.index(min(values)))
+
+    def can_avoid(self, coordinates: Collection[int]) -> bool:
+        return any(not any(point[i] for i in coordinates) for point in self.points)
+
+    def _corner(self, index: int) -> Corner:
+        here = self.points[index]
+        moves = [_move(here, there) for other, there in enumerate(self.points) if other != index]
+        return Corner(index, here, moves, index)
+
+
+def _move(here: Point, there: Point) -> Move:
+    return [(i, b - a) for i, (a, b) in enumerate(zip(here, there, strict=True)) if a != b]

@@ -1,0 +1,133 @@
+"""Exact answers about a system of constraints: is it empty, is it bounded, how far does a form range."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icthmc_dsl.polytope.greedy import greedy_vertex
+from icthmc_dsl.polytope.simplex import Basis, common_denominator
+from icthmc_dsl.polytope.system import Affine, Constraint, Range, System
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A solver in floats proposes each answer, and exact pivots confirm or repair it."""
+
+    system: System
+
+    @property
+    def is_empty(self) -> bool:
+        return self._feasible is None
+
+    @property
+    def vertex(self) -> Basis:
+        assert self._feasible is not None, "an empty region has no vertex"
+        return self._feasible
+
+    def minimum(self, form: Affine) -> Fraction | None:
+        """The least value of the form; None if it has none."""
+        unit = common_denominator(coefficient for _, coefficient in form.terms)
+        cost: dict[int, int] = {}
+        for variable, coefficient in form.terms:
+            cost[variable] = cost.get(variable, 0) + int(coefficient * unit)
+        if (best := self._start_for(cost).optimal(cost)) is None:
+            return None
+        total = sum(price * best.values[variable] for variable, price in cost.items())
+        return Fraction(total, unit * best.divisor * best.limits.scale) + form.constant
+
+    def extent(self, form: Affine) -> Range:
+        """The least and the greatest value of the form; None where it is unbounded."""
+        if len(form.terms) == 1 and self.system.is_budget:
+            ((variable, coefficient),) = form.terms
+            ends = [
+                None if e is None else e * coefficient + form.constant for e in self._budget_extents[variable]
+            ]
+            return (ends[0], ends[1]) if coefficient > 0 else (ends[1], ends[0])
+        if form not in self._extents:
+            most = self.minimum(Affine(tuple((variable, -c) for variable, c in form.terms), -form.constant))
+            self._extents[form] = self.minimum(form), None if most is None else -most
+        return self._extents[form]
+
+    @cached_property
+    def travels(self) -> list[tuple[Fraction, Fraction]]:
+        """How far each variable of the simplex can get from its low end, and from its high end."""
+        limits = self._origin.limits
+        forms = [Affine.variable(index) for index in range(len(self.system.ranges))]
+        for constraint, unit in zip(self.system.constraints, limits.units, strict=True):
+            forms.append(Affine(tuple((variable, c * unit) for variable, c in constraint.terms)))
+        travels = []
+        for form, low, high in zip(forms, limits.low, limits.high, strict=True):
+            bottom, top = Fraction(low or 0, limits.scale), Fraction(high or 0, limits.scale)
+            least, most = (bottom, top) if low == high else self.extent(form)
+            assert least is not None and most is not None, "the region must be bounded"
+            travels.append((most - bottom, least - top))
+        return travels
+
+    def rough_minimum(self, cost: NDArray[np.float64]) -> Basis | None:
+        """An exactly feasible basis that is optimal up to a solver's tolerance; None if there is none."""
+        guess = greedy_vertex(self.system, cost) if self.system.is_budget else None
+        if guess is None or not np.isfinite(guess).all():
+            return self._origin.feasible()
+        return self._origin.near(self._positions(guess.tolist())).feasible()
+
+    @cached_property
+    def _origin(self) -> Basis:
+        return Basis.of(self.system)
+
+    @cached_property
+    def _feasible(self) -> Basis | None:
+        return self.rough_minimum(np.zeros(len(self.system.ranges)))
+
+    @cached_property
+    def _extents(self) -> dict[Affine, Range]:
+        return {}
+
+    def _start_for(self, cost: dict[int, int]) -> Basis:
+        """Pivots alone are quadratic on a long budget, such as an initial set over many states."""
+        if not self.system.is_budget or len(self.system.ranges) < 16:
+            return self.vertex
+        prices = np.zeros(len(self.system.ranges))
+        largest = max(map(abs, cost.values()), default=0) or 1
+        prices[list(cost)] = [price / largest for price in cost.values()]
+        return self.rough_minimum(prices) or self.vertex
+
+    def _positions(self, point: list[float]) -> list[float]:
+        """Where each variable and constraint lies in its range, from 0 to 1."""
+        size = max(map(abs, point)) or 1.0
+        places = [_position(value, ends, size) for value, ends in zip(point, self.system.ranges, strict=True)]
+        return places + [_constraint_position(constraint, point) for constraint in self.system.constraints]
+
+    @cached_property
+    def _budget_extents(self) -> list[Range]:
+        """Each variable's range, narrowed by what the others must and can take of the sum."""
+        budget = self.system.constraints[0]
+        lows = sum(low or 0 for low, _ in self.system.ranges)
+        highs = sum(high or 0 for _, high in self.system.ranges)
+        unbounded = sum(high is None for _, high in self.system.ranges)
+        extents: list[Range] = []
+        for low, high in self.system.ranges:
+            least, most = low or Fraction(0), high
+            if budget.low is not None and unbounded == (high is None):
+                least = max(least, budget.low - highs + (high or 0))
+            if budget.high is not None:
+                left = budget.high - lows + (low or 0)
+                most = left if high is None else min(high, left)
+            extents.append((least, most))
+        return extents
+
+
+def _position(value: float, ends: Range, size: float) -> float:
+    low, high = ends
+    if low is None:
+        return 1 - min(0.5, (float(high or 0) - value) / size)
+    if high is None:
+        return min(0.5, (value - float(low)) / size)
+    return (value - float(low)) / (float(high - low) or np.inf)
+
+
+def _constraint_position(constraint: Constraint, point: list[float]) -> float:
+    parts = [float(coefficient) * point[variable] for variable, coefficient in constraint.terms]
+    return _position(sum(parts), (constraint.low, constraint.high), sum(map(abs, parts)) or 1.0)
