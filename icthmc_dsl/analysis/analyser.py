@@ -1,0 +1,169 @@
+"""The passes in order. Each reports its mistakes and lets the next go on."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from icthmc_dsl.analysis import observations, unsupported
+from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
+from icthmc_dsl.analysis.initial import initial_rows
+from icthmc_dsl.analysis.outputs import output
+from icthmc_dsl.analysis.queries import query
+from icthmc_dsl.analysis.rates import rate_rows
+from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
+from icthmc_dsl.analysis.states import is_faulty, number_states
+from icthmc_dsl.analysis.tables import function_values
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
+from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.syntax import parse, parse_request
+from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.expressions import Node
+
+_ByType = defaultdict[type, list[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    diagnostics: tuple[Diagnostic, ...]  # in the order of the text
+    _draft: Specification  # has gaps where there are errors
+    _namespace: Namespace
+
+    @property
+    def specification(self) -> Specification:
+        """Raises ModelError if there are errors."""
+        if errors := [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]:
+            raise ModelError(*errors)
+        return self._draft
+
+    def query(self, text: str, name: str = "query") -> Query:
+        """One more query, such as `P(worn at 3)`. Raises ModelError."""
+        start, namespace = self.specification.start, replace(self._namespace, diagnostics=[])
+        result = namespace.attempt(query, parse_request(text, "<query>"), name, start, namespace)
+        if result is None:
+            raise ModelError(*namespace.diagnostics)
+        return result
+
+
+def analyse(
+    text: str, *, file: str = "<text>", constants: Constants | None = None, chain: Chain | None = None
+) -> Specification:
+    """Like `examine`, but raises ModelError with every mistake."""
+    return examine(text, file=file, constants=constants, chain=chain).specification
+
+
+def examine(
+    text: str, *, file: str = "<text>", constants: Constants | None = None, chain: Chain | None = None
+) -> Analysis:
+    """`constants` override `const` lines. `chain` gives the states and rates, and the text the rest."""
+    document = parse(text, file)
+    namespace = Namespace(diagnostics=list(document.diagnostics))
+    statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
+    by_type: _ByType = defaultdict(list)
+    for statement in statements:
+        by_type[type(statement)].append(statement)
+        if type(statement) in unsupported.STATEMENTS:
+            namespace.attempt(unsupported.refuse, statement)
+    declare(statements, namespace)
+    define_constants(by_type[st.Const], constants or {}, namespace)
+    if not chain:
+        _define_states(by_type, file, namespace)
+    namespace.are_states_numbered = True
+    define_sets(by_type[st.Set], namespace)
+    for function in by_type[st.Function]:
+        settle(function.name, namespace.attempt(function_values, function, namespace), namespace)
+    draft = _specification(by_type, _chain(by_type, chain, namespace), file, namespace)
+    diagnostics = sorted(dict.fromkeys(namespace.diagnostics), key=lambda d: (d.line, d.column))
+    return Analysis(tuple(diagnostics), draft, namespace)
+
+
+def _adopt(chain: Chain, statements: Iterable[Node], file: str, namespace: Namespace) -> Sequence[Node]:
+    """Declares the chain's states, and returns the statements that do not compete with it."""
+    namespace.states, namespace.has_all_states, span = chain.states, True, Span(file)
+    namespace.symbols = {name: Symbol(Kind.STATE, span, state) for state, name in enumerate(chain.states)}
+    kept = []
+    for statement in statements:
+        if isinstance(statement, st.States | st.Rate):
+            namespace.diagnostics.append(chain_messages.given_by_matrices(statement.span))
+        else:
+            kept.append(statement)
+    return kept
+
+
+def _is_broken(keyword: str, by_type: _ByType) -> bool:
+    return any(statement.keyword in (keyword, "") for statement in by_type[st.Broken])
+
+
+def _define_states(by_type: _ByType, file: str, namespace: Namespace) -> None:
+    number_states(by_type[st.States], namespace)
+    if _is_broken("states", by_type):
+        namespace.has_all_states = False
+    elif not namespace.states and not any(is_faulty(s, namespace) for s in by_type[st.States]):
+        span = by_type[st.States][0].span if by_type[st.States] else Span(file, "", 1, 1, 1)
+        namespace.diagnostics.append(chain_messages.no_states(span))
+
+
+def _chain(by_type: _ByType, given: Chain | None, namespace: Namespace) -> Chain:
+    rates = given.rates if given else rate_rows(by_type[st.Rate], namespace)
+    is_whole = namespace.has_all_states and not (_is_broken("initial", by_type) or by_type[st.Constraint])
+    initial = initial_rows(by_type[st.Initial], is_whole, namespace)
+    exact = given.exact.copy() if given else np.zeros(len(namespace.states), dtype=bool)
+    for statement in by_type[st.Exact]:
+        namespace.attempt(observations.mark_exact, statement, exact, namespace)
+    return Chain(namespace.states, rates, initial or (given.initial if given else None), exact)
+
+
+def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespace) -> Specification:
+    start, outputs = _start(by_type, namespace), _outputs(by_type[st.Output], namespace)
+    observed = (
+        namespace.attempt(observations.observations, s, start, namespace) for s in by_type[st.Observe]
+    )
+    data = _only(by_type[st.Data], "data", namespace)
+    return Specification(
+        chain=chain,
+        start=start,
+        outputs=outputs,
+        output_spans={name.text: name.span for s in by_type[st.Output] for name in s.components},
+        observations=tuple(observation for group in observed for observation in group or ()),
+        data=observations.data_file(data, file) if data else None,
+        columns=observations.headers(by_type[st.Columns], namespace),
+        queries=_queries(by_type[st.Query], start, namespace),
+    )
+
+
+def _only(statements: Sequence[Node], keyword: str, namespace: Namespace) -> Any:
+    namespace.diagnostics += [
+        names.duplicate_statement(s.span, keyword, statements[0].span) for s in statements[1:]
+    ]
+    return statements[0] if statements else None
+
+
+def _start(by_type: _ByType, namespace: Namespace) -> float | None:
+    """A start with a mistake counts as `first`, which no time is checked against."""
+    if statement := _only(by_type[st.Start], "start", namespace):
+        return namespace.attempt(observations.start_time, statement, namespace)
+    return None if _is_broken("start", by_type) else 0.0
+
+
+def _outputs(statements: Sequence[st.Output], namespace: Namespace) -> tuple[Output, ...]:
+    outputs = [namespace.attempt(output, statement, namespace) for statement in statements]
+    for statement, value in zip(statements, outputs, strict=True):
+        for name in statement.components:
+            settle(name, value, namespace)
+    return tuple(filter(None, outputs))
+
+
+def _queries(statements: Sequence[st.Query], start: float | None, namespace: Namespace) -> tuple[Query, ...]:
+    seen: dict[str, Span] = {}
+    for name in (statement.name for statement in statements):
+        if seen.setdefault(name.text, name.span) is not name.span:
+            namespace.diagnostics.append(names.duplicate_name(name.span, name.text, seen[name.text]))
+    queries = (namespace.attempt(query, s.request, s.name.text, start, namespace) for s in statements)
+    return tuple(filter(None, queries))

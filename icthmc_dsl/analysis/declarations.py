@@ -1,0 +1,116 @@
+"""Enters every name before any is used, then defines constants and sets in the order that they need."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from icthmc_dsl.analysis.formulas import constant
+from icthmc_dsl.analysis.listings import states_in
+from icthmc_dsl.analysis.scope import Kind, Namespace, NotYetDefined, Scope, Symbol
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.loops import Frame
+from icthmc_dsl.syntax import parse_expression
+from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.expressions import Indexed, Name, Node
+
+Constants = Mapping[str, Any]  # numbers, or the text of expressions
+_DECLARING = ("", "states", "set", "function", "const", "param", "covariate", "output")
+
+
+def declare(statements: Iterable[Node], namespace: Namespace) -> None:
+    for statement in statements:
+        if isinstance(statement, st.Broken) and statement.keyword in _DECLARING:
+            namespace.faulty |= statement.words
+        for name, kind in _declared(statement):
+            symbol = namespace.symbols.setdefault(name.text, Symbol(kind, name.span))
+            if symbol.span is not name.span and not (kind is symbol.kind is Kind.FAMILY):
+                namespace.diagnostics.append(names.duplicate_name(name.span, name.text, symbol.span))
+                namespace.faulty.add(name.text)
+            if isinstance(statement, st.Param | st.Covariate):
+                namespace.faulty.add(name.text)
+
+
+def _declared(statement: Node) -> Iterator[tuple[Name, Kind]]:
+    match statement:
+        case st.States():
+            for entry in statement.entries:
+                yield (entry.name, Kind.FAMILY) if isinstance(entry, Indexed) else (entry, Kind.STATE)
+        case st.Set():
+            yield statement.name, Kind.SET
+        case st.Function():
+            yield statement.name, Kind.FUNCTION
+        case st.Const(name=name) | st.Param(name=Name() as name) | st.Param(name=Indexed(name=name)):
+            yield name, Kind.NUMBER
+        case st.Covariate():
+            yield from ((name, Kind.NUMBER) for name in statement.names)
+        case st.Output():
+            yield from ((name, Kind.OUTPUT) for name in statement.components)
+
+
+def owns(name: Name, namespace: Namespace) -> bool:
+    """Whether this declaration is the one that counts, rather than a duplicate."""
+    return namespace.symbols[name.text].span is name.span
+
+
+def settle(name: Name, value: Any, namespace: Namespace) -> None:
+    """None stands for a definition with mistakes."""
+    if owns(name, namespace):
+        namespace.symbols[name.text].value = value
+        if value is None:
+            namespace.faulty.add(name.text)
+
+
+def define_constants(statements: Sequence[st.Const], overrides: Constants, namespace: Namespace) -> None:
+    declared = [statement.name.text for statement in statements]
+    for name in overrides:
+        if name not in declared and name not in namespace.faulty:
+            namespace.diagnostics.append(names.unknown_override(Span("<constants>"), name, declared))
+
+    def value(statement: st.Const) -> Any:
+        name, node = statement.name.text, statement.value
+        if name in overrides:
+            node = parse_expression(str(overrides[name]), f"<constant {name}>")
+        return constant(node, Scope(namespace))
+
+    _define_in_order(statements, value, namespace)
+
+
+def define_sets(statements: Sequence[st.Set], namespace: Namespace) -> None:
+    def members(statement: st.Set) -> Ints:
+        states = states_in([statement.value], Scope(namespace)).expand(Frame()).values
+        return states[np.sort(np.unique(states, return_index=True)[1])]
+
+    _define_in_order(statements, members, namespace)
+
+
+def _define_in_order(
+    statements: Sequence[st.Const | st.Set], define: Callable[[Any], Any], namespace: Namespace
+) -> None:
+    """A definition that needs another waits on a stack of our own, so a long chain cannot overflow."""
+    remaining = {s.name.text: s for s in reversed(statements) if owns(s.name, namespace)}
+    waiting: dict[str, st.Const | st.Set] = {}
+    while waiting or remaining:
+        name, statement = (waiting or remaining).popitem()
+        outcome = namespace.attempt(partial(_try, define, remaining, waiting), statement)
+        if isinstance(outcome, NotYetDefined):
+            waiting |= {name: statement, outcome.name: remaining.pop(outcome.name)}
+        else:
+            settle(statement.name, outcome, namespace)
+
+
+def _try(
+    define: Callable[[Any], Any], remaining: Mapping, waiting: Mapping, statement: st.Const | st.Set
+) -> Any:
+    try:
+        return define(statement)
+    except NotYetDefined as needed:
+        if needed.name in remaining:
+            return needed
+        through = list(waiting)[list(waiting).index(needed.name) :] if needed.name in waiting else []
+        raise ModelError(
+            names.circular_definition(statement.name.span, [statement.name.text, *through])
+        ) from None

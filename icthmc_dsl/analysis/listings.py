@@ -1,0 +1,111 @@
+"""Loops, and lists of states or numbers, in the form that the model unrolls."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from icthmc_dsl.analysis.formulas import formula, is_number_word, member, state
+from icthmc_dsl.analysis.scope import Kind, NotYetDefined, Scope
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.model.expression import Expression, Variable
+from icthmc_dsl.model.loops import SUBJECT, Binding, Entry, Frame, Listing, Loop, ObservationTimes, Range
+from icthmc_dsl.syntax import expressions as ex
+
+
+def loop(node: ex.Loop | None, scope: Scope) -> tuple[Loop, Scope]:
+    """The loop, and the scope inside it."""
+    if node is None:
+        return Loop(), scope
+    bindings = []
+    for written in node.bindings:
+        name = written.variable
+        if name.text in scope.variables:
+            raise ModelError(names.duplicate_name(name.span, name.text, scope.variables[name.text].span))
+        bindings.append(_binding(name.text, written.domain, scope))
+        scope = scope.binding(name, Kind.STATE if bindings[-1].holds_states else Kind.NUMBER)
+    return Loop(tuple(bindings), formula(node.condition, scope) if node.condition else None), scope
+
+
+def iterations(node: ex.Loop | None, scope: Scope) -> tuple[Frame, Scope]:
+    """The iterations of a statement's loop, and the scope inside it."""
+    lowered, scope = loop(node, scope)
+    return lowered.frame() if node else Frame(), scope
+
+
+def _binding(name: str, domain: ex.Node, scope: Scope) -> Binding:
+    if isinstance(domain, ex.Range):
+        return Binding(name, _range(domain, scope))
+    if isinstance(domain, ex.Name) and _is_set_word(domain, "observations", scope):
+        scope.subject_variable(domain, SUBJECT)
+        return Binding(name, ObservationTimes(domain.span))
+    if isinstance(domain, ex.Members) and not _lists_states(domain, scope):
+        return Binding(name, numbers_in(domain, scope))
+    if not isinstance(domain, ex.Members | ex.Name | ex.Indexed):
+        raise ModelError(names.wrong_form(domain.span, "a range such as `0..10`, or a set"))
+    return Binding(name, states_in([domain], scope), holds_states=True)
+
+
+def _range(node: ex.Range, scope: Scope) -> Range:
+    step = formula(node.step, scope) if node.step else Fraction(1)
+    return Range(formula(node.low, scope), formula(node.high, scope), step, node.span)
+
+
+def _is_set_word(node: ex.Name, word: str, scope: Scope) -> bool:
+    return ex.is_word(node, word) and scope.kind_of(node) not in (Kind.SET, Kind.STATE)
+
+
+def _lists_states(members: ex.Members, scope: Scope) -> bool:
+    for entry in members.entries:
+        value, (_, inner) = entry.value, loop(entry.loop, scope)
+        if not isinstance(value, ex.Name):
+            return isinstance(value, ex.Indexed | ex.Members)
+        if inner.kind_of(value):
+            return inner.kind_of(value) is not Kind.NUMBER
+        if any(is_number_word(value, word, inner) for word in ("pi", "first", "last", "infinity")):
+            return False
+    return True
+
+
+def numbers_in(members: ex.Members, scope: Scope) -> Listing:
+    entries = []
+    for entry in members.entries:
+        lowered, inner = loop(entry.loop, scope)
+        entries.append(Entry(formula(entry.value, inner), lowered))
+    return Listing(tuple(entries), members.span)
+
+
+def states_in(nodes: Sequence[ex.Node], scope: Scope) -> Listing:
+    """Each node is a state, a slice of a family, a named set or a set in braces."""
+    written = [
+        entry
+        for node in nodes
+        for entry in (node.entries if isinstance(node, ex.Members) else [ex.Member(node.span, node)])
+    ]
+    entries = tuple(_entry(entry.value, *loop(entry.loop, scope)) for entry in written)
+    return Listing(entries, nodes[0].span.to(nodes[-1].span))
+
+
+def _entry(node: ex.Node, outer: Loop, scope: Scope) -> Entry:
+    if isinstance(node, ex.Name) and _is_set_word(node, "states", scope):
+        if not scope.namespace.are_states_numbered:
+            raise NotYetDefined(node)
+        return Entry(np.arange(len(scope.namespace.states)), outer)
+    if isinstance(node, ex.Name):
+        return Entry(scope.lookup(node, Kind.STATE, Kind.SET), outer)
+    if isinstance(node, ex.Indexed):
+        indices, ranges = spread_indices(node, scope)
+        return Entry(member(node, indices, scope), Loop(outer.bindings + ranges, outer.condition))
+    return Entry(state(node, scope), outer)
+
+
+def spread_indices(node: ex.Indexed, scope: Scope) -> tuple[tuple[Expression, ...], tuple[Binding, ...]]:
+    """Reads `q[0..N]` as `q[i] for i in 0..N`, with a variable that no name can clash with."""
+    indices: list[Expression] = []
+    ranges = []
+    for axis, index in enumerate(node.indices):
+        if isinstance(index, ex.Range):
+            ranges.append(Binding(f'"{axis}"', _range(index, scope)))
+        indices.append(Variable(ranges[-1].name) if isinstance(index, ex.Range) else formula(index, scope))
+    return tuple(indices), tuple(ranges)

@@ -1,0 +1,136 @@
+"""`observe` lines, and the statements that say where other observations come from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from icthmc_dsl.analysis import unsupported
+from icthmc_dsl.analysis.formulas import constant, formula, is_number_word
+from icthmc_dsl.analysis.listings import iterations, loop, states_in
+from icthmc_dsl.analysis.outputs import DATA_COLUMNS, labels_of
+from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import chain, numbers, outputs
+from icthmc_dsl.diagnostics.catalogue.wording import number
+from icthmc_dsl.model.arrays import Bools
+from icthmc_dsl.model.loops import Frame
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.readings import Among, Between, Reading, Value
+from icthmc_dsl.model.specification import DataFile, Header, Observation
+from icthmc_dsl.syntax import expressions as ex
+from icthmc_dsl.syntax import statements as st
+
+
+def start_time(statement: st.Start, namespace: Namespace) -> float | None:
+    time, scope = statement.time, Scope(namespace)
+    if is_number_word(time, "first", scope):
+        return None
+    if isinstance(time, ex.Name) and time.is_quoted and not scope.kind_of(time):
+        unsupported.refuse(statement)
+    return float(constant(time, scope))
+
+
+def mark_exact(statement: st.Exact, exact: Bools, namespace: Namespace) -> None:
+    frame, scope = iterations(statement.loop, Scope(namespace))
+    exact[states_in(statement.entries, scope).expand(frame).values] = True
+
+
+def data_file(statement: st.Data, file: str) -> DataFile:
+    return DataFile(Path(file).parent / statement.path.text, statement.path.span)
+
+
+def headers(statements: Sequence[st.Columns], namespace: Namespace) -> dict[str, Header]:
+    found: dict[str, Header] = {}
+    for column in (column for statement in statements for column in statement.columns):
+        namespace.attempt(_add_header, column, found, namespace)
+    return found
+
+
+def _add_header(column: st.Column, found: dict[str, Header], namespace: Namespace) -> None:
+    name = column.ours.text
+    if name in found:
+        raise ModelError(chain.stated_twice(column.span, f"the column for `{name}`", found[name].span))
+    if name not in DATA_COLUMNS and name not in namespace.faulty:
+        known = [*DATA_COLUMNS, *(text for text, s in namespace.symbols.items() if s.kind is Kind.OUTPUT)]
+        if name not in known:
+            raise ModelError(outputs.unknown_column(column.ours.span, name, known))
+    found[name] = Header(column.theirs.text, column.theirs.span)
+
+
+def observations(statement: st.Observe, start: float | None, namespace: Namespace) -> list[Observation]:
+    frame, scope = iterations(statement.loop, Scope(namespace))
+    times = frame.evaluate(formula(statement.time, scope))
+    if start is not None and (times < start).any():
+        raise ModelError(numbers.time_before_start(statement.time.span, times.min(), start))
+    return [
+        Observation(time, node.name.text, reading, node.span)
+        for node in statement.readings
+        for time, reading in zip(times.tolist(), readings(node, frame, scope), strict=True)
+    ]
+
+
+def readings(node: ex.Reading, frame: Frame, scope: Scope) -> list[Reading]:
+    """One for each iteration."""
+    if node.operator == "!=":
+        raise ModelError(outputs.reading_by_exclusion(node.span, node.name.text))
+    output = None if node.name.text == "state" else scope.lookup(node.name, Kind.OUTPUT)
+    if node.operator not in ("=", "in") or isinstance(node.value, ex.Interval):
+        if not (output and output.takes_ranges):
+            raise ModelError(outputs.not_ordered(node.span, node.name.text))
+        return list(_ranges(node, frame, scope))
+    sets: list[set[Value]] = [set() for _ in range(frame.size)]
+    for iteration, value in _values(node, output, frame, scope) if output else _states(node, frame, scope):
+        sets[iteration].add(value)
+    if not all(sets):
+        raise ModelError(outputs.empty_reading(node.value.span))
+    return [Among(frozenset(values)) for values in sets]
+
+
+def _states(node: ex.Reading, frame: Frame, scope: Scope) -> Iterator[tuple[int, Value]]:
+    parents, states = states_in([node.value], scope).expand(frame)
+    return zip(parents.tolist(), (scope.namespace.states[state] for state in states), strict=True)
+
+
+def _values(node: ex.Reading, output: Output, frame: Frame, scope: Scope) -> Iterator[tuple[int, Value]]:
+    listed = node.value
+    for entry in listed.entries if isinstance(listed, ex.Members) else [ex.Member(listed.span, listed)]:
+        lowered, inner = loop(entry.loop, scope)
+        parents, inner_frame = lowered.unroll(frame)
+        is_label = isinstance(entry.value, ex.Name) and entry.value.text in output.labels
+        values = labels_of(entry.value, inner_frame, inner, is_label)
+        for value in values:
+            _check_known(value, output, entry.value.span, scope.namespace)
+        yield from zip(parents.tolist(), values, strict=True)
+
+
+def _check_known(value: Value, output: Output, span: Span, namespace: Namespace) -> None:
+    if not output.knows(value) and value not in namespace.faulty:
+        spelt, *labels = (each if isinstance(each, str) else number(each) for each in (value, *output.labels))
+        raise ModelError(outputs.value_never_output(span, output.components[0], spelt, sorted(labels)))
+
+
+def _ranges(node: ex.Reading, frame: Frame, scope: Scope) -> Iterator[Between]:
+    if isinstance(node.value, ex.Interval):
+        for low, high in zip(
+            _end(node.value.low, frame, scope), _end(node.value.high, frame, scope), strict=True
+        ):
+            if low > high:
+                raise ModelError(numbers.reversed_interval(node.value.span, low, high))
+            if low == high and math.isinf(low):
+                raise ModelError(outputs.empty_reading(node.value.span))
+            yield Between(low, high)
+        return
+    is_closed = node.operator.endswith("=")
+    for end in frame.evaluate(formula(node.value, scope)).tolist():
+        yield (
+            Between(end, math.inf, is_closed)
+            if ">" in node.operator
+            else Between(-math.inf, end, True, is_closed)
+        )
+
+
+def _end(node: ex.Node, frame: Frame, scope: Scope) -> list[float]:
+    sign, size = (node.operator, node.operand) if isinstance(node, ex.Unary) else ("+", node)
+    if is_number_word(size, "infinity", scope):
+        return [float(f"{sign}inf")] * frame.size
+    return frame.evaluate(formula(node, scope)).tolist()

@@ -1,0 +1,115 @@
+"""What names mean: across the model, and inside the loops of one statement."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any, ParamSpec, TypeVar
+
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import limits, names
+from icthmc_dsl.model.expression import Variable
+from icthmc_dsl.syntax.expressions import Name
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Kind(Enum):
+    """The comments give the type of a symbol's value."""
+
+    STATE = "a state"  # int, or Variable in a loop
+    FAMILY = "a family of states"  # StateFamily
+    SET = "a set of states"  # Ints
+    FUNCTION = "a function"  # Floats
+    NUMBER = "a number"  # Fraction, or Variable for a loop variable or a covariate
+    OUTPUT = "an output"  # Output
+
+
+@dataclass
+class Symbol:
+    kind: Kind
+    span: Span
+    value: Any = None  # None until its definition has been analysed
+
+
+class AlreadyReported(ModelError):
+    """A consequence of another mistake, which therefore says nothing itself."""
+
+
+class NotYetDefined(ModelError):
+    """Unless the caller defines the name and tries again, the definition is circular."""
+
+    def __init__(self, name: Name) -> None:
+        super().__init__(names.circular_definition(name.span, [name.text]))
+        self.name = name.text
+
+
+@dataclass
+class Namespace:
+    symbols: dict[str, Symbol] = field(default_factory=dict)
+    faulty: set[str] = field(default_factory=set)  # names whose declarations have mistakes
+    states: Sequence[str] = ()
+    are_states_numbered: bool = False
+    has_all_states: bool = False  # and at least one
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def attempt(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+        """The result, or None after noting the mistakes, so that analysis goes on to find others."""
+        try:
+            return work(*args, **kwargs)
+        except ModelError as mistake:
+            self.diagnostics += mistake.diagnostics
+        except RecursionError:
+            span = next(getattr(arg, "span") for arg in args if hasattr(arg, "span"))  # noqa: B009
+            self.diagnostics.append(limits.nested_too_deep(span))
+        return None
+
+
+@dataclass(frozen=True)
+class Scope:
+    namespace: Namespace
+    variables: Mapping[str, Symbol] = field(default_factory=dict)
+    in_query: bool = False
+    mentioned: set[str] = field(default_factory=set)  # the variables that have been used
+
+    def binding(self, name: Name, kind: Kind) -> "Scope":
+        symbol = Symbol(kind, name.span, Variable(name.text))
+        return replace(self, variables={**self.variables, name.text: symbol})
+
+    def kind_of(self, name: Name) -> Kind | None:
+        symbol = self.variables.get(name.text) or self.namespace.symbols.get(name.text)
+        return symbol.kind if symbol else None
+
+    def lookup(self, name: Name, *kinds: Kind) -> Any:
+        """The value of a name, which must be of one of these kinds."""
+        # `s[i]` is a family's even inside `for s in ...`.
+        variable = None if Kind.FAMILY in kinds else self.variables.get(name.text)
+        symbol = variable or self.namespace.symbols.get(name.text)
+        if not variable and name.text in self.namespace.faulty and (not symbol or symbol.value is None):
+            raise AlreadyReported
+        if not symbol or symbol.kind not in kinds:
+            raise ModelError(self._misnamed(name, symbol, kinds))
+        if symbol.value is None:
+            raise NotYetDefined(name)
+        if isinstance(symbol.value, Variable):
+            self.mentioned.add(name.text)
+        return symbol.value
+
+    def subject_variable(self, word: Name, variable: str) -> Variable:
+        if not self.in_query:
+            raise ModelError(names.only_in_queries(word.span, word.text))
+        self.mentioned.add(variable)
+        return Variable(variable)
+
+    def _misnamed(self, name: Name, symbol: Symbol | None, kinds: tuple[Kind, ...]) -> Diagnostic:
+        wanted = " or ".join(kind.value for kind in kinds)
+        if symbol:
+            return names.wrong_kind(name.span, name.text, symbol.kind.value, wanted)
+        known = [text for text, s in {**self.variables, **self.namespace.symbols}.items() if s.kind in kinds]
+        words = {
+            Kind.NUMBER: ["pi", "first", "last"],
+            Kind.SET: ["states", "observations"],
+            Kind.OUTPUT: ["state"],
+        }
+        known += [word for kind in kinds for word in words.get(kind, ()) if word != name.text]
+        return names.unknown_name(name.span, name.text, wanted, known)

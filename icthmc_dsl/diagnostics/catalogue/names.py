@@ -1,0 +1,61 @@
+"""Names that are unknown, repeated or of the wrong kind."""
+
+from collections.abc import Iterable, Sequence
+
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+
+
+def unknown_name(span: Span, name: str, wanted: str, known: Iterable[str]) -> Diagnostic:
+    hint = did_you_mean(name, known) or f"declare it, or write {wanted} that the model has"
+    return error("unknown-name", span, f"expected {wanted}, but `{name}` is not declared", hint)
+
+
+def wrong_kind(span: Span, name: str, kind: str, wanted: str) -> Diagnostic:
+    hint = f"pick one with an index, as in `{name}[1]`" if "family" in kind else f"write {wanted} here"
+    return error("wrong-kind", span, f"expected {wanted}, but `{name}` is {kind}", hint)
+
+
+def wrong_form(span: Span, wanted: str) -> Diagnostic:
+    return error("wrong-form", span, f"this is not {wanted}", f"write {wanted} here")
+
+
+def duplicate_name(span: Span, name: str, earlier: Span) -> Diagnostic:
+    place = f", on line {earlier.line}" if earlier.line else ""
+    return error("duplicate-name", span, f"`{name}` is already in use{place}", "rename or remove one of them")
+
+
+def duplicate_statement(span: Span, keyword: str, earlier: Span) -> Diagnostic:
+    message = f"there is already a `{keyword}` statement, on line {earlier.line}"
+    return error("duplicate-statement", span, message, "keep one of them")
+
+
+def reserved_name(span: Span, name: str, table: str) -> Diagnostic:
+    message = f"`{name}` is already the name of a column of the {table}"
+    return error("reserved-name", span, message, "choose another name")
+
+
+def circular_definition(span: Span, cycle: Sequence[str]) -> Diagnostic:
+    through = f", through {listing(cycle[1:])}" if cycle[1:] else ""
+    message = f"`{cycle[0]}` is defined in terms of itself{through}"
+    return error("circular-definition", span, message, "give one of the definitions a value of its own")
+
+
+def unknown_override(span: Span, name: str, constants: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(name, constants) or f"declare it with `const {name} = ...`"
+    return error("unknown-override", span, f"`{name}` is set, but the model has no such constant", hint)
+
+
+def only_in_queries(span: Span, word: str) -> Diagnostic:
+    message = f"`{word}` depends on the subject, so only a query can use it"
+    return error("only-in-queries", span, message, "write the times as numbers")
+
+
+def wrong_index_count(span: Span, family: str, count: int) -> Diagnostic:
+    message = f"the states of `{family}` have {count} {'index' if count == 1 else 'indices'}"
+    return error("wrong-index-count", span, message, f"write {count} between the brackets")
+
+
+def index_outside_family(span: Span, state: str, first: str, last: str) -> Diagnostic:
+    hint = f"the family runs from `{first}` to `{last}`; narrow the loop, or add an `if` to it"
+    return error("index-outside-family", span, f"there is no state `{state}`", hint)

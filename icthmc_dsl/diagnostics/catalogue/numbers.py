@@ -1,0 +1,55 @@
+"""Arithmetic that has no value, and numbers that do not fit their place."""
+
+from collections.abc import Sequence
+from typing import SupportsFloat
+
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
+
+
+def division_by_zero(span: Span) -> Diagnostic:
+    return error("division-by-zero", span, "this divides by zero", "keep the divisor away from 0")
+
+
+def undefined_value(span: Span, operator: str, operands: Sequence[SupportsFloat]) -> Diagnostic:
+    message = f"`{operator}` has no real value at {' and '.join(map(number, operands))}"
+    return error("undefined-value", span, message, "keep the argument positive")
+
+
+def infinite_value(span: Span) -> Diagnostic:
+    return error("infinite-value", span, "this number cannot be infinite", "write a finite number")
+
+
+def unknown_function(span: Span, name: str, known: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(name, known) or f"use {listing(known, 'or')}"
+    return error("unknown-function", span, f"`{name}` is not a function of numbers", hint)
+
+
+def wrong_argument_count(span: Span, name: str) -> Diagnostic:
+    return error("wrong-argument-count", span, f"`{name}` takes one argument", f"write `{name}(x)`")
+
+
+def not_an_index(span: Span, value: SupportsFloat) -> Diagnostic:
+    message = f"an index must be a whole number below 1e15 in size, but this is {number(value)}"
+    return error("not-an-index", span, message, "round it with `floor`")
+
+
+def step_not_positive(span: Span, step: SupportsFloat) -> Diagnostic:
+    message = f"a step must be positive, but this is {number(step)}"
+    return error("step-not-positive", span, message, "count upwards, and subtract where the value is used")
+
+
+def reversed_interval(span: Span, low: SupportsFloat, high: SupportsFloat) -> Diagnostic:
+    message = f"the interval is reversed: {number(low)} is above {number(high)}"
+    return error("reversed-interval", span, message, "put the lower end first; a `+-` margin is not negative")
+
+
+def estimate_outside_interval(span: Span) -> Diagnostic:
+    message = "the estimate lies outside its interval"
+    return error("estimate-outside-interval", span, message, "correct the estimate, or widen the interval")
+
+
+def time_before_start(span: Span, time: SupportsFloat, start: SupportsFloat, subject: str = "") -> Diagnostic:
+    whose = f"the start of subject `{subject}`" if subject else "the start"
+    message = f"time {number(time)} is before {whose}, at {number(start)}"
+    return error("time-before-start", span, message, "use a later time, or an earlier `start`")

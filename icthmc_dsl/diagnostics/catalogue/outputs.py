@@ -1,0 +1,51 @@
+"""Mistakes in distributions, and in the readings that a model states."""
+
+from collections.abc import Sequence
+from typing import SupportsFloat
+
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
+
+
+def unknown_family(span: Span, name: str, known: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(name, known) or f"use {listing(known, 'or')}"
+    return error("unknown-family", span, f"there is no family of distributions called `{name}`", hint)
+
+
+def wrong_parameters(span: Span, family: str, parameters: Sequence[str]) -> Diagnostic:
+    hint = f"write `{family}({', '.join(parameters)})`, by position or as `name = value`"
+    return error("wrong-parameters", span, f"`{family}` takes {listing(parameters)}, once each", hint)
+
+
+def bad_parameter(span: Span, name: str, requirement: str, value: SupportsFloat) -> Diagnostic:
+    message = f"{name} must be {requirement}, but it is {number(value)}"
+    return error("bad-parameter", span, message, f"make it {requirement}")
+
+
+def probabilities_not_one(span: Span, total: SupportsFloat) -> Diagnostic:
+    message = f"the probabilities add up to {number(total)}, not 1"
+    return error("probabilities-not-one", span, message, "correct them, to within 1e-6")
+
+
+def value_never_output(span: Span, output: str, value: str, labels: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(value, labels) or (f"use {listing(labels, 'or')}" if labels else "write a number")
+    return error("value-never-output", span, f"`{value}` is not a value of `{output}`", hint)
+
+
+def not_ordered(span: Span, name: str) -> Diagnostic:
+    hint = f"list the values, as in `{name} in {{a, b}}`"
+    return error("not-ordered", span, f"the values of `{name}` are not numbers, so they have no range", hint)
+
+
+def reading_by_exclusion(span: Span, name: str) -> Diagnostic:
+    hint = f"say what it may be, as in `{name} in {{a, b}}` or `{name} > 0`"
+    return error("reading-by-exclusion", span, "a reading cannot use `!=`", hint)
+
+
+def empty_reading(span: Span) -> Diagnostic:
+    return error("empty-reading", span, "this reading allows no value", "list at least one")
+
+
+def unknown_column(span: Span, name: str, known: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(name, known) or f"before the colon write {listing(known, 'or')}; after it, the header"
+    return error("unknown-column", span, f"the model reads no column for `{name}`", hint)

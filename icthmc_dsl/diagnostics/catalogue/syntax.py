@@ -1,0 +1,80 @@
+"""Text that the grammar does not allow."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean
+
+_EXAMPLES = {
+    "assume": "assume constant rates",
+    "columns": "columns subject: id, time: years",
+    "const": "const N = 100",
+    "constraint": "constraint rate(a -> b) <= 2 * rate(a -> c)",
+    "covariate": "covariate age",
+    "data": 'data "visits.csv"',
+    "exact": "exact dead",
+    "function": "function cost { a: 10, else: 0 }",
+    "initial": "initial a in [0.9, 1]",
+    "observe": "observe level = 1.2 at 3",
+    "output": "output level { a: Normal(0, 1), else: Normal(2, 1) }",
+    "param": "param stress in [1, 2]",
+    "query": "query risk = P(a at 5 | data until 3)",
+    "rate": "rate a -> b in [0.1, 0.2]",
+    "recode": "recode state { 1: a, 2: b }",
+    "set": "set down = {a, b}",
+    "start": "start first",
+    "states": 'states well, "very ill"',
+    "unit": "unit day",
+}
+_LOOKALIKES = {
+    "\u2192": "->",
+    "\u00b1": "+-",
+    "\u2264": "<=",
+    "\u2265": ">=",
+    "\u2260": "!=",
+    "\u00d7": "*",
+    "\u221e": "infinity",
+    **dict.fromkeys("\u2212\u2013\u2014", "-"),
+    **dict.fromkeys("\u201c\u201d\u2018\u2019'", '"'),
+}
+
+
+def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyword: str) -> Diagnostic:
+    choices = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
+    seen = f"found `{found}`" if found else "the line ends"
+    example = _EXAMPLES.get(keyword)
+    hint = f"write it like `{example}`" if example else f"write {choices} here"
+    suggestion = did_you_mean(found, signs) if found.isidentifier() else ""
+    return error("unexpected-text", span, f"expected {choices}, but {seen}", suggestion or hint)
+
+
+def unknown_statement(span: Span, word: str, keywords: Sequence[str]) -> Diagnostic:
+    hint = did_you_mean(word, keywords) or f"begin with one of: {', '.join(keywords)}; or `#` for a comment"
+    return error("unknown-statement", span, f"no statement begins with `{word}`", hint)
+
+
+def unclosed_bracket(span: Span, bracket: str) -> Diagnostic:
+    closer = ")]}"["([{".index(bracket)]
+    return error("unclosed-bracket", span, f"this `{bracket}` is never closed", f"add `{closer}`")
+
+
+def unclosed_quote(span: Span) -> Diagnostic:
+    return error("unclosed-quote", span, "this quote is never closed", 'add `"` on the same line')
+
+
+def number_ends_in_dot(span: Span, digits: str) -> Diagnostic:
+    return error("number-ends-in-dot", span, "a number cannot end in a dot", f"write `{digits}`")
+
+
+def number_as_name(span: Span, digits: str) -> Diagnostic:
+    hint = f'a name that begins with a digit needs quotes: `"{digits}"`'
+    return error("number-as-name", span, f"expected a name, but found the number {digits}", hint)
+
+
+def stray_character(span: Span, character: str) -> Diagnostic:
+    code_point = f"U+{ord(character):04X} {unicodedata.name(character, '')}".strip()
+    shown = f"`{character}`" if character.isprintable() else code_point
+    plain = _LOOKALIKES.get(character)
+    hint = f"write `{plain}`" if plain else "remove it; a name that contains it needs double quotes"
+    return error("stray-character", span, f"{shown} has no meaning here", hint)

@@ -1,0 +1,96 @@
+"""The operators of the language on exact numbers. None hangs, however large its result would be."""
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from decimal import Context, Decimal, DecimalException, InvalidOperation, Overflow, Underflow
+from fractions import Fraction
+from typing import Any
+
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import limits, numbers
+
+_LONGEST_BITS = 10_000
+_WORKING = Context(prec=60, Emin=-400, Emax=400, traps=[InvalidOperation, Overflow, Underflow])
+# Ten digits fewer than the work is done with, so that 8^(1/3) comes out as 2.
+_KEPT = Context(prec=50)
+
+
+def _irrational(function: Callable[..., Decimal]) -> Callable[..., Fraction]:
+    def apply(*operands: Fraction) -> Fraction:
+        decimals = (_WORKING.divide(value.numerator, value.denominator) for value in operands)
+        result = function(*decimals)
+        if not result.is_finite():
+            raise InvalidOperation
+        return Fraction(_KEPT.plus(result))
+
+    return apply
+
+
+def _power(base: Fraction, exponent: Fraction) -> Fraction:
+    bits = max(base.numerator.bit_length(), base.denominator.bit_length())
+    if exponent.denominator == 1 and bits * abs(exponent) <= _LONGEST_BITS:
+        return base**exponent.numerator
+    return _irrational(_WORKING.power)(base, exponent)
+
+
+# Truth is 1 and falsehood 0.
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": _power,
+    "negate": operator.neg,
+    "exp": _irrational(_WORKING.exp),
+    "log": _irrational(_WORKING.ln),
+    "sqrt": _irrational(_WORKING.sqrt),
+    "abs": abs,
+    "floor": math.floor,
+    "min": min,
+    "max": max,
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+    "and": min,
+    "or": max,
+    "not": operator.not_,
+}
+
+
+def apply(name: str, span: Span, *operands: Fraction) -> Fraction:
+    try:
+        result = Fraction(_OPERATORS[name](*operands))
+    except ZeroDivisionError:
+        raise ModelError(numbers.division_by_zero(span)) from None
+    except (Overflow, Underflow):
+        raise ModelError(limits.out_of_range(span)) from None
+    except InvalidOperation:
+        raise ModelError(numbers.undefined_value(span, name, operands)) from None
+    return _within_range(result, span)
+
+
+def literal(text: str, span: Span) -> Fraction:
+    try:
+        return _within_range(Fraction(_WORKING.create_decimal(text)), span)
+    except DecimalException:
+        raise ModelError(limits.out_of_range(span)) from None
+
+
+def _within_range(value: Fraction, span: Span) -> Fraction:
+    above, below = value.numerator.bit_length(), value.denominator.bit_length()
+    if abs(above - below) > 1000 and not sys.float_info.min <= abs(value) <= sys.float_info.max:
+        raise ModelError(limits.out_of_range(span))
+    return _irrational(_WORKING.plus)(value) if below > _LONGEST_BITS else value
+
+
+def meant_by(value: float) -> Fraction:
+    """The number that a person would have written to get this float: 3/10 for 0.3, and 1/3."""
+    if value.is_integer():
+        return Fraction(int(value))
+    simple = Fraction(value).limit_denominator(1_000_000)
+    return simple if float(simple) == value else Fraction(repr(value))

@@ -1,0 +1,154 @@
+"""The node that each rule of the grammar makes. Lark calls these as it reduces, so nothing recurses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.syntax import expressions as ex
+from icthmc_dsl.syntax import queries as qu
+from icthmc_dsl.syntax import statements as st
+
+Rule = Callable[[list[Any]], Any]
+
+
+class Token(NamedTuple):
+    type: str
+    text: str
+    span: Span
+
+
+class _Part(NamedTuple):
+    """A plain value on its way into a node."""
+
+    value: Any
+    span: Span
+
+
+def _span(children: list[Any]) -> Span:
+    return children[0].span.to(children[-1].span)
+
+
+def _values(children: list[Any]) -> list[Any]:
+    return [c.value if type(c) is _Part else c for c in children if type(c) is not Token]
+
+
+def _node(make: Callable[..., Any]) -> Rule:
+    return lambda children: make(_span(children), *_values(children))
+
+
+def _sequence(children: list[Any]) -> _Part:
+    return _Part(tuple(_values(children)), _span(children))
+
+
+def _lines(children: list[Any]) -> _Part:
+    return _Part(tuple(chain.from_iterable(_values(children))), _span(children))
+
+
+def _with_loop(span: Span, entries: list[Any], loop: ex.Loop | None) -> _Part:
+    if loop:
+        entries[-1] = replace(entries[-1], loop=loop)
+    return _Part(entries, span)
+
+
+def _rows(span: Span, *parts: Any) -> _Part:
+    *rows, last = parts
+    return _with_loop(span, rows, last) if isinstance(last, ex.Loop) else _Part(parts, span)
+
+
+def _member_line(span: Span, values: tuple[ex.Node, ...], loop: ex.Loop | None = None) -> _Part:
+    return _with_loop(span, [ex.Member(value.span, value) for value in values], loop)
+
+
+def _name(children: list[Token]) -> ex.Name:
+    kind, text, span = children[0]
+    return ex.Name(span, text[1:-1], True) if kind == "STRING" else ex.Name(span, text)
+
+
+def _infix(children: list[Any]) -> ex.Infix:
+    return ex.Infix(_span(children), tuple(token.text for token in children[1::2]), tuple(children[::2]))
+
+
+def _request(span: Span, question: Any, *rest: Any) -> qu.Request:
+    found = {type(node): node for node in rest}
+    return qu.Request(span, question, found.get(qu.Threshold), found.get(ex.Loop))
+
+
+_NODES: dict[str, Callable[..., Any]] = {
+    "states": st.States,
+    "set": st.Set,
+    "function": st.Function,
+    "const": st.Const,
+    "param": st.Param,
+    "covariate": st.Covariate,
+    "rate": st.Rate,
+    "initial": st.Initial,
+    "constraint": st.Constraint,
+    "start": st.Start,
+    "unit": st.Unit,
+    "assume": st.Assume,
+    "output": st.Output,
+    "observe": st.Observe,
+    "exact": st.Exact,
+    "data": st.Data,
+    "columns": lambda span, *columns: st.Columns(span, columns),
+    "column": st.Column,
+    "recode": st.Recode,
+    "query": st.Query,
+    "fixed": st.Fixed,
+    "margin": st.Margin,
+    "percent_margin": lambda span, centre, margin: st.Margin(span, centre, margin, True),
+    "estimated": lambda span, estimate, interval: st.Within(span, interval, estimate),
+    "within": st.Within,
+    "hull": st.Hull,
+    "interval": ex.Interval,
+    "rows": _rows,
+    "row": ex.Row,
+    "members": lambda span, *lines: ex.Members(span, tuple(chain.from_iterable(lines))),
+    "member_line": _member_line,
+    "compared": ex.Reading,
+    "contained": lambda span, name, value: ex.Reading(span, name, "in", value),
+    "request": _request,
+    "threshold": qu.Threshold,
+    "probability": qu.Probability,
+    "expectation": qu.Expectation,
+    "log_evidence": qu.LogEvidence,
+    "likeliest": qu.Likeliest,
+    "at": qu.At,
+    "read_at": qu.ReadAt,
+    "ever": qu.Ever,
+    "always": qu.Always,
+    "total": qu.Total,
+    "time_in": qu.TimeIn,
+    "time_until": qu.TimeUntil,
+    "all_data": qu.AllData,
+    "data_until": qu.DataUntil,
+    "no_data": qu.NoData,
+    "from_state": qu.FromState,
+    "loop": ex.Loop,
+    "binding": ex.Binding,
+    "range": ex.Range,
+    "comparison": lambda span, *parts: ex.Comparison(span, parts[1::2], parts[::2]),
+    "group": lambda span, inner: replace(inner, span=span),
+    "call": ex.Call,
+    "vector": ex.Vector,
+    "point": lambda span, *items: ex.Point(span, items),
+    "named": ex.Named,
+    "labelled": ex.Labelled,
+    "edge": ex.Edge,
+    "indexed": lambda span, name, *indices: ex.Indexed(span, name, indices),
+}
+_SEQUENCES = "names references selections targets components readings bindings sums arguments"
+_INFIXES = "event joint_event condition conjunction sum product power"
+
+RULES: dict[str, Rule] = {
+    **{rule: _node(make) for rule, make in _NODES.items()},
+    **dict.fromkeys(_SEQUENCES.split(), _sequence),
+    **dict.fromkeys(_INFIXES.split(), _infix),
+    "table": _lines,
+    "name": _name,
+    "number": lambda children: ex.Number(children[0].span, children[0].text),
+    "comparator": lambda children: _Part(children[0].text, children[0].span),
+    "unary": lambda children: ex.Unary(_span(children), children[0].text, children[1]),
+}

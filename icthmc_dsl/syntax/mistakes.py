@@ -1,0 +1,52 @@
+"""Turns the place where the parser stopped into one message in the user's terms."""
+
+from difflib import get_close_matches
+
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue import syntax
+from icthmc_dsl.syntax.builder import Token
+from icthmc_dsl.syntax.grammar import literals, statement_keywords
+from icthmc_dsl.syntax.statements import Broken
+from icthmc_dsl.syntax.tokens import NEWLINE, Sentence
+
+END = "$END"
+_ARITHMETIC = {"+", "-", "*", "/", "^"}
+
+
+def explain(sentence: Sentence, tokens: list[Token], place: int, accepted: set[str]) -> Diagnostic:
+    found, first = tokens[place], tokens[0]
+    signs = sorted(text for text, terminal in literals().items() if terminal in accepted)
+    if found.type == "STRAY":
+        return _stray(found, tokens[place - 1])
+    if place == 0 and "states" in signs:
+        return syntax.unknown_statement(found.span, found.text, signs)
+    if found.type == END and sentence.unclosed:
+        return syntax.unclosed_bracket(sentence.unclosed[-1].span, sentence.unclosed[-1].text)
+    if found.type == "NUMBER" and "NAME" in accepted:
+        return syntax.number_as_name(found.span, found.text)
+    return syntax.unexpected(found.span, found.text, _wanted(signs, accepted), signs, first.text)
+
+
+def _stray(found: Token, previous: Token) -> Diagnostic:
+    if found.text == '"':
+        return syntax.unclosed_quote(found.span)
+    if found.text == "." and previous.type == "NUMBER":
+        return syntax.number_ends_in_dot(previous.span.to(found.span), previous.text)
+    return syntax.stray_character(found.span, found.text)
+
+
+def _wanted(signs: list[str], accepted: set[str]) -> list[str]:
+    """What could come next, less what could merely prolong an expression."""
+    if "NUMBER" in accepted:
+        return ["a number", "a name"]
+    if "^" in signs:
+        signs = [sign for sign in signs if sign not in _ARITHMETIC and sign not in ("(", "[")]
+    wanted = ["a name"] * ("NAME" in accepted) + [f"`{sign}`" for sign in signs]
+    return wanted + ["the end of the line"] * bool(accepted & {END, NEWLINE})
+
+
+def salvage(sentence: Sentence) -> Broken:
+    first, last = sentence.tokens[0], sentence.tokens[-1]
+    keyword = "".join(get_close_matches(first.text.lower(), statement_keywords(), n=1))
+    words = frozenset(token.text.strip('"') for token in sentence.tokens if token.type in ("NAME", "STRING"))
+    return Broken(first.span.to(last.span), keyword, words)

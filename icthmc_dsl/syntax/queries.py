@@ -1,0 +1,112 @@
+"""The syntax tree of what a query asks. Events combine through `Infix` and `Unary`."""
+
+from dataclasses import dataclass
+
+from icthmc_dsl.syntax.expressions import Interval, Loop, Node, Reading
+
+
+@dataclass(frozen=True)
+class At(Node):
+    """`S at t` or `f at t`."""
+
+    subject: Node
+    time: Node
+
+
+@dataclass(frozen=True)
+class ReadAt(Node):
+    readings: tuple[Reading, ...]
+    time: Node
+
+
+@dataclass(frozen=True)
+class Ever(Node):
+    states: Node
+    window: Interval
+
+
+@dataclass(frozen=True)
+class Always(Node):
+    states: Node
+    window: Interval
+
+
+@dataclass(frozen=True)
+class Total(Node):
+    function: Node
+    window: Interval
+    discount: Node | None = None
+
+
+@dataclass(frozen=True)
+class TimeIn(Node):
+    states: Node
+    window: Interval
+    discount: Node | None = None
+
+
+@dataclass(frozen=True)
+class TimeUntil(Node):
+    states: Node
+    after: Node | None = None
+
+
+@dataclass(frozen=True)
+class AllData(Node):
+    """`data`."""
+
+
+@dataclass(frozen=True)
+class DataUntil(Node):
+    time: Node
+
+
+@dataclass(frozen=True)
+class NoData(Node):
+    """`no data`."""
+
+
+@dataclass(frozen=True)
+class FromState(Node):
+    state: Node
+
+
+Given = AllData | DataUntil | NoData | FromState
+
+
+@dataclass(frozen=True)
+class Probability(Node):
+    event: Node
+    given: Given | None = None
+
+
+@dataclass(frozen=True)
+class Expectation(Node):
+    quantity: Node
+    given: Given | None = None
+
+
+@dataclass(frozen=True)
+class LogEvidence(Node):
+    given: Given
+
+
+@dataclass(frozen=True)
+class Likeliest(Node):
+    time: Node
+    given: Given | None = None
+
+
+@dataclass(frozen=True)
+class Threshold(Node):
+    operator: str
+    value: Node
+
+
+@dataclass(frozen=True)
+class Request(Node):
+    """All that follows `query NAME =`."""
+
+    question: Probability | Expectation | LogEvidence | Likeliest
+    threshold: Threshold | None = None
+    loop: Loop | None = None

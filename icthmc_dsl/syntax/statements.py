@@ -1,0 +1,164 @@
+"""The syntax tree of statements."""
+
+from dataclasses import dataclass
+
+from icthmc_dsl.syntax.expressions import Comparison, Indexed, Interval, Loop, Name, Node, Reading, Row
+from icthmc_dsl.syntax.queries import Request
+
+
+@dataclass(frozen=True)
+class Fixed(Node):
+    value: Node
+
+
+@dataclass(frozen=True)
+class Margin(Node):
+    """`= x +- d` or `= x +- 10%`."""
+
+    centre: Node
+    margin: Node
+    is_percent: bool = False
+
+
+@dataclass(frozen=True)
+class Within(Node):
+    """`in [l, u]` or `= x in [l, u]`."""
+
+    interval: Interval
+    estimate: Node | None = None
+
+
+@dataclass(frozen=True)
+class Hull(Node):
+    points: tuple[Node, ...]
+    loop: Loop | None = None
+
+
+Amount = Fixed | Margin | Within | Hull
+
+
+@dataclass(frozen=True)
+class States(Node):
+    entries: tuple[Name | Indexed, ...]
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Set(Node):
+    name: Name
+    value: Node
+
+
+@dataclass(frozen=True)
+class Function(Node):
+    name: Name
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Const(Node):
+    name: Name
+    value: Node
+
+
+@dataclass(frozen=True)
+class Param(Node):
+    name: Name | Indexed
+    amount: Amount
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Covariate(Node):
+    names: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Rate(Node):
+    source: Node
+    targets: tuple[Node, ...]
+    amount: Amount
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Initial(Node):
+    targets: tuple[Node, ...]
+    amount: Amount
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Constraint(Node):
+    comparison: Comparison
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Start(Node):
+    time: Node
+
+
+@dataclass(frozen=True)
+class Unit(Node):
+    name: Name
+
+
+@dataclass(frozen=True)
+class Assume(Node):
+    """`assume constant rates`."""
+
+
+@dataclass(frozen=True)
+class Output(Node):
+    components: tuple[Name, ...]
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Observe(Node):
+    readings: tuple[Reading, ...]
+    time: Node
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Exact(Node):
+    entries: tuple[Node, ...]
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True)
+class Data(Node):
+    path: Name
+
+
+@dataclass(frozen=True)
+class Column(Node):
+    ours: Name
+    theirs: Name
+
+
+@dataclass(frozen=True)
+class Columns(Node):
+    columns: tuple[Column, ...]
+
+
+@dataclass(frozen=True)
+class Recode(Node):
+    name: Name
+    rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Query(Node):
+    name: Name
+    request: Request
+
+
+@dataclass(frozen=True)
+class Broken(Node):
+    """A statement that could not be read. What it may have declared must not be missed elsewhere."""
+
+    keyword: str  # the one it has or seems to mean, else ""
+    words: frozenset[str]
