@@ -135,6 +135,7 @@ def test_a_row_remembers_its_line_past_blank_lines_and_other_subjects(read):
         ("time,y\n-1,1\n", "row-before-start", 2, "start first"),
         ("subject,time,y\n,0,1\n", "missing-subject", 2, "no subject"),
         ("subject,time,y\na,0,1,5\n", "row-length", 2, "subject `a`.*4 cells"),
+        ("time,y,note\n0,1,5,\n", "row-length", 2, "decimal points"),
         ("subject,time,y\na,0\n", "row-length", 2, "2 cells"),
         ('time,y,note\n0,1,"5 inch\n1,2,\n', "malformed-table", 2, "quote"),
         ("time,z\n0,1\n", "missing-column", 1, "`y`"),

@@ -92,9 +92,9 @@ def _table_of(batch: list[Row], file: str, positions: dict[str, int], width: int
 
 
 def _check_lengths(batch: list[Row], file: str, positions: dict[str, int], width: int) -> None:
-    """Empty cells at the end do no harm. Any other difference may have shifted the columns."""
+    """Even a spare empty cell may mean that a decimal comma has shifted the columns."""
     for line, cells in batch:
-        if len(cells) < width or "".join(cells[width:]).strip():
+        if len(cells) != width:
             at = positions.get("subject", len(cells))
             place = messages.Place(Span(file, line=line), "".join(cells[at : at + 1]).strip())
             raise ModelError(messages.wrong_row_length(place, len(cells), width))

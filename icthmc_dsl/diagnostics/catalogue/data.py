@@ -55,7 +55,8 @@ def empty_table(span: Span) -> Diagnostic:
 
 
 def wrong_row_length(place: Place, found: int, expected: int) -> Diagnostic:
-    hint = 'quote a cell that holds a comma, as in "[2, 3]"' if found > expected else "end it with commas"
+    too_many = 'remove spare commas, use decimal points, and quote a cell that holds a comma, as in "[2, 3]"'
+    hint = too_many if found > expected else "keep the comma before each empty cell"
     return _in_row("row-length", place, f"the row has {found} cells, but the header has {expected}", hint)
 
 
