@@ -40,12 +40,16 @@ def test_several_rows_give_arrays_in_the_order_of_subject_query_and_loop():
     assert pickle.loads(pickle.dumps(results)).to_csv() == results.to_csv()
 
 
-def test_loops_over_states_and_clashing_names_keep_their_columns():
-    text = DECAY + "query a = P(s at 1) for s in states\nquery b = P(up at lower) for lower in {5}"
-    columns = icm.compile(text).run().columns
-    assert columns["s"].tolist() == [None, "up", "down", None]
-    assert columns["lower_"][-1] == 5
-    assert columns["lower"][-1] < 1
+def test_queries_share_the_column_of_a_loop_variable():
+    text = DECAY + "query a = P(s at 1) for s in states\nquery b = P(up at s) for s in {5}"
+    assert icm.compile(text).run().columns["s"].tolist() == [None, "up", "down", 5]
+
+
+def test_a_query_may_have_no_rows():
+    results = icm.compile("states a\nquery p = P(a at t) for t in observations").run()
+    assert len(results["p"].lower) == 0
+    assert results.to_csv() == "subject,query,t,lower,upper,error,status\n"
+    assert results.to_table().split() == ["query", "t", "lower", "upper", "error", "status"]
 
 
 def test_an_unknown_query_gets_a_suggestion():

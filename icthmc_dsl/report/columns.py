@@ -1,6 +1,6 @@
 """The rows of all queries as one table of columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ def columns_of_query(subjects: Sequence[str], cases: Cases, answers: Answers) ->
     return {
         "subject": np.array(subjects, dtype=object)[cases.subject],
         "query": np.full(len(cases.subject), cases.name, dtype=object),
-        **{_heading(name, cases.labels): _as_column(values) for name, values in cases.labels.items()},
+        **{name: _as_column(values) for name, values in cases.labels.items()},
         "lower": answers.lower,
         "upper": answers.upper,
         "error": answers.error,
@@ -40,14 +40,6 @@ def interleave(queries: Sequence[Columns], subjects: Sequence[NDArray]) -> Colum
 def cells(column: NDArray) -> list[float | str | None]:
     """Python values, with None for an empty cell."""
     return np.where(column != column, np.array(None), column).tolist()
-
-
-def _heading(variable: str, taken: Iterable[str]) -> str:
-    """A loop variable must not hide one of the fixed columns."""
-    heading = variable
-    while heading in _KEYS + _ANSWERS or (heading != variable and heading in taken):
-        heading += "_"
-    return heading
 
 
 def _as_column(values: NDArray) -> NDArray:

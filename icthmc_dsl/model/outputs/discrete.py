@@ -29,13 +29,13 @@ class Categorical(Distribution):
         return frozenset(self.probabilities)
 
     def log_mass(self, points: Floats) -> Parameter:
-        return self._log_share((points == value) * p for value, p in self._numbers)
+        return self._log_share(np.where(points == value, p, 0.0) for value, p in self._numbers)
 
     def log_mass_of_label(self, label: str) -> Parameter:
         return self._log_share([self.probabilities.get(label, 0.0)])
 
     def log_probability(self, ranges: Ranges) -> Parameter:
-        return self._log_share(ranges.contain(value) * p for value, p in self._numbers)
+        return self._log_share(np.where(ranges.contain(value), p, 0.0) for value, p in self._numbers)
 
     @cached_property
     def _numbers(self) -> list[tuple[float, Parameter]]:
