@@ -5,48 +5,49 @@ from fractions import Fraction
 from icthmc_dsl.analysis import unsupported
 from icthmc_dsl.analysis.formulas import formula
 from icthmc_dsl.analysis.scope import Scope
-from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import numbers
 from icthmc_dsl.model.expression import Expression, operate
 from icthmc_dsl.model.loops import Frame
 from icthmc_dsl.syntax.statements import Amount, Fixed, Margin, Within
 
+_HUNDRED = Fraction(100)
+_Ends = tuple[Expression, Expression]
 
-def ends(amount: Amount, frame: Frame, scope: Scope) -> tuple[Expression, Expression]:
+
+def ends(amount: Amount, frame: Frame, scope: Scope) -> _Ends:
     """They are in order in every iteration."""
     match amount:
         case Fixed():
             value = formula(amount.value, scope)
             return value, value
         case Margin():
-            low, high = _around(amount, scope)
+            return _around(amount, frame, scope)
         case Within():
-            low, high = formula(amount.interval.low, scope), formula(amount.interval.high, scope)
-        case _:
-            unsupported.refuse(amount)
-    check_order(low, high, frame, amount.span)
-    if isinstance(amount, Within) and amount.estimate:
+            return _within(amount, frame, scope)
+    unsupported.refuse(amount)
+
+
+def _within(amount: Within, frame: Frame, scope: Scope) -> _Ends:
+    low, high = formula(amount.interval.low, scope), formula(amount.interval.high, scope)
+    span = amount.interval.span
+    if (is_reversed := frame.evaluate(operate([">"], [low, high], span))).any():
+        values = (frame.evaluate(end)[is_reversed.argmax()] for end in (low, high))
+        raise ModelError(numbers.reversed_interval(span, *values))
+    if amount.estimate:
         estimate, span = formula(amount.estimate, scope), amount.estimate.span
-        if any(
-            frame.evaluate(operate([">"], pair, span)).any() for pair in ([low, estimate], [estimate, high])
-        ):
-            raise ModelError(numbers.estimate_outside_interval(span))
+        for pair in ([low, estimate], [estimate, high]):
+            if frame.evaluate(operate([">"], pair, span)).any():
+                raise ModelError(numbers.estimate_outside_interval(span))
     return low, high
 
 
-def check_order(low: Expression, high: Expression, frame: Frame, span: Span) -> None:
-    is_reversed = frame.evaluate(operate([">"], [low, high], span))
-    if is_reversed.any():
-        place = is_reversed.argmax()
-        raise ModelError(
-            numbers.reversed_interval(span, frame.evaluate(low)[place], frame.evaluate(high)[place])
-        )
-
-
-def _around(amount: Margin, scope: Scope) -> tuple[Expression, Expression]:
+def _around(amount: Margin, frame: Frame, scope: Scope) -> _Ends:
     centre, margin, span = formula(amount.centre, scope), formula(amount.margin, scope), amount.span
+    if (least := frame.evaluate(margin).min(initial=0)) < 0:
+        raise ModelError(numbers.negative_margin(amount.margin.span, least))
     if not amount.is_percent:
         return operate(["-"], [centre, margin], span), operate(["+"], [centre, margin], span)
-    share = operate(["/"], [margin, Fraction(100)], span)
-    size = operate(["*"], [operate(["abs"], [centre], span), share], span)
-    return operate(["-"], [centre, size], span), operate(["+"], [centre, size], span)
+    # As a product, `+- 100%` reaches 0 with no cancellation.
+    both = [operate([sign, "/", "*"], [_HUNDRED, margin, _HUNDRED, centre], span) for sign in "-+"]
+    return operate(["min"], both, span), operate(["max"], both, span)

@@ -24,7 +24,8 @@ def loop(node: ex.Loop | None, scope: Scope) -> tuple[Loop, Scope]:
         if name.text in scope.variables:
             raise ModelError(names.duplicate_name(name.span, name.text, scope.variables[name.text].span))
         bindings.append(_binding(name.text, written.domain, scope))
-        scope = scope.binding(name, Kind.STATE if bindings[-1].holds_states else Kind.NUMBER)
+        kind = Kind.STATE if bindings[-1].holds_states else Kind.NUMBER
+        scope = scope.binding(name, kind, isinstance(written.domain, ex.Range))
     return Loop(tuple(bindings), formula(node.condition, scope) if node.condition else None), scope
 
 

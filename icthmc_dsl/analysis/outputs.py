@@ -68,11 +68,14 @@ def _labels_vary(call: Call, family: Family, scope: Scope) -> bool:
         return False
     if not family.is_labelled:
         return any(is_state(node, scope) for node in _by_parameter(call, family).values())
-    _, inner = loop(call.loop, scope)
-    for argument in call.arguments:
-        if isinstance(argument, Labelled):
-            labels_of(argument.label, Frame(0, dict.fromkeys(inner.variables, np.arange(0))), inner, True)
-    return bool(call.loop or scope.mentioned & scope.variables.keys())
+    labels = [argument.label for argument in call.arguments if isinstance(argument, Labelled)]
+    return bool(call.loop) or not all(_is_fixed(label, scope) for label in labels)
+
+
+def _is_fixed(label: Node, scope: Scope) -> bool:
+    if isinstance(label, Name):
+        return label.is_quoted or label.text not in scope.variables
+    return not isinstance(label, Indexed) and isinstance(formula(label, scope), Fraction)
 
 
 def _part(call: Call, family: Family, states: Ints, frame: Frame, scope: Scope) -> Part:

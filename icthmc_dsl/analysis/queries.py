@@ -87,7 +87,8 @@ def _function(node: Node, scope: Scope) -> Expectation:
 def _time(node: Node, scope: Scope) -> Time:
     if is_number_word(node, "infinity", scope):
         unsupported.refuse(node)
-    return Time(formula(node, scope), node.span)
+    variable = scope.variables.get(node.text) if isinstance(node, Name) else None
+    return Time(formula(node, scope), node.span, bool(variable and variable.is_stepped))
 
 
 def _until(given: qu.Given | None, scope: Scope) -> Time | float:

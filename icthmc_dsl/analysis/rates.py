@@ -34,8 +34,9 @@ def rate_rows(statements: Sequence[Rate], namespace: Namespace) -> Rows:
         groups.append(namespace.attempt(_edges, statement, count, namespace) or _NONE)
         count += len(groups[-1].source)
     _report_repeats(groups, [statement.span for statement in statements], namespace)
-    edges = _Edges(*map(np.concatenate, zip(_NONE, *groups, strict=True)))
-    return Rows.from_edges(len(namespace.states), *(column[edges.upper > 0] for column in edges))
+    source, target, lower, upper = map(np.concatenate, zip(_NONE, *groups, strict=True))
+    kept = upper > 0
+    return Rows.from_edges(len(namespace.states), source[kept], target[kept], lower[kept], upper[kept])
 
 
 def _edges(statement: Rate, so_far: int, namespace: Namespace) -> _Edges:

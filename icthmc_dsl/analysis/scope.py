@@ -30,6 +30,7 @@ class Symbol:
     kind: Kind
     span: Span
     value: Any = None  # None until its definition has been analysed
+    is_stepped: bool = False  # whether it is a loop variable over a range
 
 
 class AlreadyReported(ModelError):
@@ -72,8 +73,8 @@ class Scope:
     in_query: bool = False
     mentioned: set[str] = field(default_factory=set)  # the variables that have been used
 
-    def binding(self, name: Name, kind: Kind) -> "Scope":
-        symbol = Symbol(kind, name.span, Variable(name.text))
+    def binding(self, name: Name, kind: Kind, is_stepped: bool) -> "Scope":
+        symbol = Symbol(kind, name.span, Variable(name.text), is_stepped)
         return replace(self, variables={**self.variables, name.text: symbol})
 
     def kind_of(self, name: Name) -> Kind | None:

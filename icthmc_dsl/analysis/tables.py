@@ -1,7 +1,6 @@
 """Braces that give every state one thing: a function's number, or an output's distribution."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -66,4 +65,4 @@ def _keys(row: Row, namespace: Namespace) -> _Keys:
         return np.arange(0), Frame(0), Scope(namespace)
     frame, scope = iterations(row.loop, Scope(namespace))
     parents, states = states_in(row.keys, scope).expand(frame)
-    return states, frame.take(parents), replace(scope, mentioned=set())
+    return states, frame.take(parents), scope

@@ -4,7 +4,7 @@ A formula runs once over whole arrays of floats, with an estimate of its roundin
 entries where rounding could matter, such as `0.3 - 0.1 * i` at 3, are then redone exactly.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -42,14 +42,6 @@ def operate(operators: Sequence[str], operands: Sequence[Expression], span: Span
         return operands[0]
     operation = Operation(tuple(operators), tuple(operands), span)
     return _exact(operation, {}, 0) if all(type(x) is Fraction for x in operands) else operation
-
-
-def variables(expression: Expression) -> Iterator[str]:
-    if isinstance(expression, Variable):
-        yield expression.name
-    elif isinstance(expression, Operation):
-        for operand in expression.operands:
-            yield from variables(operand)
 
 
 def evaluate(expression: Expression, values: Values, size: int) -> Floats:
@@ -147,7 +139,7 @@ def _apply(name: str, *operands: _Estimate) -> _Estimate:
     inherited = sum(errors)
     error = inherited if name in ("+", "-") else _sensitivity(name, result, operands) + 0 * inherited
     if name in _ROUNDING:
-        error = error + _rounding_error(result, inherited == 0)
+        error = error + _rounding_error(result, inherited == 0) + 0 * result  # NaN after an overflow
     if name in ("*", "/", "^", "exp"):  # an underflow must not pass for 0
         error = np.where((np.abs(result) < 2.0**-1022) & (points[0] != 0) & (points[-1] != 0), np.nan, error)
     return result, error

@@ -11,7 +11,7 @@ from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits, names, numbers
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.cohort import Cohort
-from icthmc_dsl.model.expression import Expression, evaluate, evaluate_exactly, operate
+from icthmc_dsl.model.expression import Expression, Operation, estimate, evaluate, evaluate_exactly, operate
 from icthmc_dsl.model.states import StateFamily, indexed_name
 
 # No name can contain a quote, so no loop variable can hide these.
@@ -97,19 +97,26 @@ class Range:
         low, step = frame.evaluate(self.low), frame.evaluate(self.step)
         if (step <= 0).any():
             raise ModelError(numbers.step_not_positive(self.span, step.min()))
-        steps = operate(["-", "/"], [self.high, self.low, self.step], self.span)
-        counts = frame.evaluate(operate(["floor"], [steps], self.span)) + 1
-        parents, places = _spread(np.maximum(counts, 0), self.span)
+        parents, places = _spread(np.maximum(self._whole_steps(frame) + 1, 0), self.span)
         values = low[parents] + places * step[parents]
         if (low % 1).any() or (step % 1).any():
             values = np.where(places > 0, self._tidy(values, low[parents], places), values)
         return Expansion(parents, values)
 
+    def _whole_steps(self, frame: Frame) -> Floats:
+        steps = operate(["-", "/"], [self.high, self.low, self.step], self.span)
+        if isinstance(steps, Operation):
+            # An end that is reached but for rounding, as in `last..last + 5`, is reached.
+            count, error = estimate(steps, frame.values)
+            if (error < 1e-6).all():
+                return np.floor(count + error)
+        return frame.evaluate(operate(["floor"], [steps], self.span))
+
     def _tidy(self, values: Floats, low: Floats, places: Ints) -> Floats:
         """The floats nearest to the values meant: 0.3 rather than 0.30000000000000004."""
         if isinstance(self.low, Fraction) and isinstance(self.step, Fraction):
             unit = self.low.denominator * self.step.denominator
-            if max(unit, (abs(self.low) + self.step * len(places)) * unit) < 2**53:
+            if (1 + abs(self.low) + self.step * len(places)) * unit < 2**53:
                 return (int(self.low * unit) + places * int(self.step * unit)) / unit
         size = np.maximum(np.maximum(np.abs(values), np.abs(low)), 1e-300)
         unit = 10.0 ** np.clip(12 - np.floor(np.log10(size)), 0, 22)

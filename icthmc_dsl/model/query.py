@@ -19,10 +19,12 @@ from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Binding, Frame, Listing
 class Time:
     expression: Expression
     span: Span
+    is_stepped: bool = False  # a bare variable of a range, which is as rounded as a sum is
 
     def of(self, frame: Frame) -> Floats:
         if not isinstance(self.expression, Operation):
-            return frame.evaluate(self.expression)
+            times = frame.evaluate(self.expression)
+            return _snap_to_rows(times, np.abs(times) * 2.0**-50, frame) if self.is_stepped else times
         times, error = estimate(self.expression, frame.values)
         if not (error <= 1e-9 * np.abs(times).max(initial=1)).all():
             times = frame.evaluate(self.expression)

@@ -70,6 +70,10 @@ def _infix(children: list[Any]) -> ex.Infix:
     return ex.Infix(_span(children), tuple(token.text for token in children[1::2]), tuple(children[::2]))
 
 
+def _unary(children: list[Any]) -> ex.Unary:
+    return ex.Unary(_span(children), children[0].text, children[1])
+
+
 def _request(span: Span, question: Any, *rest: Any) -> qu.Request:
     found = {type(node): node for node in rest}
     return qu.Request(span, question, found.get(qu.Threshold), found.get(ex.Loop))
@@ -150,5 +154,5 @@ RULES: dict[str, Rule] = {
     "name": _name,
     "number": lambda children: ex.Number(children[0].span, children[0].text),
     "comparator": lambda children: _Part(children[0].text, children[0].span),
-    "unary": lambda children: ex.Unary(_span(children), children[0].text, children[1]),
+    "unary": _unary,
 }

@@ -41,7 +41,12 @@ def step_not_positive(span: Span, step: SupportsFloat) -> Diagnostic:
 
 def reversed_interval(span: Span, low: SupportsFloat, high: SupportsFloat) -> Diagnostic:
     message = f"the interval is reversed: {number(low)} is above {number(high)}"
-    return error("reversed-interval", span, message, "put the lower end first; a `+-` margin is not negative")
+    return error("reversed-interval", span, message, "put the lower end first")
+
+
+def negative_margin(span: Span, margin: SupportsFloat) -> Diagnostic:
+    message = f"a margin cannot be negative, but this is {number(margin)}"
+    return error("negative-margin", span, message, "write its size; `+-` goes both ways")
 
 
 def estimate_outside_interval(span: Span) -> Diagnostic:
