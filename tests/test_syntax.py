@@ -90,7 +90,7 @@ def test_words_serve_as_names(word):
 
 def test_layout_changes_nothing():
     plain = "function f { a: 1, q[i]: min(i, 2) for i in 0..3\nelse: 0 }\nstates a"
-    loose = "\ufefffunction f {  # c\r\n\r\n\ta: 1,\r\n q[i]: min(i,\r\n 2)"
+    loose = "\ufefffunction f\n{  # c\r\n\r\n\ta: 1,\r\n q[i]: min(i,\r\n 2)"
     loose += " for i in 0..3,\r\n else: 0,\r\n}\r\nstates\xa0a"
     assert statements(plain) == statements(loose)
 
@@ -112,6 +112,8 @@ def test_comments_keep_their_places():
         ("output y { a: Normal(0, 1)", "unclosed-bracket", 10, "`}`"),
         ('data "a.csv', "unclosed-quote", 6, "never closed"),
         ("const x = 1.", "number-ends-in-dot", 11, "write `1`"),
+        ("const x = 0,5", "decimal-comma", 12, "write `0.5`"),
+        ("const x = 2**3", "unexpected-text", 12, "write `^`"),
         ("states 1, 2", "number-as-name", 8, '`"1"`'),
         ("rate a \u2192 b = 1", "stray-character", 8, "write `->`"),
         ("const x = " + "(" * 101 + "1" + ")" * 101, "nested-too-deep", 1, "100"),

@@ -47,6 +47,6 @@ def token_pattern() -> re.Pattern[str]:
     patterns = {t.name: t.pattern.value for t in lark_parser().terminals if t.pattern.type == "re"}
     space = patterns.pop("SPACE")
     signs = sorted((text for text in literals() if not text.isidentifier()), key=len, reverse=True)
-    patterns |= {"MISSPELT": r"=>|==|=<|<>|-->", "SIGN": "|".join(map(re.escape, signs))}
+    patterns |= {"MISSPELT": r"=>|==|=<|<>|-->|\*\*", "SIGN": "|".join(map(re.escape, signs))}
     patterns |= {"END": r"\Z", "STRAY": "."}
     return re.compile(f"(?:{space})?(?:{'|'.join(f'(?P<{k}>{v})' for k, v in patterns.items())})")

@@ -22,6 +22,8 @@ def explain(sentence: Sentence, tokens: list[Token], place: int, accepted: set[s
         return syntax.unknown_statement(found.span, found.text, signs)
     if found.type == END and sentence.unclosed:
         return syntax.unclosed_bracket(sentence.unclosed[-1].span, sentence.unclosed[-1].text)
+    if found.text == "," and tokens[place - 1].type == tokens[place + 1].type == "NUMBER":
+        return syntax.decimal_comma(found.span, tokens[place - 1].text, tokens[place + 1].text)
     if found.type == "NUMBER" and "NAME" in accepted:
         return syntax.number_as_name(found.span, found.text)
     return syntax.unexpected(found.span, found.text, _wanted(signs, accepted), signs, first.text)

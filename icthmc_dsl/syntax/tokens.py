@@ -67,7 +67,8 @@ class Sentence:
 def sentences(lines: list[list[Token]]) -> Iterator[Sentence]:
     sentence = Sentence()
     for line in lines:
-        if sentence.tokens and (not sentence.unclosed or _begins_statement(line)):
+        goes_on = not _begins_statement(line) if sentence.unclosed else line[0].text == "{"
+        if sentence.tokens and not goes_on:
             yield sentence
             sentence = Sentence()
         for token in line:

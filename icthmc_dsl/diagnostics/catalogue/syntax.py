@@ -28,6 +28,9 @@ _EXAMPLES = {
     "unit": "unit day",
 }
 _LOOKALIKES = {
+    "**": "^",
+    "==": "=",
+    "<>": "!=",
     "\u2192": "->",
     "\u00b1": "+-",
     "\u2264": "<=",
@@ -45,6 +48,8 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
     seen = f"found `{found}`" if found else "the line ends"
     example = _EXAMPLES.get(keyword)
     hint = f"write it like `{example}`" if example else f"write {choices} here"
+    if _LOOKALIKES.get(found) in signs:
+        hint = f"write `{_LOOKALIKES[found]}`"
     suggestion = did_you_mean(found, signs) if found.isidentifier() else ""
     return error("unexpected-text", span, f"expected {choices}, but {seen}", suggestion or hint)
 
@@ -65,6 +70,11 @@ def unclosed_quote(span: Span) -> Diagnostic:
 
 def number_ends_in_dot(span: Span, digits: str) -> Diagnostic:
     return error("number-ends-in-dot", span, "a number cannot end in a dot", f"write `{digits}`")
+
+
+def decimal_comma(span: Span, whole: str, rest: str) -> Diagnostic:
+    hint = f"write `{whole}.{rest}`, or `{whole}{rest}` if the comma groups thousands"
+    return error("decimal-comma", span, "a number cannot contain a comma", hint)
 
 
 def number_as_name(span: Span, digits: str) -> Diagnostic:
