@@ -6,3 +6,18 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+def number_rows(rows: Bools) -> tuple[Ints, Ints]:
+    """Where each distinct row first occurs, and which of those each row is."""
+    packed = np.packbits(rows, axis=1)
+    keys = np.zeros((len(rows), -(-max(packed.shape[1], 1) // 8) * 8), dtype=np.uint8)
+    keys[:, : packed.shape[1]] = packed
+    whole = keys.view(np.uint64 if keys.shape[1] == 8 else f"V{keys.shape[1]}")[:, 0]
+    _, first, number = np.unique(whole, return_index=True, return_inverse=True)
+    return first, number
+
+
+def ranges(firsts: Ints, counts: Ints) -> Ints:
+    """`firsts[i] : firsts[i] + counts[i]`, one after the other."""
+    return np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())

@@ -41,6 +41,12 @@ class Constrained(Polytope):
         extents = [self.region.extent(coordinate) for coordinate in self.coordinates]
         return [float(low or 0) for low, _ in extents], [float(high or 0) for _, high in extents]
 
+    @cached_property
+    def corner_size(self) -> tuple[int, int]:
+        system = self.region.system
+        changed = (len(system.constraints) + 1) * max(map(len, self._shares[0].values()), default=0)
+        return len(system.ranges), min(changed, len(self.coordinates))
+
     def first_corner(self) -> Corner:
         return self._corner(self.region.vertex)
 

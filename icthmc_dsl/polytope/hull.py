@@ -22,6 +22,10 @@ class Hull(Polytope):
         columns = list(zip(*self.points, strict=True))
         return list(map(min, columns)), list(map(max, columns))
 
+    @property
+    def corner_size(self) -> tuple[int, int]:
+        return len(self.points) - 1, len(self.points[0])
+
     def first_corner(self) -> Corner:
         return self._corner(0)
 

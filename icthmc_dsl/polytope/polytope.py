@@ -35,6 +35,11 @@ class Polytope(ABC):
     def enclosure(self) -> tuple[Sequence[float], Sequence[float]]:
         """The least and the greatest value of each coordinate."""
 
+    @property
+    @abstractmethod
+    def corner_size(self) -> tuple[int, int]:
+        """The most moves that a corner has, and the most coordinates that one of them changes."""
+
     @abstractmethod
     def first_corner(self) -> Corner: ...
 

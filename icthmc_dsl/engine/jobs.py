@@ -1,0 +1,196 @@
+"""The engine's one entry point: each job, at the lowest accuracy that proves its answer."""
+
+import math
+
+from icthmc_dsl.engine.box import tighten_boxes
+from icthmc_dsl.engine.gap import cross
+from icthmc_dsl.engine.jit import Record, entry_point, inlined, kernel
+from icthmc_dsl.engine.message import assign, copy, fill
+from icthmc_dsl.engine.root import SMALL_PART, is_narrow, root
+from icthmc_dsl.engine.sweep import at_origin, sweep
+from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, LOG_LEVEL, NONE
+
+TIGHTEST = 2
+FLOORS = (1e-20, 1e-60, 1e-200)
+PAYOFF_FLOOR = 1e-10  # no reading can magnify what a payoff loses there
+BOX_LOSS = 1e-3
+MEMORY = 50  # the gaps that a sweep is expected to cross before its sign settles
+
+
+@inlined
+def _set_accuracy(control: Record, budget: float, jumps: float, gaps: float, tightness: int) -> None:
+    """Share a relative error among the jumps and gaps that it adds up over."""
+    budget *= 0.01**tightness
+    control.per_jump = min(budget / jumps, 1e-4)
+    control.per_leap = max(budget / (32 * gaps), 1e-13)
+    control.floor = FLOORS[tightness]
+
+
+@inlined
+def _sides(program: Program) -> int:
+    return 1 if program.is_precise else 2
+
+
+@kernel
+def _complete_pair(program: Program, pair: Array) -> None:
+    if program.is_precise:
+        for state in range(program.states):
+            entry = pair[0, state]
+            assign(pair[1, state], -entry.high, -entry.low, entry.size, entry.level)
+
+
+@kernel
+def _load_later(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, job: Record) -> None:
+    """The evidence after the query's time. It does not depend on mu, so jobs carry it on from each other."""
+    control = sets.control[0]
+    restart = control.end != job.end or control.future < job.future
+    for side in range(_sides(program)):
+        if restart:
+            fill(messages.future[side], program.states, 1.0 - 2 * side)
+        sweep(
+            sets, program, scratch, messages.future[side], job.future, job.end if restart else control.future
+        )
+        copy(messages.future[side], messages.later[side], program.states)
+        sweep(sets, program, scratch, messages.later[side], job.later, job.later_end)
+    _complete_pair(program, messages.later)
+    control.future, control.end = job.future, job.end
+
+
+@inlined
+def _time_beyond(program: Program, job: Record, last: Record) -> float:
+    """How much further ahead than the last job this one looks at the same payoff; negative if it does not."""
+    if job.payoff != last.payoff or job.ahead_end - job.ahead != 1 or last.ahead_end - last.ahead != 1:
+        return -1.0
+    stage, last_stage = program.stages[job.ahead], program.stages[last.ahead]
+    return stage.duration - last_stage.duration if stage.sheet == last_stage.sheet else -1.0
+
+
+@kernel
+def _load_payoff(
+    sets: RowSets, program: Program, scratch: Scratch, pair: Array, job: Record, beyond: float
+) -> None:
+    """The payoff as seen from the last observation. Constants pass through a flow, so mu can wait."""
+    for side in range(_sides(program)):
+        if beyond >= 0:
+            cross(sets, sets.sheets[program.stages[job.ahead].sheet], pair[side], scratch, beyond)
+            continue
+        for state in range(program.states):
+            value = (1 - 2 * side) * program.payoffs[job.payoff + state]
+            assign(pair[side, state], value, value, abs(value), 0.0)
+        sweep(sets, program, scratch, pair[side], job.ahead, job.ahead_end)
+    _complete_pair(program, pair)
+
+
+@kernel
+def _expectation(
+    sets: RowSets,
+    program: Program,
+    scratch: Scratch,
+    messages: Messages,
+    jobs: Array,
+    index: int,
+    tightness: int,
+) -> tuple[float, float, float, float]:
+    control, job = sets.control[0], jobs[index]
+    budget = 0.05 * min(program.tolerance, SMALL_PART)
+    _set_accuracy(control, budget, job.jumps, job.gaps, tightness)
+    _load_later(sets, program, scratch, messages, job)
+    control.floor = PAYOFF_FLOOR
+    beyond = -1.0 if control.payoff_job == NONE else _time_beyond(program, job, jobs[control.payoff_job])
+    _load_payoff(sets, program, scratch, messages.payoff, job, beyond)
+    control.payoff_job = index
+    _set_accuracy(
+        control,
+        budget,
+        job.jumps * min(1.0, MEMORY / job.gaps) if tightness == 0 else job.jumps,
+        job.gaps,
+        tightness,
+    )
+    lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, tightness == TIGHTEST)
+    if program.is_precise and job.origin != ANY_STATE:
+        return lower, lower_inner, lower, lower_inner
+    upper, upper_inner = root(sets, program, scratch, messages, job, -1.0, tightness == TIGHTEST)
+    return lower, lower_inner, upper_inner, upper
+
+
+@inlined
+def _log_scale(program: Program, job: Record) -> tuple[float, float]:
+    """What the job's likelihoods were divided by (Kahan's sum), and the size of its terms."""
+    total = carry = size = 0.0
+    for index in range(job.first, job.end):
+        term = program.log_scales[program.stages[index].likelihood] - carry
+        following = total + term
+        total, carry, size = following, (following - total) - term, size + abs(term)
+    return total, size
+
+
+@kernel
+def _log_bounds(
+    sets: RowSets, program: Program, scratch: Scratch, message: Array, job: Record, sign: float
+) -> tuple[float, float]:
+    """An enclosure of the log of the least evidence, or with sign -1 of the greatest."""
+    fill(message, program.states, sign)
+    sweep(sets, program, scratch, message, job.first, job.end)
+    entry = at_origin(sets, program, scratch, message, job.origin)
+    small, large = (entry.low, entry.high) if sign > 0 else (-entry.high, -entry.low)
+    scale, size = _log_scale(program, job)
+    shift = scale + entry.level * LOG_LEVEL
+    margin = 8 * EPSILON * (size + (abs(entry.level) + 4) * LOG_LEVEL)
+    return math.log(max(small, 0.0)) + shift - margin, math.log(large) + shift + margin
+
+
+@kernel
+def _evidence(
+    sets: RowSets, program: Program, scratch: Scratch, message: Array, job: Record, tightness: int
+) -> tuple[float, float, float, float]:
+    if job.end == job.first:
+        return 0.0, 0.0, 0.0, 0.0
+    _set_accuracy(
+        sets.control[0], 0.1 * program.tolerance * max(1.0, job.gaps / 100), job.jumps, job.gaps, tightness
+    )
+    upper_inner, upper = _log_bounds(sets, program, scratch, message, job, -1.0)
+    if job.is_partial:
+        return -math.inf, -math.inf, upper_inner, upper
+    if program.is_precise and job.origin != ANY_STATE:
+        return upper_inner, upper, upper_inner, upper
+    lower, lower_inner = _log_bounds(sets, program, scratch, message, job, 1.0)
+    return lower, lower_inner, upper_inner, upper
+
+
+@inlined
+def _is_accurate(program: Program, job: Record, outer: float, inner: float) -> bool:
+    if job.kind == EVIDENCE:
+        return outer == inner or abs(outer - inner) <= program.tolerance * max(
+            1.0, min(abs(outer), abs(inner))
+        )
+    return is_narrow(program, job, outer, inner)
+
+
+@entry_point
+def run_jobs(
+    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, jobs: Array, outcomes: Array
+) -> None:
+    control, tightness = sets.control[0], 0
+    for index in range(len(jobs)):
+        job, outcome = jobs[index], outcomes[index]
+        if job.fresh:
+            control.epoch += 1
+            control.end, control.payoff_job, tightness = NONE, NONE, 0
+        if job.kind == BOXES:
+            _set_accuracy(control, BOX_LOSS * job.gaps, job.jumps, job.gaps, 0)
+            tighten_boxes(sets, program, scratch, messages, job)
+        while job.kind != BOXES and not control.stop:
+            if job.kind == EVIDENCE:
+                bounds = _evidence(sets, program, scratch, messages.current, job, tightness)
+            else:
+                bounds = _expectation(sets, program, scratch, messages, jobs, index, tightness)
+            outcome.lower, outcome.lower_inner, outcome.upper_inner, outcome.upper = bounds
+            lower_is_accurate = _is_accurate(program, job, outcome.lower, outcome.lower_inner)
+            outcome.is_loose = not (
+                lower_is_accurate and _is_accurate(program, job, outcome.upper, outcome.upper_inner)
+            )
+            if not outcome.is_loose or tightness == TIGHTEST:
+                break
+            control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
+        control.done += 1

@@ -1,0 +1,97 @@
+"""Messages: enclosures with a separate scale for each state, so that none underflows."""
+
+import math
+
+from icthmc_dsl.engine.jit import Record, inlined, kernel
+from icthmc_dsl.engine.tables import EPSILON, TINY, Array
+from icthmc_dsl.plan.tape import LEVEL, LOG_LEVEL
+
+LARGEST_SIZE = 2.0**64
+SMALLEST_SIZE = LARGEST_SIZE / LEVEL
+
+
+@inlined
+def drop(levels: float) -> float:
+    """LEVEL ** levels, for levels <= 0."""
+    if levels == 0:
+        return 1.0
+    if levels == -1:
+        return 1 / LEVEL
+    if levels == -2:
+        return 1 / LEVEL**2
+    return 1 / LEVEL**3 if levels == -3 else 0.0
+
+
+@inlined
+def scale_down(value: float, factor: float) -> float:
+    """The product, rounded down where it underflows."""
+    product = value * factor
+    if abs(product) >= TINY or value == 0:
+        return product
+    return -TINY if value < 0 else 0.0
+
+
+@inlined
+def assign(entry: Record, low: float, high: float, size: float, level: float) -> None:
+    """Store an entry at the level that suits its size."""
+    size = max(size, abs(low) / 2, abs(high) / 2)
+    if size == 0:
+        level = -math.inf
+    while 0 < size < SMALLEST_SIZE:
+        low, high, size, level = low * LEVEL, high * LEVEL, size * LEVEL, level - 1
+    entry.low, entry.high, entry.size, entry.level = low, high, size, level
+    if size > LARGEST_SIZE:
+        lift(entry, level + 1)
+
+
+@kernel
+def lift(entry: Record, level: float) -> None:
+    """Express an entry at a level no lower than its own."""
+    factor = drop(entry.level - level)
+    entry.low = scale_down(entry.low, factor)
+    entry.high = -scale_down(-entry.high, factor)
+    entry.size = -scale_down(-entry.size, factor)
+    entry.level = level
+
+
+@inlined
+def copy(source: Array, destination: Array, states: int) -> None:
+    for state in range(states):
+        destination[state] = source[state]
+
+
+@kernel
+def fill(message: Array, states: int, value: float) -> None:
+    for state in range(states):
+        assign(message[state], value, value, abs(value), 0.0)
+
+
+@kernel
+def plain(value: float, level: float) -> float:
+    """An entry's value as one float, rounded down."""
+    return value * LEVEL**level if level > 0 else scale_down(value, drop(level))
+
+
+@inlined
+def add_down(total: float, level: float, value: float, value_level: float) -> tuple[float, float]:
+    """A sum of scaled numbers. Underflow rounds down; the caller allows for ordinary rounding."""
+    if value_level == level or value == 0:
+        return total + value, level
+    if value_level < level and total != 0:
+        return total + scale_down(value, drop(value_level - level)), level
+    return scale_down(total, drop(level - value_level)) + value, value_level
+
+
+@kernel
+def weigh(message: Array, likelihood: Array) -> None:
+    for state in range(len(likelihood)):
+        entry, factor, level = message[state], likelihood[state].factor, likelihood[state].level
+        size = entry.size * factor
+        # A factor is the exponential of a rounded log.
+        blur = EPSILON * (8 + 4 * LOG_LEVEL * (1 - level)) if factor < 1e-3 else 64 * EPSILON
+        margin = (
+            0.0 if size == 0 else 2 * size * (blur * (1 + blur) if blur < 1 else math.exp(min(blur, 40.0)))
+        )
+        low = max(entry.low * factor - margin, 0.0) if entry.low >= 0 else entry.low * factor - margin
+        high = min(entry.high * factor + margin, 0.0) if entry.high <= 0 else entry.high * factor + margin
+        assign(entry, low, high, size, entry.level + level)

@@ -1,0 +1,74 @@
+"""The tables that the kernels read and write."""
+
+from typing import Any, NamedTuple
+
+from icthmc_dsl.plan.tape import record
+
+Array = Any
+
+EPSILON = 2.0**-53
+TINY = 2.0**-960  # what a number that underflows is rounded out to
+
+# One state's part of a message, times LEVEL ** level. `low` is at most the lower expectation, and
+# `high` at least the expectation under the rates chosen for `low`. `size` is the scale of their
+# errors: at least half of either. The level is -inf just where all three are exactly zero.
+ENTRY = record(floats="low high size level")
+LOW, HIGH, SIZE = range(3)
+
+# A corner's point and each of its moves are runs of weights, whose offsets count from a block's edge.
+CORNER = record("first_weight last_weight first_move last_move")
+MOVE = record("first_weight last_weight leads_to")
+WEIGHT = record("offset", "value")
+AT_LOWER, AT_UPPER = range(2)  # the corners of every interval
+FIRST_CORNER, BEST_CORNER = -1, -2  # requests to Python, other than to follow a move
+
+# `per_jump` and `per_leap` are the relative errors that a step may add, and `floor` is the part of
+# the largest entry below which the errors are absolute. `stop` and `done` are shared with Python.
+# The `future` messages are for the stages `future:end`, and `payoff` for the job `payoff_job`.
+CONTROL = record("stop done epoch server future end payoff_job", "per_jump per_leap floor")
+
+
+class RowSets(NamedTuple):
+    """The plan's sheets, with the rates now chosen."""
+
+    sheets: Array
+    start: Array
+    target: Array
+    rate: Array
+    blocks: Array
+    corners: Array
+    moves: Array
+    weights: Array
+    costs: Array  # passed to Python with BEST_CORNER
+    control: Array
+
+
+class Scratch(NamedTuple):
+    flow: Array  # for each edge
+    stay: Array  # for each state
+    terms: Array  # degree x states x (LOW, HIGH, SIZE)
+    polynomials: Array
+    matrices: Array  # for leaps, like the next two
+    vectors: Array
+    bends: Array  # for each move
+    spare: Array  # a message
+
+
+class Program(NamedTuple):
+    stages: Array
+    likelihoods: Array
+    log_scales: Array
+    boxes: Array
+    payoffs: Array
+    states: int
+    tolerance: float
+    is_precise: bool  # no block is uncertain, so the lower and the upper flow are one
+
+
+class Messages(NamedTuple):
+    """All but `current` are pairs: the lower flow of a function, and of its negation."""
+
+    current: Array
+    future: Array  # the later observations, at a row of data
+    later: Array  # the same, at the query's time
+    payoff: Array

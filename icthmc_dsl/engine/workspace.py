@@ -1,0 +1,69 @@
+"""The memory that one thread's kernels work in."""
+
+import numpy as np
+
+from icthmc_dsl.engine.corners import CornerTables
+from icthmc_dsl.engine.jobs import run_jobs
+from icthmc_dsl.engine.ladder import MATRICES
+from icthmc_dsl.engine.leap import VECTORS
+from icthmc_dsl.engine.switches import POLYNOMIALS
+from icthmc_dsl.engine.tables import CONTROL, ENTRY, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.plan.tape import MOST_STATES_TO_LEAP, Tape
+
+FEWEST_TERMS, MOST_TERMS = 20, 96
+TERM_ENTRIES = 8_000_000  # a larger chain takes shorter steps, with fewer terms
+
+
+class Workspace:
+    def __init__(self, tape: Tape, boxes: Array) -> None:
+        sheets = tape.sheets
+        self.control = np.zeros(1, CONTROL)
+        self._tables = tables = CornerTables(sheets, self.control)
+        self._sets = RowSets(
+            sheets.sheets.copy(),
+            sheets.start,
+            sheets.target,
+            sheets.lower.copy(),
+            tables.blocks,
+            tables.corners,
+            tables.moves,
+            tables.weights,
+            tables.costs,
+            self.control,
+        )
+        is_precise = len(sheets.blocks) == 0
+        self._program = Program(
+            tape.stages,
+            tape.likelihoods,
+            tape.log_scales,
+            boxes,
+            tape.payoffs,
+            tape.states,
+            tape.tolerance,
+            is_precise,
+        )
+        states = max(tape.states, int(sheets.sheets["rows"].max()))
+        self._scratch = _scratch(tape, states)
+        pairs = np.empty((4, 2, states), ENTRY)
+        self._messages = Messages(pairs[0, 0], pairs[1], pairs[2], pairs[3])
+
+    def run(self, jobs: Array, outcomes: Array) -> None:
+        run_jobs(self._sets, self._program, self._scratch, self._messages, jobs, outcomes)
+        if self._tables.failure:
+            raise self._tables.failure
+
+
+def _scratch(tape: Tape, states: int) -> Scratch:
+    sheets = tape.sheets
+    terms = min(max(TERM_ENTRIES // states, FEWEST_TERMS), MOST_TERMS)
+    dense = min(states, MOST_STATES_TO_LEAP)
+    return Scratch(
+        flow=np.empty(len(sheets.target)),
+        stay=np.empty(states),
+        terms=np.empty((terms, states, 3)),
+        polynomials=np.empty((POLYNOMIALS, terms)),
+        matrices=np.empty((MATRICES, dense, dense)),
+        vectors=np.empty((VECTORS, dense)),
+        bends=np.empty(len(sheets.blocks) + sum(polytope.corner_size[0] for polytope in sheets.polytopes)),
+        spare=np.empty(states + dense, ENTRY),
+    )

@@ -1,0 +1,75 @@
+"""The compiler's last pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.answers import Answers
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.plan import effort, schedule
+from icthmc_dsl.plan.draft import Draft
+from icthmc_dsl.plan.lowering import lower_query
+from icthmc_dsl.plan.readout import Readout
+from icthmc_dsl.plan.sheets import join, lay_out
+from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, Table, Tape
+
+ENGINE_SHARE = 0.97  # of the tolerance; the rest is for rounding into the user's units
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    tape: Tape
+    readouts: Sequence[Readout]
+    job_of_case: Sequence[Ints]  # for each query
+    tolerance: float
+    seconds: float
+    warnings: tuple[str, ...]
+
+    def answers(self, outcomes: Table) -> list[Answers]:
+        pairs = zip(self.readouts, self.job_of_case, strict=True)
+        return [readout.answers(np.take(outcomes, jobs), self.tolerance) for readout, jobs in pairs]
+
+
+def make_plan(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) -> Plan:
+    draft = Draft(chain, cohort)
+    queries = [lower_query(draft, each) for each in cases]
+    stages, sheets = join(draft.stages), lay_out(draft.families)
+    subjects = [each.subject[query.readout.possible] for each, query in zip(cases, queries, strict=True)]
+    jobs = join([np.zeros(0, JOB), *(query.jobs for query in queries)])
+    jobs, order = schedule.arrange(jobs, np.concatenate([np.zeros(0, np.int64), *subjects]), stages)
+    supports = np.stack([np.zeros_like(draft.possibility.supports), draft.possibility.supports], axis=2)
+    box_jobs, boxes = schedule.add_boxes(jobs, stages, supports.astype(np.float64))
+    jobs = schedule.measure(box_jobs, jobs, stages, sheets.sheets["speed"])
+    likelihoods, log_scales = _scaled(cohort.log_likelihood)
+    payoffs = np.concatenate([np.zeros(0), *draft.payoffs])
+    tape = Tape(
+        len(chain.states), sheets, stages, likelihoods, log_scales, boxes, payoffs, jobs, ENGINE_SHARE * tol
+    )
+    job_of_case = np.split(
+        len(box_jobs) + np.argsort(order), np.cumsum([len(each) for each in subjects], dtype=int)
+    )
+    return Plan(
+        tape,
+        [query.readout for query in queries],
+        job_of_case[:-1],
+        tol,
+        effort.seconds_for_all(tape, chain),
+        effort.warnings(tape, chain, draft.timeline.regimes),
+    )
+
+
+def _scaled(log_likelihood: Floats) -> tuple[Table, Floats]:
+    """Each row over its largest entry, as factors and levels, and the logs of the largest entries."""
+    log_scales = np.maximum(log_likelihood.max(axis=1), np.finfo(np.float64).min)
+    relative = log_likelihood - log_scales[:, None]
+    is_possible = relative > -np.inf
+    likelihoods = np.empty(relative.shape, LIKELIHOOD)
+    likelihoods["level"] = level = np.ceil(np.where(is_possible, relative, 0.0) / LOG_LEVEL)
+    likelihoods["factor"] = np.clip(
+        np.exp(np.minimum(relative - level * LOG_LEVEL, 0)), is_possible / LEVEL, 1
+    )
+    return likelihoods, log_scales

@@ -1,0 +1,75 @@
+"""The order of the jobs, the runs of them that share work, and the size of that work."""
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats, Ints, ranges
+from icthmc_dsl.plan.sheets import join
+from icthmc_dsl.plan.tape import BOXES, EXPECTATION, JOB, Table
+
+RUN_LENGTH = 256  # jobs in a run, where a longer one would save nothing
+SMOOTHING_RUNS = 4  # for one subject, since each goes through the later observations again
+FEWEST_ROWS_TO_BOX, MOST_STATES_TO_BOX = 32, 64
+
+
+def add_boxes(jobs: Table, stages: Table, boxes: Floats) -> tuple[Table, Floats]:
+    """Jobs that tighten the boxes of the tracks with many queries, and boxes of their own for those."""
+    states = boxes.shape[1]
+    sweeping = (jobs["kind"] == EXPECTATION) & (jobs["past"] - jobs["first"] >= FEWEST_ROWS_TO_BOX)
+    if states > MOST_STATES_TO_BOX or np.count_nonzero(sweeping) < 4 * states:
+        return jobs[:0], boxes
+    firsts, example, track, counts = np.unique(jobs["first"][sweeping], True, True, True)
+    tracks = np.zeros(len(firsts), JOB)
+    ends = firsts.copy()
+    np.maximum.at(ends, track, jobs["past"][sweeping])
+    tracks["kind"], tracks["fresh"], tracks["origin"] = BOXES, True, jobs["origin"][sweeping][example]
+    tracks["first"], tracks["end"] = firsts, ends
+    tracks = tracks[counts >= np.maximum(4 * states, (ends - firsts) / 200)]
+    boxed = ranges(tracks["first"], tracks["end"] - tracks["first"])
+    own_boxes = boxes[stages["box"][boxed]]
+    stages["box"][boxed] = len(boxes) + np.arange(len(boxed))
+    return tracks, np.concatenate([boxes, own_boxes])
+
+
+def arrange(jobs: Table, subject: Ints, stages: Table) -> tuple[Table, Ints]:
+    """The jobs with their runs marked, and where each came from.
+
+    Smoothing goes from late to early, so that each job carries on the last one's evidence. Forecasts
+    of one payoff go from near to far, for the same reason.
+    """
+    if len(jobs) <= 1:
+        jobs["fresh"] = True
+        return jobs, np.arange(len(jobs))
+    is_smoothed, is_ahead = jobs["future"] < jobs["end"], jobs["ahead"] < jobs["ahead_end"]
+    style = np.where(is_smoothed, 0, np.where(is_ahead, 1, 2))
+    group = np.where(is_smoothed, jobs["end"], jobs["payoff"] * is_ahead)
+    distance = -jobs["future"] * is_smoothed.astype(np.float64)
+    distance[is_ahead] = stages["duration"][jobs["ahead"][is_ahead]]
+    order = np.lexsort((distance, group, style, subject))
+    keys = np.stack([subject, style, group])[:, order]
+    starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
+    sizes, styles = np.diff(starts, append=len(jobs)), keys[1, starts]
+    jobs = np.take(jobs, order)
+    lengths = np.maximum(RUN_LENGTH, np.where(styles == 0, -(-sizes // SMOOTHING_RUNS), 0))
+    lengths = np.where((styles == 1) & (jobs["first"][starts] == jobs["end"][starts]), sizes, lengths)
+    jobs["fresh"] = (np.arange(len(jobs)) - np.repeat(starts, sizes)) % np.repeat(lengths, sizes) == 0
+    return jobs, order
+
+
+def measure(boxes: Table, jobs: Table, stages: Table, speeds: Floats) -> Table:
+    """All jobs, with the jumps and gaps that their errors add up over."""
+    jobs = join([boxes, jobs])
+    with np.errstate(over="ignore"):
+        # Stiff gaps are leapt, and their count must not swamp the running sum for other subjects.
+        each = np.minimum(speeds[stages["sheet"]] * stages["duration"], 1e9) + 1
+    total = np.concatenate([[0], np.cumsum(np.ceil(4 * each).astype(np.int64))])
+    spans = [
+        (jobs[a], jobs[b]) for a, b in (("first", "end"), ("ahead", "ahead_end"), ("earlier", "earlier_end"))
+    ]
+    jumps = 1 + sum(total[end] - total[first] for first, end in spans) / 4
+    jobs["gaps"] = 1 + sum(end - first for first, end in spans)
+    if len(jobs):
+        # A run's jobs carry on from each other, so its longest sets the accuracy.
+        starts = np.flatnonzero(jobs["fresh"])
+        longest = np.repeat(np.maximum.reduceat(jumps, starts), np.diff(starts, append=len(jobs)))
+        jobs["jumps"] = np.where(jobs["ahead"] < jobs["ahead_end"], longest, jumps)
+    return jobs
