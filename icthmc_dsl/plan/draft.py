@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.possibility import Possibility
@@ -66,7 +66,7 @@ class Draft:
         """The rates that hold once the observations used are over."""
         return np.full(len(evidence.subject), FIRST_CHAIN_SHEET)
 
-    def add_stages(self, stages: Table, counts: Ints) -> tuple[Ints, Ints]:
+    def add_stages(self, stages: Table, counts: Ints | Bools) -> tuple[Ints, Ints]:
         """Append `counts[i]` stages for case i, and return where each case's begin and end."""
         ends = self.stage_count + np.cumsum(counts)
         self.stages.append(stages)
