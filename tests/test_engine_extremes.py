@@ -1,0 +1,124 @@
+"""Long series, outliers, rare events and stiff rates, against 60-digit arithmetic."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from oracle import ClosedForm, Problem, assert_encloses, random_problem, rows_of
+
+import icthmc_dsl as icm
+
+HALVES = [0.5, 0.5], [0.5, 0.5]
+
+
+def two_states(there, back, values=(), initial=HALVES):
+    lower, upper = (np.array([[0, there[end]], [back[end], 0]]) for end in (0, 1))
+    return Problem(lower, upper, initial, np.array([0.0, 3.0]), list(enumerate(values, start=1)))
+
+
+def from_first_state(rates, means, readings=()):
+    first = np.eye(len(rates))[0]
+    return Problem(rates, rates, (first, first), np.asarray(means, float), list(readings))
+
+
+def run(problem, *queries):
+    """With the readings as a table, which is quicker to read than as many lines."""
+    data = dict(zip(("time", "y"), zip(*problem.readings, strict=True), strict=True))
+    results = icm.compile(replace(problem, readings=[]).text(*queries)).run(data, progress=False)
+    assert set(results.columns["status"]) == {"ok"}
+    return results
+
+
+def check(problem, state, time):
+    results = icm.compile(problem.text(f"P(s{state} at {time})", "log_evidence(data)")).run(progress=False)
+    oracle = problem.oracle(ClosedForm)
+    assert results.count("ok") == 2
+    assert_encloses(*rows_of(results["q0"]), *oracle.bounds(np.eye(len(problem.means))[state], time))
+    assert_encloses(*rows_of(results["q1"]), *oracle.log_evidence(), kind="evidence")
+
+
+def filter_two_states(problem, ends):
+    """Log odds of s1 at unit gaps, under the rates' lower (0) or upper (1) `ends`, there and back.
+
+    With two states, the rates that favour one at every instant give the filter's extreme.
+    """
+    there, back = (problem.lower, problem.upper)[ends[0]][0, 1], (problem.lower, problem.upper)[ends[1]][1, 0]
+    rise, fall = np.array([there, back]) * -np.expm1(-there - back) / (there + back)
+    with np.errstate(divide="ignore"):
+        moves = np.log([[1 - rise, rise], [fall, 1 - fall]])
+    odds = 0.0
+    for _, logs in problem.observations():
+        masses = np.logaddexp(moves[0], odds + moves[1]) + logs
+        odds = masses[1] - masses[0]
+        yield odds
+
+
+def filter_bounds(problem):
+    odds = np.array([list(filter_two_states(problem, ends)) for ends in ((0, 1), (1, 0))])
+    return np.exp(-np.logaddexp(0, -odds)).T
+
+
+@pytest.mark.parametrize("back", [(0.15, 0.25), (0, 0)])
+def test_every_row_of_a_long_filter_trace(back):
+    random = np.random.default_rng(1)
+    problem = two_states((0.001, 0.002), back, random.normal(3 * (np.arange(3000) // 700 % 2)).round(3))
+    rows = rows_of(run(problem, "P(s1 at t | data until t) for t in observations")["q0"])
+    for row, truth in zip(rows, filter_bounds(problem), strict=True):
+        assert_encloses(row, *truth)
+
+
+def test_a_trace_that_stops_early_agrees_with_whole_sweeps():
+    problem = random_problem(2, readings=200)
+    trace = rows_of(run(problem, "P(s1 at t | data until t) for t in observations")["q0"])
+    for index in (40, 120, 199):
+        shorter = replace(problem, readings=problem.readings[: index + 1])
+        whole = icm.compile(shorter.text("P(s1 at last)")).run(tol=1e-9, progress=False)["q0"]
+        assert_encloses(trace[index], whole.lower, whole.upper, slack=1e-9 / whole.lower)
+
+
+def test_the_evidence_of_a_long_series_does_not_underflow():
+    problem = two_states((0.08, 0.12), (0.15, 0.25), np.random.default_rng(2).normal(1.5, 2, 1000).round(3))
+    truth = problem.oracle(ClosedForm).log_evidence()
+    assert truth[1] < -1000
+    assert_encloses(*rows_of(run(problem, "log_evidence(data)")["q0"]), *truth, kind="evidence")
+
+
+@pytest.mark.parametrize("later", [195, 204, 215])
+def test_a_one_way_chain_parts_by_e900_and_comes_back(later):
+    problem = two_states((0.1, 0.1001), (0, 0), [3.0] * 200 + [0.0] * later)
+    assert max(filter_two_states(problem, (0, 0))) > 900
+    assert_encloses(*rows_of(run(problem, "P(s1 at last)")["q0"]), *filter_bounds(problem)[-1])
+
+
+@pytest.mark.parametrize("time", [1, 2, 2.5, 3])
+def test_an_outlier(time):
+    check(two_states((0.08, 0.12), (0.15, 0.25), [0.3, 400.0, 1.0]), 0, time)
+
+
+def test_an_outlier_that_only_an_unreachable_state_explains():
+    check(from_first_state(np.diag([0.7, 0], 1), [0, 0.02, 60], [(1, 60.0)]), 1, 1)
+
+
+def test_a_rare_observation_decides_the_answer():
+    rates = np.diag([0.01] * 6 + [0], 1)
+    rates[5, 7] = 0.03
+    problem = from_first_state(rates, np.zeros(8), [(0.04, {6, 7})])
+    assert problem.oracle(ClosedForm).log_evidence()[1] < -50
+    check(problem, 6, 0.04)
+
+
+@pytest.mark.parametrize("time", [1e-3, 1, 1e5])
+def test_stiff_rates_keep_a_small_probability(time):
+    check(two_states((1e-6, 3e-6), (1e3, 1e6), initial=([1, 0], [1, 0])), 1, time)
+
+
+def test_a_rare_failure_after_many_fast_repairs():
+    rates = np.array([[0, 1e-6, 0], [1e3, 0, 1e-3], [0, 0, 0]])
+    problem = replace(from_first_state(rates, np.zeros(3)), lower=rates / 2, upper=rates * 2)
+    # Failure grows with both wear rates and falls with repair, at every instant.
+    best = rates * np.array([[0, 0.5, 0], [2, 0, 0.5], [0, 0, 0]])
+    worst = rates * np.array([[0, 2, 0], [0.5, 0, 2], [0, 0, 0]])
+    truth = [
+        from_first_state(q, np.zeros(3)).oracle(ClosedForm).bounds([0, 0, 1], 1e4)[0] for q in (best, worst)
+    ]
+    assert_encloses(*rows_of(icm.compile(problem.text("P(s2 at 1e4)")).run(progress=False)["q0"]), *truth)
