@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from icthmc_dsl.model.arrays import Floats
 
+Floats = NDArray[np.float64]
 Factor = tuple[float, Floats]  # a time, and a function of the state at that time
 
 
