@@ -135,6 +135,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         data=observations.data_file(data, file) if data else None,
         columns=observations.headers(by_type[st.Columns], namespace),
         queries=_queries(by_type[st.Query], start, namespace),
+        covariates=namespace.covariates,
     )
 
 

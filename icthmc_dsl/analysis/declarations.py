@@ -12,6 +12,7 @@ from icthmc_dsl.analysis.scope import Kind, Namespace, NotYetDefined, Scope, Sym
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.expression import Variable
 from icthmc_dsl.model.loops import Frame
 from icthmc_dsl.syntax import parse_expression
 from icthmc_dsl.syntax import statements as st
@@ -30,7 +31,11 @@ def declare(statements: Iterable[Node], namespace: Namespace) -> None:
             if symbol.span is not name.span and not (kind is symbol.kind is Kind.FAMILY):
                 namespace.diagnostics.append(names.duplicate_name(name.span, name.text, symbol.span))
                 namespace.faulty.add(name.text)
-            if isinstance(statement, st.Param | st.Covariate):
+            elif isinstance(statement, st.Covariate):
+                symbol.value, symbol.is_covariate = Variable(name.text), True
+                if name.text in ("time", "subject", "state"):
+                    namespace.diagnostics.append(names.reserved_name(name.span, name.text, "data"))
+            if isinstance(statement, st.Param):
                 namespace.faulty.add(name.text)
 
 

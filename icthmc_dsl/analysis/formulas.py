@@ -49,6 +49,7 @@ def state(node: Node, scope: Scope) -> Term:
         return scope.lookup(node, Kind.STATE)
     if not isinstance(node, Indexed):
         raise ModelError(names.wrong_form(node.span, "a state"))
+    scope = scope.with_covariates(False)
     return member(node, tuple(formula(index, scope) for index in node.indices), scope)
 
 

@@ -23,6 +23,7 @@ class Kind(Enum):
     FUNCTION = "a function"  # Floats
     NUMBER = "a number"  # Fraction, or Variable for a loop variable or a covariate
     OUTPUT = "an output"  # Output
+    PARAMETER = "a parameter"  # int, or StateFamily if it has indices
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Symbol:
     span: Span
     value: Any = None  # None until its definition has been analysed
     is_stepped: bool = False  # whether it is a loop variable over a range
+    is_covariate: bool = False
 
 
 class AlreadyReported(ModelError):
@@ -54,6 +56,10 @@ class Namespace:
     has_all_states: bool = False  # and at least one
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
+    @property
+    def covariates(self) -> dict[str, Span]:
+        return {name: symbol.span for name, symbol in self.symbols.items() if symbol.is_covariate}
+
     def attempt(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
         """The result, or None after noting the mistakes, so that analysis goes on to find others."""
         try:
@@ -72,6 +78,10 @@ class Scope:
     variables: Mapping[str, Symbol] = field(default_factory=dict)
     in_query: bool = False
     mentioned: set[str] = field(default_factory=set)  # the variables that have been used
+    allows_covariates: bool = False
+
+    def with_covariates(self, allowed: bool = True) -> "Scope":
+        return replace(self, allows_covariates=allowed)
 
     def binding(self, name: Name, kind: Kind, is_stepped: bool) -> "Scope":
         symbol = Symbol(kind, name.span, Variable(name.text), is_stepped)
@@ -90,6 +100,8 @@ class Scope:
             raise AlreadyReported
         if not symbol or symbol.kind not in kinds:
             raise ModelError(self._misnamed(name, symbol, kinds))
+        if symbol.is_covariate and not self.allows_covariates:
+            raise ModelError(names.misplaced_covariate(name.span, name.text))
         if symbol.value is None:
             raise NotYetDefined(name)
         if isinstance(symbol.value, Variable):

@@ -10,7 +10,6 @@ from icthmc_dsl.syntax import statements as st
 
 STATEMENTS: dict[type, str] = {
     st.Param: "`param`",
-    st.Covariate: "`covariate`",
     st.Constraint: "`constraint`",
     st.Unit: "`unit`",
     st.Assume: "`assume constant rates`",

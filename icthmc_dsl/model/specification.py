@@ -45,3 +45,4 @@ class Specification:
     data: DataFile | None
     columns: Mapping[str, Header]  # by our name: "time", "subject", "state" or an output's
     queries: tuple[Query, ...]
+    covariates: Mapping[str, Span]  # where each is declared; formulas hold them as `Variable(name)`

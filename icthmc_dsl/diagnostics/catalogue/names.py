@@ -51,6 +51,11 @@ def only_in_queries(span: Span, word: str) -> Diagnostic:
     return error("only-in-queries", span, message, "write the times as numbers")
 
 
+def misplaced_covariate(span: Span, name: str) -> Diagnostic:
+    message = f"`{name}` is a covariate, so only the values of rates and of outputs' parameters can use it"
+    return error("misplaced-covariate", span, message, "write a constant here")
+
+
 def wrong_index_count(span: Span, family: str, count: int) -> Diagnostic:
     message = f"the states of `{family}` have {count} {'index' if count == 1 else 'indices'}"
     return error("wrong-index-count", span, message, f"write {count} between the brackets")
