@@ -68,6 +68,7 @@ class Draft:
 
     def add_stages(self, stages: Table, counts: Ints | Bools) -> tuple[Ints, Ints]:
         """Append `counts[i]` stages for case i, and return where each case's begin and end."""
+        counts = counts.astype(np.int64)
         ends = self.stage_count + np.cumsum(counts)
         self.stages.append(stages)
         self.stage_count += len(stages)

@@ -34,7 +34,7 @@ class Constrained(Polytope):
 
     @property
     def minimiser(self) -> str:
-        return "greedy" if self.region.system.is_budget else "linear programme"
+        return self.region.minimiser
 
     @cached_property
     def enclosure(self) -> tuple[Sequence[float], Sequence[float]]:

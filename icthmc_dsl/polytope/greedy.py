@@ -14,6 +14,8 @@ def greedy_vertex(system: System, cost: NDArray[np.float64]) -> NDArray[np.float
     low = np.array([float(low or 0) for low, _ in system.ranges])
     high = np.array([np.inf if high is None else float(high) for _, high in system.ranges])
     room = np.minimum(high - low, most - low.sum())
+    if np.isinf(room).any():
+        return low + room  # no vertex: the caller's exact pivots decide
     spend = np.clip(room[cost < 0].sum(), least - low.sum(), most - low.sum())
     order = np.argsort(cost, kind="stable")
     spent_before = np.concatenate([[0], np.cumsum(room[order])[:-1]])

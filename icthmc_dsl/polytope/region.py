@@ -11,6 +11,9 @@ from icthmc_dsl.polytope.greedy import greedy_vertex
 from icthmc_dsl.polytope.simplex import Basis, common_denominator
 from icthmc_dsl.polytope.system import Affine, Constraint, Range, System
 
+FEW_VARIABLES = 12  # up to this, pivots alone finish before a solver has started
+LARGE_TABLE = 2000  # from this many coefficients on, that does not hold even for one variable's extent
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -53,22 +56,43 @@ class Region:
 
     @cached_property
     def travels(self) -> list[tuple[Fraction, Fraction]]:
-        """How far each variable of the simplex can get from its low end, and from its high end."""
-        limits = self._origin.limits
-        forms = [Affine.variable(index) for index in range(len(self.system.ranges))]
-        for constraint, unit in zip(self.system.constraints, limits.units, strict=True):
-            forms.append(Affine(tuple((variable, c * unit) for variable, c in constraint.terms)))
-        travels = []
-        for form, low, high in zip(forms, limits.low, limits.high, strict=True):
-            bottom, top = Fraction(low or 0, limits.scale), Fraction(high or 0, limits.scale)
-            least, most = (bottom, top) if low == high else self.extent(form)
+        """How far each variable of the simplex can get, at most, from its low end and from its high end."""
+        limits, extents = self._origin.limits, []
+        for index in range(len(self.system.ranges)):
+            least, most = self.extent(Affine.variable(index))
             assert least is not None and most is not None, "the region must be bounded"
-            travels.append((most - bottom, least - top))
-        return travels
+            extents.append((least, most))
+        for constraint, unit in zip(self.system.constraints, limits.units, strict=True):
+            least, most = (
+                sum(
+                    (c * extents[variable][(c > 0) == is_most] for variable, c in constraint.terms),
+                    Fraction(),
+                )
+                for is_most in (False, True)
+            )
+            least = least if constraint.low is None else max(least, constraint.low)
+            most = most if constraint.high is None else min(most, constraint.high)
+            extents.append((least * unit, most * unit))
+        return [
+            (most - Fraction(low or 0, limits.scale), least - Fraction(high or 0, limits.scale))
+            for (least, most), low, high in zip(extents, limits.low, limits.high, strict=True)
+        ]
+
+    @property
+    def minimiser(self) -> str:
+        if self.system.is_budget:
+            return "greedy"
+        return "exact pivots" if len(self.system.ranges) <= FEW_VARIABLES else "linear programme"
 
     def rough_minimum(self, cost: NDArray[np.float64]) -> Basis | None:
-        """An exactly feasible basis that is optimal up to a solver's tolerance; None if there is none."""
-        guess = greedy_vertex(self.system, cost) if self.system.is_budget else None
+        """An exactly feasible basis, nearly optimal where a solver helps; None if there is none."""
+        guess = None
+        if self.minimiser == "greedy":
+            guess = greedy_vertex(self.system, cost)
+        elif self.minimiser == "linear programme":
+            from icthmc_dsl.polytope.linear_programme import programme_for  # cvxpy is slow to import
+
+            guess = programme_for(self, self.system).minimiser(cost)
         if guess is None or not np.isfinite(guess).all():
             return self._origin.feasible()
         return self._origin.near(self._positions(guess.tolist())).feasible()
@@ -86,8 +110,10 @@ class Region:
         return {}
 
     def _start_for(self, cost: dict[int, int]) -> Basis:
-        """Pivots alone are quadratic on a long budget, such as an initial set over many states."""
-        if not self.system.is_budget or len(self.system.ranges) < 16:
+        variables, constraints = len(self.system.ranges), len(self.system.constraints)
+        if variables <= FEW_VARIABLES or not (
+            self.system.is_budget or variables * constraints >= LARGE_TABLE
+        ):
             return self.vertex
         prices = np.zeros(len(self.system.ranges))
         largest = max(map(abs, cost.values()), default=0) or 1
