@@ -1,6 +1,7 @@
 """Observations as the recursion needs them: a likelihood for each state at each time."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from icthmc_dsl.model.arrays import Floats, Ints
 
@@ -18,3 +19,6 @@ class Cohort:
     starts: Floats
     times: Floats
     log_likelihood: Floats  # rows x states; -inf just where the state is ruled out
+    # For each row, the value in the last table row at or before it (else in the subject's first);
+    # then for each subject, the value in its first table row.
+    covariates: Mapping[str, Floats] = field(default_factory=dict)
