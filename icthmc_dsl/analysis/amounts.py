@@ -2,21 +2,21 @@
 
 from fractions import Fraction
 
-from icthmc_dsl.analysis import unsupported
 from icthmc_dsl.analysis.formulas import formula
 from icthmc_dsl.analysis.scope import Scope
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import numbers
 from icthmc_dsl.model.expression import Expression, operate
+from icthmc_dsl.model.joint import Term
 from icthmc_dsl.model.loops import Frame
-from icthmc_dsl.syntax.statements import Amount, Fixed, Margin, Within
+from icthmc_dsl.syntax.statements import Fixed, Margin, Within
 
 _HUNDRED = Fraction(100)
 _Ends = tuple[Expression, Expression]
 
 
-def ends(amount: Amount, frame: Frame, scope: Scope) -> _Ends:
-    """They are in order in every iteration."""
+def ends(amount: Fixed | Margin | Within, frame: Frame, scope: Scope) -> _Ends:
+    """They are in order in every iteration, unless covariates decide that: NaN passes each test here."""
     match amount:
         case Fixed():
             value = formula(amount.value, scope)
@@ -25,26 +25,25 @@ def ends(amount: Amount, frame: Frame, scope: Scope) -> _Ends:
             return _around(amount, frame, scope)
         case Within():
             return _within(amount, frame, scope)
-    unsupported.refuse(amount)
 
 
 def _within(amount: Within, frame: Frame, scope: Scope) -> _Ends:
     low, high = formula(amount.interval.low, scope), formula(amount.interval.high, scope)
     span = amount.interval.span
-    if (is_reversed := frame.evaluate(operate([">"], [low, high], span))).any():
+    if (is_reversed := Term.of(operate([">"], [low, high], span), frame).values > 0).any():
         values = (frame.evaluate(end)[is_reversed.argmax()] for end in (low, high))
         raise ModelError(numbers.reversed_interval(span, *values))
     if amount.estimate:
         estimate, span = formula(amount.estimate, scope), amount.estimate.span
         for pair in ([low, estimate], [estimate, high]):
-            if frame.evaluate(operate([">"], pair, span)).any():
+            if (Term.of(operate([">"], pair, span), frame).values > 0).any():
                 raise ModelError(numbers.estimate_outside_interval(span))
     return low, high
 
 
 def _around(amount: Margin, frame: Frame, scope: Scope) -> _Ends:
     centre, margin, span = formula(amount.centre, scope), formula(amount.margin, scope), amount.span
-    if (least := frame.evaluate(margin).min(initial=0)) < 0:
+    if (least := Term.of(margin, frame).values.min(initial=0)) < 0:
         raise ModelError(numbers.negative_margin(amount.margin.span, least))
     if not amount.is_percent:
         return operate(["-"], [centre, margin], span), operate(["+"], [centre, margin], span)

@@ -9,10 +9,10 @@ import numpy as np
 
 from icthmc_dsl.analysis import observations, unsupported
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
-from icthmc_dsl.analysis.initial import initial_rows
+from icthmc_dsl.analysis.joint import Statements, joint_set
 from icthmc_dsl.analysis.outputs import output
 from icthmc_dsl.analysis.queries import query
-from icthmc_dsl.analysis.rates import rate_rows
+from icthmc_dsl.analysis.recodings import recodings
 from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
 from icthmc_dsl.analysis.states import is_faulty, number_states
 from icthmc_dsl.analysis.tables import function_values
@@ -20,6 +20,7 @@ from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
 from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.joint import Projection, layout
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
@@ -111,13 +112,20 @@ def _define_states(by_type: _ByType, file: str, namespace: Namespace) -> None:
 
 
 def _chain(by_type: _ByType, given: Chain | None, namespace: Namespace) -> Chain:
-    rates = given.rates if given else rate_rows(by_type[st.Rate], namespace)
-    is_whole = namespace.has_all_states and not (_is_broken("initial", by_type) or by_type[st.Constraint])
-    initial = initial_rows(by_type[st.Initial], is_whole, namespace)
+    broken = {statement.keyword for statement in by_type[st.Broken]}
+    statements = Statements(
+        by_type[st.Param], by_type[st.Rate], by_type[st.Initial], by_type[st.Constraint], broken
+    )
+    projection = Projection(joint_set(statements, given.rates if given else None, namespace))
+    namespace.diagnostics += projection.diagnostics
+    rates = given.rates if given and not statements.constraints else layout.rate_rows(projection)
+    initial = layout.initial_row(projection)
     exact = given.exact.copy() if given else np.zeros(len(namespace.states), dtype=bool)
     for statement in by_type[st.Exact]:
         namespace.attempt(observations.mark_exact, statement, exact, namespace)
-    return Chain(namespace.states, rates, initial or (given.initial if given else None), exact)
+    return Chain(
+        namespace.states, rates, initial or (given.initial if given else None), exact, projection.joint
+    )
 
 
 def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespace) -> Specification:
@@ -134,6 +142,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         observations=tuple(observation for group in observed for observation in group or ()),
         data=observations.data_file(data, file) if data else None,
         columns=observations.headers(by_type[st.Columns], namespace),
+        recodings=recodings(by_type[st.Recode], namespace),
         queries=_queries(by_type[st.Query], start, namespace),
         covariates=namespace.covariates,
     )

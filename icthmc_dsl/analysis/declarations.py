@@ -23,20 +23,24 @@ _DECLARING = ("", "states", "set", "function", "const", "param", "covariate", "o
 
 
 def declare(statements: Iterable[Node], namespace: Namespace) -> None:
+    families = set()  # several statements may add to one
     for statement in statements:
         if isinstance(statement, st.Broken) and statement.keyword in _DECLARING:
             namespace.faulty |= statement.words
         for name, kind in _declared(statement):
             symbol = namespace.symbols.setdefault(name.text, Symbol(kind, name.span))
-            if symbol.span is not name.span and not (kind is symbol.kind is Kind.FAMILY):
+            is_member = kind is Kind.FAMILY or isinstance(getattr(statement, "name", None), Indexed)
+            if symbol.span is name.span and is_member:
+                families.add(name.text)
+            if symbol.span is not name.span and not (
+                is_member and kind is symbol.kind and name.text in families
+            ):
                 namespace.diagnostics.append(names.duplicate_name(name.span, name.text, symbol.span))
                 namespace.faulty.add(name.text)
             elif isinstance(statement, st.Covariate):
                 symbol.value, symbol.is_covariate = Variable(name.text), True
                 if name.text in ("time", "subject", "state"):
                     namespace.diagnostics.append(names.reserved_name(name.span, name.text, "data"))
-            if isinstance(statement, st.Param):
-                namespace.faulty.add(name.text)
 
 
 def _declared(statement: Node) -> Iterator[tuple[Name, Kind]]:
@@ -48,8 +52,10 @@ def _declared(statement: Node) -> Iterator[tuple[Name, Kind]]:
             yield statement.name, Kind.SET
         case st.Function():
             yield statement.name, Kind.FUNCTION
-        case st.Const(name=name) | st.Param(name=Name() as name) | st.Param(name=Indexed(name=name)):
-            yield name, Kind.NUMBER
+        case st.Const():
+            yield statement.name, Kind.NUMBER
+        case st.Param(name=Name() as name) | st.Param(name=Indexed(name=name)):
+            yield name, Kind.PARAMETER
         case st.Covariate():
             yield from ((name, Kind.NUMBER) for name in statement.names)
         case st.Output():

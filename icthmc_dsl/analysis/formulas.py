@@ -2,10 +2,9 @@
 
 from fractions import Fraction
 
-from icthmc_dsl.analysis import unsupported
 from icthmc_dsl.analysis.scope import Kind, Scope
 from icthmc_dsl.diagnostics import ModelError
-from icthmc_dsl.diagnostics.catalogue import names, numbers
+from icthmc_dsl.diagnostics.catalogue import names, numbers, polytopes
 from icthmc_dsl.model import arithmetic
 from icthmc_dsl.model.expression import Expression, operate
 from icthmc_dsl.model.loops import FIRST, LAST, Frame, Lookup, Term
@@ -96,8 +95,12 @@ def _state_number(node: Node, scope: Scope) -> Expression:
 
 def _call(call: Call, scope: Scope) -> Expression:
     name = call.name.text
-    if name in unsupported.FUNCTIONS:
-        unsupported.refuse(call)
+    if name == "sum":
+        from icthmc_dsl.analysis.sums import written_out  # loops hold formulas, and sums hold loops
+
+        return written_out(call, scope)
+    if name in ("rate", "exit", "initial"):
+        raise ModelError(polytopes.only_in_constraints(call.span, name))
     if name not in _OF_ONE + _OF_SEVERAL:
         raise ModelError(numbers.unknown_function(call.name.span, name, _OF_ONE + _OF_SEVERAL))
     if call.loop:

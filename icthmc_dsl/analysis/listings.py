@@ -18,7 +18,7 @@ def loop(node: ex.Loop | None, scope: Scope) -> tuple[Loop, Scope]:
     """The loop, and the scope inside it."""
     if node is None:
         return Loop(), scope
-    bindings = []
+    bindings, allows_covariates, scope = [], scope.allows_covariates, scope.with_covariates(False)
     for written in node.bindings:
         name = written.variable
         if name.text in scope.variables:
@@ -26,7 +26,8 @@ def loop(node: ex.Loop | None, scope: Scope) -> tuple[Loop, Scope]:
         bindings.append(_binding(name.text, written.domain, scope))
         kind = Kind.STATE if bindings[-1].holds_states else Kind.NUMBER
         scope = scope.binding(name, kind, isinstance(written.domain, ex.Range))
-    return Loop(tuple(bindings), formula(node.condition, scope) if node.condition else None), scope
+    condition = formula(node.condition, scope) if node.condition else None
+    return Loop(tuple(bindings), condition), scope.with_covariates(allows_covariates)
 
 
 def iterations(node: ex.Loop | None, scope: Scope) -> tuple[Frame, Scope]:

@@ -52,6 +52,7 @@ class Namespace:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     faulty: set[str] = field(default_factory=set)  # names whose declarations have mistakes
     states: Sequence[str] = ()
+    parameters: Sequence[str] = ()
     are_states_numbered: bool = False
     has_all_states: bool = False  # and at least one
     diagnostics: list[Diagnostic] = field(default_factory=list)

@@ -19,7 +19,7 @@ from icthmc_dsl.syntax.statements import States
 
 
 @dataclass(frozen=True)
-class _Batch:
+class Batch:
     """The states of one entry. A plain name has one row of no indices."""
 
     name: Name
@@ -29,28 +29,33 @@ class _Batch:
 
 
 def number_states(statements: Sequence[States], namespace: Namespace) -> None:
-    batches: dict[str, list[_Batch]] = defaultdict(list)
+    batches: dict[str, list[Batch]] = defaultdict(list)
     count = 0
     for statement in statements:
         found = namespace.attempt(_batches, statement, count, namespace)
         if found is None:
-            namespace.faulty |= {_name_of(entry).text for entry in statement.entries}
+            namespace.faulty |= {name_of(entry).text for entry in statement.entries}
         for batch in found or ():
             batches[batch.name.text].append(batch)
             count += len(batch.states)
+    namespace.states = names_of(batches, count, namespace)
+    namespace.has_all_states = count > 0 and not any(is_faulty(s, namespace) for s in statements)
+
+
+def names_of(batches: dict[str, list[Batch]], count: int, namespace: Namespace) -> StateNames:
+    """Also gives each name its value."""
     owner = np.zeros(count, dtype=np.int64)
     for place, group in enumerate(batches.values()):
         for batch in group:
             owner[batch.states] = place
-    namespace.states = StateNames(tuple(_define(group, namespace) for group in batches.values()), owner)
-    namespace.has_all_states = count > 0 and not any(is_faulty(s, namespace) for s in statements)
+    return StateNames(tuple(_define(group, namespace) for group in batches.values()), owner)
 
 
 def is_faulty(statement: States, namespace: Namespace) -> bool:
-    return any(_name_of(entry).text in namespace.faulty for entry in statement.entries)
+    return any(name_of(entry).text in namespace.faulty for entry in statement.entries)
 
 
-def _name_of(entry: Name | Indexed) -> Name:
+def name_of(entry: Name | Indexed) -> Name:
     return entry.name if isinstance(entry, Indexed) else entry
 
 
@@ -61,12 +66,12 @@ def _counts(entry: Name | Indexed, namespace: Namespace) -> bool:
     return owns(entry, namespace)
 
 
-def _batches(statement: States, first: int, namespace: Namespace) -> list[_Batch]:
+def _batches(statement: States, first: int, namespace: Namespace) -> list[Batch]:
     frame, scope = iterations(statement.loop, Scope(namespace))
     entries = [entry for entry in statement.entries if _counts(entry, namespace)]
     found, count = [], first
     for entry in entries:
-        found.append(_members(entry, frame, scope))
+        found.append(members_of(entry, frame, scope))
         count += len(found[-1][0])
         if count > limits.MOST_STATES:
             raise ModelError(limits.too_many_states(entry.span))
@@ -76,12 +81,12 @@ def _batches(statement: States, first: int, namespace: Namespace) -> list[_Batch
     turns = np.argsort(np.concatenate([iteration for iteration, _ in found]), kind="stable")
     states = np.split(first + np.argsort(turns, kind="stable"), np.cumsum([len(i) for i, _ in found])[:-1])
     return [
-        _Batch(_name_of(entry), entry.span, indices, numbers)
+        Batch(name_of(entry), entry.span, indices, numbers)
         for entry, (_, indices), numbers in zip(entries, found, states, strict=True)
     ]
 
 
-def _members(entry: Name | Indexed, frame: Frame, scope: Scope) -> tuple[Ints, Ints]:
+def members_of(entry: Name | Indexed, frame: Frame, scope: Scope) -> tuple[Ints, Ints]:
     """Each state's iteration, and its indices. A plain name is declared once, whatever the loop."""
     if isinstance(entry, Name):
         return np.zeros(1, dtype=np.int64), np.zeros((1, 0), dtype=np.int64)
@@ -95,7 +100,7 @@ def _members(entry: Name | Indexed, frame: Frame, scope: Scope) -> tuple[Ints, I
     return iteration, inner.indices(indices, entry.span)
 
 
-def _define(batches: list[_Batch], namespace: Namespace) -> str | StateFamily:
+def _define(batches: list[Batch], namespace: Namespace) -> str | StateFamily:
     name, first = batches[0].name.text, batches[0]
     if not first.indices.shape[1]:
         namespace.symbols[name].value = int(first.states[0])
@@ -108,7 +113,7 @@ def _define(batches: list[_Batch], namespace: Namespace) -> str | StateFamily:
     return family or name
 
 
-def _family(batches: list[_Batch]) -> StateFamily:
+def _family(batches: list[Batch]) -> StateFamily:
     name, count = batches[0].name.text, batches[0].indices.shape[1]
     for batch in batches:
         if batch.indices.shape[1] != count:

@@ -9,22 +9,12 @@ from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st
 
 STATEMENTS: dict[type, str] = {
-    st.Param: "`param`",
-    st.Constraint: "`constraint`",
     st.Unit: "`unit`",
     st.Assume: "`assume constant rates`",
-    st.Recode: "`recode`",
 }
-FAMILIES = (
-    *("LogNormal", "Exponential", "Gamma", "Weibull", "Beta", "Uniform", "StudentT", "Poisson", "Binomial"),
-    *("Bernoulli", "NegativeBinomial", "Mixture", "MultivariateNormal", "Density"),
-)
-FUNCTIONS = ("sum",)
 
 # Each node is named for the one place where analysis meets it and cannot go on.
 _CONSTRUCTS: dict[type, str] = STATEMENTS | {
-    st.Hull: "`hull`",
-    st.Output: "an output with several components",
     st.Start: "a date as the start",
     ex.Vector: "an interval as a distribution's parameter",
     ex.Name: "a query at `infinity`",

@@ -1,15 +1,30 @@
 """The hidden chain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from icthmc_dsl.model.arrays import Bools
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.joint import Joint, layout
+from icthmc_dsl.model.regimes import Regimes
 from icthmc_dsl.model.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
     states: Sequence[str]
-    rates: Rows
+    rates: Rows  # with `rate_covariates` it gives only the edges that may exist, and `regimes` their rates
     initial: Rows | None  # one row; None allows every distribution
     exact: Bools  # the states whose entry times are exact
+    joint: Joint | None = None  # what `rates` and `initial` are projections of; analysis always gives it
+
+    @property
+    def rate_covariates(self) -> tuple[str, ...]:
+        return self.joint.covariates if self.joint else ()
+
+    def regimes(self, covariates: Mapping[str, Floats]) -> tuple[Regimes, Ints]:
+        """The distinct rates for arrays of covariates, and which each entry has. Raises ModelError."""
+        if self.joint and self.rate_covariates:
+            return layout.regimes(self.joint, self.rates, covariates)
+        return Regimes.of(self.rates), np.zeros(len(next(iter(covariates.values()), ())), dtype=np.int64)

@@ -1,0 +1,189 @@
+"""Formulas that are linear in rates, parameters and initial probabilities, once for a whole loop.
+
+Until the edges are numbered, a term's unknowns are keys: see `Keys`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from icthmc_dsl.analysis.formulas import formula, state
+from icthmc_dsl.analysis.listings import loop, states_in
+from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import chain, names, polytopes
+from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.expression import Expression, operate
+from icthmc_dsl.model.joint import Linear, Term
+from icthmc_dsl.model.loops import Frame, Lookup
+from icthmc_dsl.syntax import expressions as ex
+
+UNKNOWNS = ("rate", "exit", "initial")
+MINUS_ONE = Fraction(-1)
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Parameters keep their numbers, edges come after them, and exits lie below CONSTANT."""
+
+    parameters: int
+    states: int
+
+    @classmethod
+    def of(cls, namespace: Namespace) -> "Keys":
+        return cls(len(namespace.parameters), len(namespace.states))
+
+    def edge(self, source: Ints | int, target: Ints) -> Ints:
+        return self.parameters + source * self.states + target
+
+    def initial(self, target: Ints) -> Ints:
+        return self.edge(self.states, target)
+
+    def ends(self, keys: Ints) -> tuple[Ints, Ints]:
+        source, target = np.divmod(keys - self.parameters, max(self.states, 1))
+        return np.maximum(source, -1), target
+
+    @staticmethod
+    def exit(source: Ints) -> Ints:
+        """It is its own inverse."""
+        return -2 - source
+
+
+class _NotPlainlyLinear(Exception):
+    pass
+
+
+def linear(node: ex.Node, frame: Frame, scope: Scope) -> Linear:
+    """Raises ModelError unless it expands to a linear form."""
+    try:
+        return _linear(node, frame, scope)
+    except _NotPlainlyLinear:
+        from icthmc_dsl.analysis.expansion import expand  # sympy is slow to import
+
+    parts = expand(node, scope, lambda part: has_unknowns(part, scope))
+    return tuple(
+        term
+        for factor, atom in parts
+        for term in scaled(_atom(atom, frame, scope), "*", factor, node.span, frame)
+    )
+
+
+def _atom(node: ex.Node | None, frame: Frame, scope: Scope) -> Linear:
+    return _linear(node, frame, scope) if node else (Term.of(Fraction(1), frame),)
+
+
+def unknowns_in(node: ex.Node, scope: Scope, hidden: frozenset[str] = frozenset()) -> Iterator[ex.Node]:
+    match node:
+        case ex.Name() if node.text not in hidden and scope.kind_of(node) is Kind.PARAMETER:
+            yield node
+        case ex.Indexed() if symbol := scope.namespace.symbols.get(node.name.text):
+            yield from [node] * (symbol.kind is Kind.PARAMETER)
+        case ex.Call() if node.name.text in UNKNOWNS:
+            yield node
+        case ex.Call():
+            hidden |= {binding.variable.text for binding in node.loop.bindings} if node.loop else set()
+            yield from (found for part in node.arguments for found in unknowns_in(part, scope, hidden))
+        case ex.Unary():
+            yield from unknowns_in(node.operand, scope, hidden)
+        case ex.Infix() | ex.Comparison():
+            yield from (found for part in node.operands for found in unknowns_in(part, scope, hidden))
+
+
+def has_unknowns(node: ex.Node, scope: Scope) -> bool:
+    return any(True for _ in unknowns_in(node, scope))
+
+
+def scaled(form: Linear, operator: str, factor: Expression, span: Span, frame: Frame) -> Linear:
+    """The factor is a formula over `frame`, whose variables every term's frame has too."""
+    covariates = Term.of(factor, frame).covariates
+    return tuple(
+        replace(
+            t,
+            coefficient=operate([operator], [t.coefficient, factor], span),
+            covariates=t.covariates | covariates,
+        )
+        for t in form
+    )
+
+
+def _linear(node: ex.Node, frame: Frame, scope: Scope) -> Linear:
+    if not has_unknowns(node, scope):
+        return (Term.of(formula(node, scope), frame),)
+    match node:
+        case ex.Name() | ex.Indexed():
+            return (_unit(_parameter(node, frame, scope), frame),)
+        case ex.Unary():
+            return _signed(node.operator, node.operand, frame, scope)
+        case ex.Infix() if node.operators[0] in "+-":
+            parts = zip(("+", *node.operators), node.operands, strict=True)
+            return tuple(term for sign, part in parts for term in _signed(sign, part, frame, scope))
+        case ex.Infix():
+            return _product(node, frame, scope)
+        case ex.Call() if node.name.text == "sum":
+            return _sum(node, frame, scope)
+        case ex.Call() if node.name.text in UNKNOWNS:
+            return _reference(node, frame, scope)
+    raise ModelError(polytopes.not_linear(node.span))
+
+
+def _signed(sign: str, node: ex.Node, frame: Frame, scope: Scope) -> Linear:
+    form = _linear(node, frame, scope)
+    return scaled(form, "*", MINUS_ONE, node.span, frame) if sign == "-" else form
+
+
+def _product(node: ex.Infix, frame: Frame, scope: Scope) -> Linear:
+    factors = list(zip(("*", *node.operators), node.operands, strict=True))
+    (operator, carrier), *others = (factor for factor in factors if has_unknowns(factor[1], scope))
+    if others or operator == "/" or "^" in node.operators:
+        raise _NotPlainlyLinear
+    form = _linear(carrier, frame, scope)
+    for operator, factor in factors:
+        if factor is not carrier:
+            form = scaled(form, operator, formula(factor, scope), node.span, frame)
+    return form
+
+
+def _sum(node: ex.Call, frame: Frame, scope: Scope) -> Linear:
+    lowered, inner_scope = loop(node.loop, scope)
+    parents, inner = lowered.unroll(frame)
+    terms = (term for argument in node.arguments for term in linear(argument, inner, inner_scope))
+    return tuple(replace(term, rows=parents[term.rows]) for term in terms)
+
+
+def _unit(keys: Ints, frame: Frame) -> Term:
+    return Term(np.arange(frame.size), keys, Fraction(1), frame)
+
+
+def _parameter(node: ex.Name | ex.Indexed, frame: Frame, scope: Scope) -> Ints:
+    name = node if isinstance(node, ex.Name) else node.name
+    value = Scope(scope.namespace).lookup(name, Kind.PARAMETER)
+    written = node.indices if isinstance(node, ex.Indexed) else ()
+    if len(written) != (count := 0 if isinstance(value, int) else value.indices.shape[1]):
+        raise ModelError(
+            names.wrong_form(
+                node.span, f"`{name.text}[{', '.join('_' * count)}]`" if count else f"`{name.text}` alone"
+            )
+        )
+    indices = tuple(formula(index, scope.with_covariates(False)) for index in written)
+    return frame.evaluate(Lookup(value, indices, node.span) if indices else value)
+
+
+def _reference(node: ex.Call, frame: Frame, scope: Scope) -> Linear:
+    """`exit` and `initial` also take a set, and add up over it."""
+    keys, word, argument = Keys.of(scope.namespace), node.name.text, node.arguments[0]
+    if node.loop or len(node.arguments) > 1 or isinstance(argument, ex.Edge) != (word == "rate"):
+        raise ModelError(names.wrong_form(node.span, "`rate(a -> b)`" if word == "rate" else f"`{word}(a)`"))
+    if not isinstance(argument, ex.Edge):
+        parents, states = states_in([argument], scope.with_covariates(False)).expand(frame)
+        term = _unit(keys.exit(states) if word == "exit" else keys.initial(states), frame.take(parents))
+        return (replace(term, rows=parents),)
+    source, target = (frame.evaluate(state(end, scope)) for end in (argument.source, argument.target))
+    return (_unit(edge_keys(source, target, argument.span, scope.namespace), frame),)
+
+
+def edge_keys(source: Ints, target: Ints, span: Span, namespace: Namespace) -> Ints:
+    if (is_loop := source == target).any():
+        raise ModelError(chain.rate_to_itself(span, namespace.states[source[is_loop.argmax()]]))
+    return Keys.of(namespace).edge(source, target)

@@ -1,0 +1,34 @@
+"""`sum(...)` over plain numbers, written out as one formula."""
+
+from fractions import Fraction
+
+from icthmc_dsl.analysis.formulas import formula
+from icthmc_dsl.analysis.listings import loop
+from icthmc_dsl.analysis.scope import Scope
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import polytopes
+from icthmc_dsl.model.arithmetic import meant_by
+from icthmc_dsl.model.expression import Expression, Operation, Variable, operate
+from icthmc_dsl.syntax.expressions import Call
+
+
+def written_out(call: Call, scope: Scope) -> Expression:
+    probe = Scope(scope.namespace, scope.variables, scope.in_query)
+    lowered, _ = loop(call.loop, probe)
+    if probe.mentioned - {binding.name for binding in lowered.bindings}:
+        raise ModelError(polytopes.dependent_sum(call.span))
+    frame, inner = lowered.frame(), loop(call.loop, scope)[1]
+    if frame.size > polytopes.MOST_SUMMED:
+        raise ModelError(polytopes.too_long_a_sum(call.span))
+    bodies, terms = [formula(argument, inner) for argument in call.arguments], []
+    for iteration in range(frame.size):
+        values = {name: meant_by(float(column[iteration])) for name, column in frame.values.items()}
+        terms += [_substituted(body, values) for body in bodies]
+    return operate(["+"] * len(terms), [Fraction(0), *terms], call.span)
+
+
+def _substituted(expression: Expression, values: dict[str, Fraction]) -> Expression:
+    if isinstance(expression, Operation):
+        operands = [_substituted(operand, values) for operand in expression.operands]
+        return operate(expression.operators, operands, expression.span)
+    return values.get(expression.name, expression) if isinstance(expression, Variable) else expression
