@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from icthmc_dsl.analysis import unsupported
+from icthmc_dsl.analysis.densities import range_end
 from icthmc_dsl.analysis.formulas import constant, formula, is_number_word
 from icthmc_dsl.analysis.listings import iterations, loop, states_in
 from icthmc_dsl.analysis.outputs import DATA_COLUMNS, labels_of
@@ -52,6 +53,7 @@ def _add_header(column: st.Column, found: dict[str, Header], namespace: Namespac
         raise ModelError(chain.stated_twice(column.span, f"the column for `{name}`", found[name].span))
     if name not in DATA_COLUMNS and name not in namespace.faulty:
         known = [*DATA_COLUMNS, *(text for text, s in namespace.symbols.items() if s.kind is Kind.OUTPUT)]
+        known += namespace.covariates
         if name not in known:
             raise ModelError(outputs.unknown_column(column.ours.span, name, known))
     found[name] = Header(column.theirs.text, column.theirs.span)
@@ -112,7 +114,7 @@ def _check_known(value: Value, output: Output, span: Span, namespace: Namespace)
 def _ranges(node: ex.Reading, frame: Frame, scope: Scope) -> Iterator[Between]:
     if isinstance(node.value, ex.Interval):
         for low, high in zip(
-            _end(node.value.low, frame, scope), _end(node.value.high, frame, scope), strict=True
+            range_end(node.value.low, frame, scope), range_end(node.value.high, frame, scope), strict=True
         ):
             if low > high:
                 raise ModelError(numbers.reversed_interval(node.value.span, low, high))
@@ -127,10 +129,3 @@ def _ranges(node: ex.Reading, frame: Frame, scope: Scope) -> Iterator[Between]:
             if ">" in node.operator
             else Between(-math.inf, end, True, is_closed)
         )
-
-
-def _end(node: ex.Node, frame: Frame, scope: Scope) -> list[float]:
-    sign, size = (node.operator, node.operand) if isinstance(node, ex.Unary) else ("+", node)
-    if is_number_word(size, "infinity", scope):
-        return [float(f"{sign}inf")] * frame.size
-    return frame.evaluate(formula(node, scope)).tolist()

@@ -1,11 +1,15 @@
 """Outputs, and the distribution that each entry of one names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from icthmc_dsl.analysis import unsupported
+from icthmc_dsl.analysis.densities import density
 from icthmc_dsl.analysis.formulas import formula, is_number_word, is_state, state
 from icthmc_dsl.analysis.listings import loop
 from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
@@ -17,13 +21,19 @@ from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.loops import Frame
 from icthmc_dsl.model.outputs import (
     FAMILIES,
+    FINITE,
     PROBABILITY,
-    Family,
+    Categorical,
+    Distribution,
+    Mixture,
+    MultivariateNormal,
     Output,
     Parameter,
     Part,
     Rule,
+    Varying,
     adds_up_to_one,
+    varies,
 )
 from icthmc_dsl.model.readings import Value
 from icthmc_dsl.syntax import statements as st
@@ -31,45 +41,62 @@ from icthmc_dsl.syntax.expressions import Call, Indexed, Labelled, Name, Named, 
 
 DATA_COLUMNS = ("time", "subject", "state")
 
+_OWN_FORMS = ("Categorical", "Mixture", "MultivariateNormal", "Density")
+_MOST_DENSITIES = 200  # each is integrated on its own
+
 
 def output(statement: st.Output, namespace: Namespace) -> Output:
-    name, *others = statement.components
-    if others:
-        unsupported.refuse(statement)
-    if name.text in DATA_COLUMNS:
-        raise ModelError(names.reserved_name(name.span, name.text, "data"))
-    rows = read_table(name, statement.rows, "distribution", _parts, namespace)
-    return Output((name.text,), tuple(part for parts in rows for part in parts if len(part.states)))
+    components = statement.components
+    for name in components:
+        if name.text in DATA_COLUMNS:
+            raise ModelError(names.reserved_name(name.span, name.text, "data"))
+    read = partial(_parts, size=len(components))
+    rows = read_table(components[0], statement.rows, "distribution", read, namespace)
+    parts = tuple(part for parts in rows for part in parts if len(part.states))
+    return Output(tuple(name.text for name in components), parts)
 
 
-def _parts(call: Node, states: Ints, frame: Frame, scope: Scope) -> list[Part]:
-    if not isinstance(call, Call):
-        raise ModelError(names.wrong_form(call.span, "a distribution such as `Normal(0, 1)`"))
-    family = _family(call)
+def _parts(node: Node, states: Ints, frame: Frame, scope: Scope, size: int) -> list[Part]:
+    call = _call(node)
     if scope.variables and not frame.size:
         return []
-    if not _labels_vary(call, family, scope):
-        return [_part(call, family, states, frame, scope)]
-    return [_part(call, family, states[[k]], frame.take(np.array([k])), scope) for k in range(frame.size)]
+    if not (scope.variables and _form_varies(call, len(states), scope)):
+        return [Part(states, _distribution(call, size, frame if scope.variables else Frame(), scope))]
+    frames = (frame.take(np.array([k])) for k in range(frame.size))
+    return [Part(states[[k]], _distribution(call, size, each, scope)) for k, each in enumerate(frames)]
 
 
-def _family(call: Call) -> Family:
-    name = call.name.text
-    if name in FAMILIES:
-        return FAMILIES[name]
-    if name in unsupported.FAMILIES:
-        unsupported.refuse(call)
-    raise ModelError(outputs.unknown_family(call.name.span, name, list(FAMILIES)))
+def _call(node: Node) -> Call:
+    if not isinstance(node, Call):
+        raise ModelError(names.wrong_form(node.span, "a distribution such as `Normal(0, 1)`"))
+    if node.name.text not in (known := [*FAMILIES, *_OWN_FORMS]):
+        raise ModelError(outputs.unknown_family(node.name.span, node.name.text, known))
+    return node
 
 
-def _labels_vary(call: Call, family: Family, scope: Scope) -> bool:
-    """Parameters can be arrays over the states, but labels cannot."""
-    if not scope.variables:
-        return False
-    if not family.is_labelled:
-        return any(is_state(node, scope) for node in _by_parameter(call, family).values())
-    labels = [argument.label for argument in call.arguments if isinstance(argument, Labelled)]
-    return bool(call.loop) or not all(_is_fixed(label, scope) for label in labels)
+def _form_varies(call: Call, count: int, scope: Scope) -> bool:
+    """Parameters can be arrays over the states, but labels, counts of members and formulas cannot."""
+    labelled = [argument for argument in call.arguments if isinstance(argument, Labelled)]
+    match call.name.text:
+        case "Density":
+            if (is_varying := _mentions(call, scope)) and count > _MOST_DENSITIES:
+                raise ModelError(outputs.too_many_densities(call.span, _MOST_DENSITIES))
+            return is_varying
+        case "Mixture":
+            return bool(call.loop) or any(_form_varies(_call(each.value), count, scope) for each in labelled)
+        case "Categorical":
+            return bool(call.loop) or not all(_is_fixed(each.label, scope) for each in labelled)
+        case "Constant":
+            return is_state(_by_parameter(call, ["value"])["value"], scope)
+    return False
+
+
+def _mentions(item: object, scope: Scope) -> bool:
+    """Whether a loop variable occurs in this piece of the tree."""
+    if isinstance(item, Name):
+        return item.text in scope.variables
+    pieces = vars(item).values() if isinstance(item, Node) else item if isinstance(item, tuple) else ()
+    return any(_mentions(piece, scope) for piece in pieces)
 
 
 def _is_fixed(label: Node, scope: Scope) -> bool:
@@ -78,61 +105,110 @@ def _is_fixed(label: Node, scope: Scope) -> bool:
     return not isinstance(label, Indexed) and isinstance(formula(label, scope), Fraction)
 
 
-def _part(call: Call, family: Family, states: Ints, frame: Frame, scope: Scope) -> Part:
-    if family.is_labelled:
-        return Part(states, family.build(_probabilities(call, frame, scope)))
-    parameters = {
-        name: _parameter(node, f"`{name}`", family.parameters[name], frame, scope)
-        for name, node in _by_parameter(call, family).items()
-    }
-    return Part(states, family.build(**parameters))
+def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
+    name = call.name.text
+    if name != "Mixture" and (size > 1) != (name == "MultivariateNormal"):
+        raise ModelError(outputs.wrong_dimension(call.name.span, name, size))
+    result = _build(call, size, frame, scope)
+    with np.errstate(all="ignore"):
+        for fault in () if varies(result) else result.faults():
+            if found := fault.first():
+                raise ModelError(outputs.bad_parameter(call.span, fault.name, fault.requirement, found[1]))
+    return result
 
 
-def _by_parameter(call: Call, family: Family) -> dict[str, Node]:
+def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
+    match call.name.text:
+        case "Categorical":
+            return Categorical(_probabilities(call, frame, scope))
+        case "Mixture":
+            return _mixture(call, size, frame, scope)
+        case "MultivariateNormal":
+            return _multivariate(call, size, frame, scope)
+        case "Density":
+            ends = _by_parameter(call, ["y: formula", "low", "high"])
+            return density(call, [ends["low"], ends["high"]], frame, scope)
+    family = FAMILIES[call.name.text]
+    nodes = _by_parameter(call, list(family.parameters)).items()
+    return family.build(**{n: _parameter(x, f"`{n}`", family.parameters[n], frame, scope) for n, x in nodes})
+
+
+def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
     named = {node.name.text: node.value for node in call.arguments if isinstance(node, Named)}
     placed = [node for node in call.arguments if not isinstance(node, Named)]
-    found = dict(zip(family.parameters, placed, strict=False)) | named
-    if call.loop or found.keys() != family.parameters.keys() or len(found) != len(call.arguments):
-        raise ModelError(outputs.wrong_parameters(call.span, call.name.text, list(family.parameters)))
+    found = dict(zip(parameters, placed, strict=False)) | named
+    if call.loop or found.keys() != set(parameters) or len(found) != len(call.arguments):
+        raise ModelError(outputs.wrong_parameters(call.span, call.name.text, parameters))
     return found
 
 
-def _parameter(node: Node, name: str, rule: Rule, frame: Frame, scope: Scope) -> Parameter | str:
+def _parameter(node: Node, name: str, rule: Rule, frame: Frame, scope: Scope) -> Any:
+    """A `Parameter`, a label, or a `Varying` that becomes a `Parameter` once there are rows."""
     if isinstance(node, Vector):
         unsupported.refuse(node)
     if rule.takes_label and _is_text(node, scope):
         return str(next(iter(labels_of(node, frame, scope)), ""))
-    expression = formula(node, scope)
-    value = float(expression) if isinstance(expression, Fraction) else frame.evaluate(expression)
+    inner = replace(scope.with_covariates(), mentioned=set())
+    expression = formula(node, inner)
+    scope.mentioned.update(inner.mentioned)
+    if covariates := tuple(sorted(inner.mentioned - scope.variables.keys())):
+        by_state = {key: values for key, values in frame.values.items() if key in inner.mentioned}
+        return Varying(expression, covariates, by_state, name, rule, node.span)
+    value = np.float64(expression) if isinstance(expression, Fraction) else frame.evaluate(expression)
     if not rule.holds(value):
         wrong = next(each for each in np.ravel(value) if not rule.holds(each))
         raise ModelError(outputs.bad_parameter(node.span, name, rule.requirement, wrong))
     return value
 
 
+def _mixture(call: Call, size: int, frame: Frame, scope: Scope) -> Mixture:
+    entries = list(_labelled(call, "`weight: Family(...)`", frame, scope))
+    weights = tuple(_parameter(entry.label, "a weight", PROBABILITY, f, s) for entry, f, s in entries)
+    members = tuple(_distribution(_call(entry.value), size, f, s) for entry, f, s in entries)
+    _check_total(call, weights)
+    return Mixture(weights, members)
+
+
+def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> MultivariateNormal:
+    def items(node: Node, what: str) -> tuple[Node, ...]:
+        if not isinstance(node, Vector) or len(node.items) != size:
+            raise ModelError(names.wrong_form(node.span, f"{size} {what} in `[ ]`, one for each component"))
+        return node.items
+
+    def numbers(node: Node) -> tuple[Parameter, ...]:
+        return tuple(_parameter(item, "an entry", FINITE, frame, scope) for item in items(node, "numbers"))
+
+    nodes = _by_parameter(call, ["means", "covariance"])
+    return MultivariateNormal(
+        numbers(nodes["means"]), tuple(map(numbers, items(nodes["covariance"], "rows")))
+    )
+
+
 def _probabilities(call: Call, frame: Frame, scope: Scope) -> dict[Value, Parameter]:
     probabilities: dict[Value, Parameter] = {}
-    for argument, inner_frame, inner in _labelled(call, frame, scope):
+    for argument, inner_frame, inner in _labelled(call, "`label: probability`", frame, scope):
         for label in labels_of(argument.label, inner_frame, inner, names_are_labels=True)[:1]:
             if label in probabilities:
                 spelt = label if isinstance(label, str) else number(label)
                 raise ModelError(chain.stated_twice(argument.span, f"the label `{spelt}`", argument.span))
-            value = _parameter(argument.value, "a probability", PROBABILITY, inner_frame, inner)
-            assert not isinstance(value, str)
-            probabilities[label] = value
-    if not adds_up_to_one(probabilities.values()):
-        totals = np.ravel(sum(probabilities.values()))
-        raise ModelError(outputs.probabilities_not_one(call.span, totals[np.abs(totals - 1).argmax()]))
+            probabilities[label] = _parameter(
+                argument.value, "a probability", PROBABILITY, inner_frame, inner
+            )
+    _check_total(call, tuple(probabilities.values()))
     return probabilities
 
 
-def _labelled(call: Call, frame: Frame, scope: Scope) -> Iterator[tuple[Labelled, Frame, Scope]]:
-    """Each `label: p`. A loop repeats the last of them."""
-    if not scope.variables:
-        frame = Frame()
+def _check_total(call: Call, probabilities: tuple[Parameter, ...]) -> None:
+    if not varies(probabilities) and not adds_up_to_one(probabilities):
+        totals = np.ravel(sum(probabilities))
+        raise ModelError(outputs.probabilities_not_one(call.span, totals[np.abs(totals - 1).argmax()]))
+
+
+def _labelled(call: Call, form: str, frame: Frame, scope: Scope) -> Iterator[tuple[Labelled, Frame, Scope]]:
+    """Each `left: right`. A loop repeats the last of them."""
     for argument in call.arguments:
         if not isinstance(argument, Labelled):
-            raise ModelError(names.wrong_form(argument.span, "`label: probability`"))
+            raise ModelError(names.wrong_form(argument.span, form))
         if call.loop and argument is call.arguments[-1]:
             lowered, inner = loop(call.loop, scope)
             _, repeated = lowered.unroll(frame)

@@ -15,7 +15,7 @@ from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import Output
-from icthmc_dsl.model.readings import Among, Between, Reading, Value
+from icthmc_dsl.model.readings import Among, Between, Reading, Recoding, Value
 
 MISSING = ("", "NA")
 
@@ -106,6 +106,40 @@ class OutputCells:
             return messages.unreadable_cell(place, self.name, text)
         known = sorted(label if isinstance(label, str) else number(label) for label in self.output.labels)
         return messages.unknown_value(place, self.name, text, known)
+
+
+@dataclass(frozen=True, eq=False)
+class CellReader:
+    """Reads a column's cells: by its codes where it has one, and otherwise as they stand."""
+
+    plain: StateCells | OutputCells
+    codes: Recoding
+
+    def plain_numbers(self, cells: Cells) -> Floats:
+        """The cells that need no further look, and NaN for the rest."""
+        if not self.plain.takes_plain_numbers:
+            return np.full(len(cells), np.nan)
+        numbers = numbers_in(cells)
+        numbers[np.isin(numbers, [number_in(c) if isinstance(c, str) else c for c in self.codes])] = np.nan
+        return numbers
+
+    def read(self, text: str) -> Reading | Mistake | None:
+        if (code := self._code(text)) is not None:
+            return self.codes[code]
+        if text in MISSING:
+            return None
+        members = _members(text)
+        if all(self._code(member) is None for member in members):
+            return self.plain.read(text)
+        read = list(map(self.read, members))
+        if all(isinstance(each, Among) for each in read):
+            return Among(frozenset().union(*(each.values for each in read if isinstance(each, Among))))
+        return Mistake(lambda place: messages.codes_without_union(place, text))
+
+    def _code(self, text: str) -> Value | None:
+        if not self.codes:
+            return None
+        return text if text in self.codes else value if (value := number_in(text)) in self.codes else None
 
 
 def _between(text: str) -> Between | None:

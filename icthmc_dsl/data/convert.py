@@ -1,8 +1,10 @@
 """Columns of cells to subjects, times and readings. Each distinct cell is read once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from icthmc_dsl.data.cells import MISSING, Mistake, OutputCells, StateCells, number_in, numbers_in
+from icthmc_dsl.data.cells import MISSING, CellReader, Mistake, number_in, numbers_in
 from icthmc_dsl.data.table import Table, distinct, text_of
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import data as messages
@@ -22,30 +24,38 @@ def subjects_of(table: Table) -> tuple[tuple[str, ...], Ints]:
 
 
 def times_of(table: Table) -> Floats:
-    cells = table.columns["time"]
-    times = numbers_in(cells)
-    is_odd = np.isnan(times)
+    return _numbers_of(table, "time", _bad_time)
+
+
+def covariate_of(table: Table, name: str) -> Floats:
+    return _numbers_of(table, name, lambda place, cell: messages.bad_covariate(place, name, cell))
+
+
+def _numbers_of(table: Table, name: str, describe: Callable[[messages.Place, str], Diagnostic]) -> Floats:
+    cells = table.columns[name]
+    numbers = numbers_in(cells)
+    is_odd = np.isnan(numbers)
     if is_odd.any():
         texts, codes = distinct(cells[is_odd])
-        times[is_odd] = np.array(list(map(number_in, texts)))[codes]
-        if len(rows := np.flatnonzero(np.isnan(times))):
-            raise table.refuse("time", rows, lambda row: _bad_time(table.place(row), text_of(cells[row])))
-    return times
+        numbers[is_odd] = np.array(list(map(number_in, texts)))[codes]
+        if len(rows := np.flatnonzero(np.isnan(numbers))):
+            raise table.refuse(name, rows, lambda row: describe(table.place(row), text_of(cells[row])))
+    return numbers
 
 
 def _bad_time(place: messages.Place, cell: str) -> Diagnostic:
     return messages.missing_time(place) if cell in MISSING else messages.unreadable_time(place, cell)
 
 
-def readings_of(table: Table, name: str, reader: OutputCells | StateCells) -> Column:
+def readings_of(table: Table, name: str, reader: CellReader) -> Column:
     cells = table.columns[name]
-    numbers = numbers_in(cells) if reader.takes_plain_numbers else np.full(len(cells), np.nan)
+    numbers = reader.plain_numbers(cells)
     codes = np.full(len(cells), -1)
     rows = np.flatnonzero(np.isnan(numbers))
     if not len(rows):
         return Column(numbers, codes, ())
     texts, positions = distinct(cells[rows])
-    read = {position: reader.read(text) for position, text in enumerate(texts) if text not in MISSING}
+    read = {position: outcome for position, text in enumerate(texts) if (outcome := reader.read(text))}
     codes[rows] = positions
     readings = _without_mistakes(table, name, codes, read)
     renumbered = np.full(len(texts), -1)

@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from icthmc_dsl.data.cells import OutputCells, StateCells
-from icthmc_dsl.data.convert import readings_of, subjects_of, times_of
+from icthmc_dsl.data.cells import CellReader, OutputCells, StateCells
+from icthmc_dsl.data.convert import covariate_of, readings_of, subjects_of, times_of
+from icthmc_dsl.data.covariates import Covariates
 from icthmc_dsl.data.likelihood import log_likelihood
 from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
@@ -36,25 +37,31 @@ class Entries:
         return both.take(np.lexsort((both.times, both.subject)))
 
 
-def table_entries(table: Table, specification: Specification) -> tuple[tuple[str, ...], Entries]:
-    """The subjects' ids, and their rows."""
+def table_entries(table: Table, specification: Specification) -> tuple[tuple[str, ...], Entries, Covariates]:
+    """The subjects' ids, their rows, and the rows' covariates."""
     mistakes: list[Diagnostic] = []
     subjects = _attempt(mistakes, subjects_of, table)
     times = _attempt(mistakes, times_of, table)
     readers = _readers(table, specification).items()
     columns = {n: c for n, reader in readers if (c := _attempt(mistakes, readings_of, table, n, reader))}
+    values = {
+        n: v
+        for n in specification.covariates
+        if (v := _attempt(mistakes, covariate_of, table, n)) is not None
+    }
     if mistakes or subjects is None or times is None:
         raise ModelError(*mistakes)
     ids, subject = subjects
     entries = Entries(
-        subject, times, log_likelihood(specification, columns, len(times), table.place), table.lines
+        subject, times, log_likelihood(specification, columns, values, len(times), table.place), table.lines
     )
     rows = np.arange(len(times))
     if (subject[1:] < subject[:-1]).any():
         rows = np.argsort(subject, kind="stable")
         entries = entries.take(rows)
     _check_order(entries, table, rows)
-    return ids, entries
+    ordered = {name: column[rows] for name, column in values.items()}
+    return ids, entries, Covariates(entries.subject, entries.times, ordered)
 
 
 def _attempt(mistakes: list[Diagnostic], convert: Callable[..., T], *arguments: object) -> T | None:
@@ -66,11 +73,15 @@ def _attempt(mistakes: list[Diagnostic], convert: Callable[..., T], *arguments: 
         return None
 
 
-def _readers(table: Table, specification: Specification) -> dict[str, OutputCells | StateCells]:
+def _readers(table: Table, specification: Specification) -> dict[str, CellReader]:
     readers: dict[str, OutputCells | StateCells] = {"state": StateCells(specification.chain.states)}
     for output in specification.outputs:
         readers |= {name: OutputCells(name, output) for name in output.components}
-    return {name: reader for name, reader in readers.items() if name in table.columns}
+    return {
+        name: CellReader(reader, specification.recodings.get(name, {}))
+        for name, reader in readers.items()
+        if name in table.columns
+    }
 
 
 def _check_order(entries: Entries, table: Table, rows: Ints) -> None:
@@ -86,16 +97,29 @@ def _check_order(entries: Entries, table: Table, rows: Ints) -> None:
         raise table.refuse("time", np.flatnonzero(goes_back), describe)
 
 
-def inline_entries(specification: Specification, subjects: int) -> Entries:
+def inline_entries(
+    specification: Specification, subjects: Sequence[str], covariates: Covariates | None = None
+) -> Entries:
     """The `observe` lines, once for each subject."""
     observations = specification.observations
     columns = {name: _column(observations, name) for name in dict.fromkeys(o.name for o in observations)}
-    logs = log_likelihood(
-        specification, columns, len(observations), lambda i: messages.Place(observations[i].span)
-    )
     times = np.array([observation.time for observation in observations], dtype=np.float64)
-    order = np.tile(np.argsort(times, kind="stable"), subjects)
-    return Entries(np.repeat(np.arange(subjects), len(observations)), times[order], logs[order], ~order)
+    order = np.tile(np.argsort(times, kind="stable"), len(subjects))
+    subject = np.repeat(np.arange(len(subjects)), len(observations))
+    if not (covariates and any(output.uses_covariates for output in specification.outputs)):
+        logs = log_likelihood(
+            specification, columns, {}, len(times), lambda i: messages.Place(observations[i].span)
+        )
+        return Entries(subject, times[order], logs[order], ~order)
+
+    def place(i: int) -> messages.Place:
+        return messages.Place(observations[order[i]].span, subjects[subject[i]])
+
+    values = covariates.at(covariates.rows_in_force(subject, times[order]))
+    columns = {name: Column(c.numbers[order], c.codes[order], c.readings) for name, c in columns.items()}
+    return Entries(
+        subject, times[order], log_likelihood(specification, columns, values, len(order), place), ~order
+    )
 
 
 def _column(observations: Sequence[Observation], name: str) -> Column:

@@ -19,11 +19,16 @@ def locate(specification: Specification, headers: Sequence[str], span: Span) -> 
     for name, header in specification.columns.items():
         positions |= _find(name, header.name, dict(enumerate(headers)), (), span)
     free = {position: text for position, text in enumerate(headers) if position not in positions.values()}
-    names = [name for name in ("time", "subject", "state", *outputs) if name not in specification.columns]
+    names = [
+        name
+        for name in ("time", "subject", "state", *outputs, *specification.covariates)
+        if name not in specification.columns
+    ]
     for name in names:
         positions |= _find(name, name, free, names, span)
     observed = {observation.name for observation in specification.observations}
-    required = dict.fromkeys(["time", *specification.columns, *(n for n in outputs if n not in observed)])
+    needed = [*specification.covariates, *specification.recodings, *(n for n in outputs if n not in observed)]
+    required = dict.fromkeys(["time", *specification.columns, *needed])
     if absent := [name for name in required if name not in positions]:
         raise ModelError(
             *(messages.missing_column(span, n, header_of(n, specification), headers) for n in absent)

@@ -7,6 +7,7 @@ import numpy as np
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import BadRow, Output
 from icthmc_dsl.model.readings import Among, Column
 from icthmc_dsl.model.specification import Specification
 
@@ -18,6 +19,7 @@ _FARTHEST_LOG = -1e24
 def log_likelihood(
     specification: Specification,
     columns: Mapping[str, Column],
+    covariates: Mapping[str, Floats],
     rows: int,
     place: Callable[[int], messages.Place],
 ) -> Floats:
@@ -27,8 +29,19 @@ def log_likelihood(
         total += _of_state(columns["state"], specification.chain.states)
     for output in specification.outputs:
         if any(name in columns for name in output.components):
-            term = output.log_likelihood([columns.get(name) or _unseen(rows) for name in output.components])
-            _check_distance(term, ", ".join(output.components), place)
+            name, read = (
+                ", ".join(output.components),
+                [columns.get(n) or _unseen(rows) for n in output.components],
+            )
+            try:
+                term = output.log_likelihood(read, covariates)
+            except BadRow as bad:
+                stated = bad.span or specification.output_spans[output.components[0]]
+                raise ModelError(
+                    messages.bad_parameter_in_row(place(bad.row), name, bad.cause, stated)
+                ) from None
+            _check_finite(term, output, specification.chain.states, place)
+            _check_distance(term, name, place)
             total += term
     return total
 
@@ -45,6 +58,18 @@ def _of_state(column: Column, states: Sequence[str]) -> Floats:
         assert isinstance(reading, Among)
         by_code[code, [positions[str(name)] for name in reading.values]] = 0
     return by_code[column.codes]
+
+
+def _check_finite(
+    term: Floats, output: Output, states: Sequence[str], place: Callable[[int], messages.Place]
+) -> None:
+    if term.max() < np.inf:
+        return
+    row, state = np.argwhere(~(term < np.inf))[0].tolist()
+    if len(output.components) > 1:
+        raise ModelError(messages.censored_vector(place(row), ", ".join(output.components)))
+    describe = messages.infinite_density if term[row, state] > 0 else messages.density_without_value
+    raise ModelError(describe(place(row), output.components[0], states[state]))
 
 
 def _check_distance(term: Floats, name: str, place: Callable[[int], messages.Place]) -> None:

@@ -1,9 +1,10 @@
 """A model's observations as a cohort, with the way back from each row to the lines that gave it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from icthmc_dsl.data.covariates import Covariates
 from icthmc_dsl.data.entries import Entries, inline_entries, table_entries
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
@@ -47,11 +48,13 @@ class Observations:
 
 def gather(specification: Specification, data: Data | None = None) -> Observations:
     """The table's rows and the `observe` lines. `data` replaces the table that the model names."""
-    file, subjects, entries = _entries(specification, data)
+    file, subjects, entries, covariates = _entries(specification, data)
     is_first = np.ones(len(entries.times) + 1, dtype=bool)
     is_first[1:-1] = (entries.times[1:] != entries.times[:-1]) | (entries.subject[1:] != entries.subject[:-1])
     bounds = np.flatnonzero(is_first)
     cohort = _cohort(subjects, entries, bounds[:-1], specification.start)
+    if covariates and covariates.columns:
+        cohort = replace(cohort, covariates=covariates.for_cohort(entries.subject[bounds[:-1]], cohort.times))
     observations = Observations(cohort, Origins(file, specification.observations, entries.origin, bounds))
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())
@@ -61,18 +64,23 @@ def gather(specification: Specification, data: Data | None = None) -> Observatio
     return observations
 
 
-def _entries(specification: Specification, data: Data | None) -> tuple[str, tuple[str, ...], Entries]:
+def _entries(
+    specification: Specification, data: Data | None
+) -> tuple[str, tuple[str, ...], Entries, Covariates | None]:
     table, inline = read_table(data, specification), specification.observations
     if inline:
         _check_size(specification, len(inline), inline[0].span)
     if table is None:
-        return "", ("",), inline_entries(specification, 1)
+        if specification.covariates:
+            name, span = next(iter(specification.covariates.items()))
+            raise ModelError(messages.covariate_without_table(span, name))
+        return "", ("",), inline_entries(specification, [""]), None
     _check_size(specification, len(table.lines), Span(table.file))
-    subjects, entries = table_entries(table, specification)
+    subjects, entries, covariates = table_entries(table, specification)
     if inline:
         _check_size(specification, len(table.lines) + len(subjects) * len(inline), Span(table.file))
-        entries = entries.merged_with(inline_entries(specification, len(subjects)))
-    return table.file, subjects, entries
+        entries = entries.merged_with(inline_entries(specification, subjects, covariates))
+    return table.file, subjects, entries, covariates
 
 
 def _check_size(specification: Specification, rows: int, span: Span) -> None:

@@ -1,5 +1,6 @@
 """What was seen of one output, or of the state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -25,6 +26,7 @@ class Between:
 
 
 Reading = Among | Between
+Recoding = Mapping[Value, Reading | None]  # a table's codes; None is a missing reading
 
 
 @dataclass(frozen=True, eq=False)

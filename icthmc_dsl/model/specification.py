@@ -8,7 +8,7 @@ from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.query import Query
-from icthmc_dsl.model.readings import Reading
+from icthmc_dsl.model.readings import Reading, Recoding
 
 
 @dataclass(frozen=True)
@@ -44,5 +44,6 @@ class Specification:
     observations: tuple[Observation, ...]  # as written, so in any order of time
     data: DataFile | None
     columns: Mapping[str, Header]  # by our name: "time", "subject", "state" or an output's
+    recodings: Mapping[str, Recoding]  # by "state" or an output's name
     queries: tuple[Query, ...]
     covariates: Mapping[str, Span]  # where each is declared; formulas hold them as `Variable(name)`

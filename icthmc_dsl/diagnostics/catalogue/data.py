@@ -141,3 +141,46 @@ def impossible(place: Place, time: float, lines: Sequence[Span]) -> Diagnostic:
         message += f" (which is also the time of {listing(list(map(str, lines)))})"
     hint = "correct this row, or allow the transition or the reading in the model"
     return warning("impossible", place.span, place.says(message), hint)
+
+
+def covariate_without_table(span: Span, name: str) -> Diagnostic:
+    message = f"the covariate `{name}` takes its values from a table, but there is no data"
+    hint = f'add `data "FILE"` or pass `--data`; for one fixed value, write `const {name} = ...` instead'
+    return error("covariate-without-table", span, message, hint)
+
+
+def bad_covariate(place: Place, name: str, cell: str) -> Diagnostic:
+    if cell in ("", "NA"):
+        hint = "give it on every row, repeating the last value if it has not changed"
+        return _in_row("missing-covariate", place, f"the covariate `{name}` is missing", hint)
+    message = f"{_quoted(cell)} is not a finite number, as the covariate `{name}` must be"
+    return _in_row("unreadable-covariate", place, message, "write a number; code two groups as 0 and 1")
+
+
+def bad_parameter_in_row(place: Place, name: str, cause: str, stated: Span) -> Diagnostic:
+    message = f"with this row's covariates, `{name}` has no distribution: {cause}"
+    hint = f"correct the row, or the formula at {stated}"
+    return _in_row("bad-parameter-in-row", place, message, hint)
+
+
+def infinite_density(place: Place, name: str, state: str) -> Diagnostic:
+    message = f"in state `{state}` the density of `{name}` is infinite at this reading"
+    hint = "give it as a range, such as <0.001, or give the value a mass: a `Mixture` with a `Constant`"
+    return _in_row("infinite-density", place, message, hint)
+
+
+def censored_vector(place: Place, name: str) -> Diagnostic:
+    message = f"the reading of `{name}` has a set, or ranges in two components that are correlated"
+    hint = "give a number, or leave the cell empty, for all but one component; that one may be a range"
+    return _in_row("censored-vector", place, message, hint)
+
+
+def density_without_value(place: Place, name: str, state: str) -> Diagnostic:
+    message = f"in state `{state}` the `Density` of `{name}` has no accurate value for this reading"
+    hint = "the formula is undefined, negative or too rough there; give a wider range, or rewrite it"
+    return _in_row("density-without-value", place, message, hint)
+
+
+def codes_without_union(place: Place, cell: str) -> Diagnostic:
+    message = f"the set {_quoted(cell)} has a member that is unknown, or is recoded to a range or to `NA`"
+    return _in_row("codes-without-union", place, message, "give the whole cell a code of its own")

@@ -49,3 +49,36 @@ def empty_reading(span: Span) -> Diagnostic:
 def unknown_column(span: Span, name: str, known: Sequence[str]) -> Diagnostic:
     hint = did_you_mean(name, known) or f"before the colon write {listing(known, 'or')}; after it, the header"
     return error("unknown-column", span, f"the model reads no column for `{name}`", hint)
+
+
+def wrong_dimension(span: Span, family: str, size: int) -> Diagnostic:
+    if size == 1:
+        hint = "name the components, as in `output (x, y) { ... }`"
+        return error("wrong-dimension", span, f"`{family}` needs an output with several components", hint)
+    message = f"the output has {size} components, but `{family}` gives one"
+    return error("wrong-dimension", span, message, "use `MultivariateNormal`, or declare separate outputs")
+
+
+def density_not_one(span: Span, total: float) -> Diagnostic:
+    hint = "check the range and the constant factor; the integral must be 1 to within 1e-6"
+    return error("density-not-one", span, f"the density integrates to {total:.9g}, not 1", hint)
+
+
+def density_negative(span: Span, variable: str, point: float) -> Diagnostic:
+    message = f"the density is negative near {variable} = {point:.4g}"
+    return error("density-negative", span, message, "narrow the range, or write `max(0, ...)`")
+
+
+def density_undefined(span: Span, variable: str, point: float) -> Diagnostic:
+    message = f"the density has no value near {variable} = {point:.4g}"
+    return error("density-undefined", span, message, "narrow the range to where the formula is defined")
+
+
+def density_too_rough(span: Span) -> Diagnostic:
+    hint = "shift a pole to 0, split the formula into a `Mixture`, or use a named family"
+    return error("density-too-rough", span, "the density is too rough to integrate accurately", hint)
+
+
+def too_many_densities(span: Span, limit: int) -> Diagnostic:
+    message = f"this line makes more than the limit of {limit} different `Density` formulas"
+    return error("too-many-densities", span, message, "use a named family, which has no such limit")

@@ -1,22 +1,33 @@
 """What each state emits, and how likely that makes a reading."""
 
+from icthmc_dsl.model.outputs.density import Density
 from icthmc_dsl.model.outputs.discrete import Categorical, Constant, adds_up_to_one
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
-from icthmc_dsl.model.outputs.families import FAMILIES, PROBABILITY, Family, Rule
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Rule
+from icthmc_dsl.model.outputs.families import FAMILIES, FINITE, PROBABILITY, Family
+from icthmc_dsl.model.outputs.mixture import Mixture
+from icthmc_dsl.model.outputs.multivariate import MultivariateNormal
 from icthmc_dsl.model.outputs.normal import Normal
 from icthmc_dsl.model.outputs.output import Output, Part
+from icthmc_dsl.model.outputs.varying import BadRow, Varying, varies
 
 __all__ = [
     "FAMILIES",
+    "FINITE",
     "PROBABILITY",
+    "BadRow",
     "Categorical",
     "Constant",
+    "Density",
     "Distribution",
     "Family",
+    "Mixture",
+    "MultivariateNormal",
     "Normal",
     "Output",
     "Parameter",
     "Part",
     "Rule",
+    "Varying",
     "adds_up_to_one",
+    "varies",
 ]

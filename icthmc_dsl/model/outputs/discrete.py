@@ -1,19 +1,25 @@
 """Distributions on values that the model spells out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges
+from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
+from icthmc_dsl.model.outputs.varying import Varying
 from icthmc_dsl.model.readings import Value
 
 
 def adds_up_to_one(probabilities: Iterable[Parameter]) -> bool:
     """Whether the sum is near enough to 1, for every state, to be rescaled."""
-    return bool(np.all(np.abs(sum(probabilities) - 1.0) <= 1e-6 + 1e-15))
+    return total_fault(probabilities).first() is None
+
+
+def total_fault(probabilities: Iterable[Parameter]) -> Fault:
+    total = sum(probabilities)
+    return Fault("the sum of the probabilities", "1", total, np.abs(total - 1.0) <= 1e-6 + 1e-15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +29,14 @@ class Categorical(Distribution):
     probabilities: Mapping[Value, Parameter]
 
     has_masses = True
+    takes_any_number = False
 
     @property
     def labels(self) -> frozenset[Value]:
         return frozenset(self.probabilities)
+
+    def faults(self) -> Iterator[Fault]:
+        yield total_fault(self.probabilities.values())
 
     def log_mass(self, points: Floats) -> Parameter:
         return self._log_share(np.where(points == value, p, 0.0) for value, p in self._numbers)
@@ -51,9 +61,12 @@ class Constant(Distribution):
 
     has_masses = True
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "takes_any_number", isinstance(self.value, Varying))
+
     @property
     def labels(self) -> frozenset[Value]:
-        return frozenset(np.ravel(self.value).tolist())
+        return frozenset(() if self.takes_any_number else np.ravel(self.value).tolist())
 
     def log_mass(self, points: Floats) -> Parameter:
         return -np.inf if isinstance(self.value, str) else _log_indicator(points == self.value)

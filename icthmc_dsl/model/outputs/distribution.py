@@ -1,8 +1,9 @@
 """What every family of distributions answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,43 @@ from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.readings import Between, Value
 
 # One number for all the states that share a distribution, or an array with one for each.
+# With covariates it is rows x states.
 Parameter = float | Floats
 
 # Stands for a logarithm below a float's range, since -inf means "ruled out". Sums of it stay finite.
 LEAST_LOG = -1e290
+
+
+def possible(log: Parameter, where: Any) -> Floats:
+    """Finite where the reading is possible, whatever has underflowed, and -inf elsewhere."""
+    return np.where(where, np.fmax(log, LEAST_LOG), -np.inf)
+
+
+@dataclass(frozen=True)
+class Rule:
+    requirement: str  # completes "sd must be ..."
+    test: Callable[[Parameter], object]  # entry by entry
+    takes_label: bool = False  # whether text may stand in place of the number
+
+    def holds(self, value: Parameter | str) -> bool:
+        if isinstance(value, str):
+            return self.takes_label
+        return bool(np.all(np.isfinite(value) & np.asarray(self.test(value))))
+
+
+class Fault(NamedTuple):
+    """A test of parameters: `name` must be `requirement`."""
+
+    name: str
+    requirement: str
+    value: Parameter
+    holds: Any  # entry by entry
+
+    def first(self) -> tuple[int, float] | None:
+        """The row and the value of the first entry that fails."""
+        value, holds = np.atleast_2d(*np.broadcast_arrays(self.value, self.holds))
+        wrong = np.argwhere(~holds)
+        return (int(wrong[0, 0]), float(value[tuple(wrong[0])])) if len(wrong) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +70,28 @@ class Ranges:
         return above & np.where(self.includes_high, value <= self.high, value < self.high)
 
 
+Seen = Floats | Ranges | None  # of one component of a vector: points, ranges or nothing
+
+
 class Distribution(ABC):
     """Readings arrive with shape (readings, 1), so they broadcast against parameters over states."""
 
     has_masses = False
     has_density = False
+    takes_any_number = True  # or only its labels
 
     @property
-    def labels(self) -> frozenset[Value] | None:
-        """The values that the model spells out, or None if any number makes sense."""
-        return None
+    def labels(self) -> frozenset[Value]:
+        """The values that the model spells out."""
+        return frozenset()
+
+    def faults(self) -> Iterator[Fault]:
+        """The tests that involve several parameters."""
+        return iter(())
+
+    def log_joint(self, seen: Sequence[Seen]) -> Parameter:
+        """For the families of vectors."""
+        raise NotImplementedError
 
     def log_mass(self, points: Floats) -> Parameter:
         return -np.inf

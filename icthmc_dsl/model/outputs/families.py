@@ -5,44 +5,63 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icthmc_dsl.model.outputs.discrete import Categorical, Constant
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
+from icthmc_dsl.model.outputs import continuous, counts
+from icthmc_dsl.model.outputs.discrete import Constant
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Rule
 from icthmc_dsl.model.outputs.normal import Normal
 
 
-@dataclass(frozen=True)
-class Rule:
-    requirement: str  # completes "sd must be ..."
-    test: Callable[[Parameter], object]  # entry by entry
-    takes_label: bool = False  # whether text may stand in place of the number
+# Named, since a model with lambdas could not be pickled.
+def _is_positive(value: Parameter) -> object:
+    return value > 0
 
-    def holds(self, value: Parameter | str) -> bool:
-        if isinstance(value, str):
-            return self.takes_label
-        return bool(np.all(np.isfinite(value) & np.asarray(self.test(value))))
+
+def _is_not_negative(value: Parameter) -> object:
+    return value >= 0
+
+
+def _is_whole(value: Parameter) -> object:
+    return (value >= 0) & (value == np.floor(value))
+
+
+def _is_probability(value: Parameter) -> object:
+    return (value >= 0) & (value <= 1)
+
+
+def _is_chance(value: Parameter) -> object:
+    return (value > 0) & (value <= 1)
 
 
 FINITE = Rule("a finite number", np.isfinite)
-POSITIVE = Rule("positive", lambda value: value > 0)
-PROBABILITY = Rule("between 0 and 1", lambda value: (value >= 0) & (value <= 1))
+POSITIVE = Rule("positive", _is_positive)
+NOT_NEGATIVE = Rule("0 or more", _is_not_negative)
+WHOLE = Rule("a whole number, 0 or more", _is_whole)
+PROBABILITY = Rule("between 0 and 1", _is_probability)
+CHANCE = Rule("above 0 and at most 1", _is_chance)
 VALUE = Rule("a finite number or a label", np.isfinite, takes_label=True)
 
 
 @dataclass(frozen=True)
 class Family:
-    """`build` takes the parameters, by name or in this order.
-
-    A labelled family has none. Its `build` takes one mapping from labels to probabilities, which
-    must each meet PROBABILITY and together `adds_up_to_one`.
-    """
+    """`build` takes the parameters, by name or in this order."""
 
     build: Callable[..., Distribution]
     parameters: Mapping[str, Rule]
-    is_labelled: bool = False
 
 
+# Categorical, Mixture, MultivariateNormal and Density have arguments of their own forms.
 FAMILIES: Mapping[str, Family] = {
     "Normal": Family(Normal, {"mean": FINITE, "sd": POSITIVE}),
-    "Categorical": Family(Categorical, {}, is_labelled=True),
+    "LogNormal": Family(continuous.LogNormal, {"meanlog": FINITE, "sdlog": POSITIVE}),
+    "Exponential": Family(continuous.Exponential, {"rate": POSITIVE}),
+    "Gamma": Family(continuous.Gamma, {"shape": POSITIVE, "rate": POSITIVE}),
+    "Weibull": Family(continuous.Weibull, {"shape": POSITIVE, "scale": POSITIVE}),
+    "Beta": Family(continuous.Beta, {"a": POSITIVE, "b": POSITIVE}),
+    "Uniform": Family(continuous.Uniform, {"low": FINITE, "high": FINITE}),
+    "StudentT": Family(continuous.StudentT, {"df": POSITIVE, "loc": FINITE, "scale": POSITIVE}),
+    "Poisson": Family(counts.Poisson, {"mean": NOT_NEGATIVE}),
+    "Binomial": Family(counts.Binomial, {"n": WHOLE, "p": PROBABILITY}),
+    "Bernoulli": Family(counts.Bernoulli, {"p": PROBABILITY}),
+    "NegativeBinomial": Family(counts.NegativeBinomial, {"size": POSITIVE, "p": CHANCE}),
     "Constant": Family(Constant, {"value": VALUE}),
 }

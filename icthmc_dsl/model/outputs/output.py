@@ -1,14 +1,18 @@
 """An output: one distribution for each state, and the likelihood of a column of readings."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.varying import BadRow, bind, varies
 from icthmc_dsl.model.readings import Among, Between, Column, Reading, Value
+
+# What a row holds of one component. A set is marked by its code, which is not negative.
+_MISSING, _POINT, _RANGE = -1, -2, -3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,30 +37,63 @@ class Output:
     @cached_property
     def labels(self) -> frozenset[Value]:
         """Every value that some state's distribution spells out."""
-        return frozenset().union(*(part.distribution.labels or () for part in self.parts))
+        return frozenset().union(*(part.distribution.labels for part in self.parts))
 
     @cached_property
     def takes_any_number(self) -> bool:
-        return any(part.distribution.labels is None for part in self.parts)
+        return any(part.distribution.takes_any_number for part in self.parts)
 
     @cached_property
     def takes_ranges(self) -> bool:
         return self.takes_any_number or not all(isinstance(label, str) for label in self.labels)
 
+    @cached_property
+    def uses_covariates(self) -> bool:
+        return any(varies(part.distribution) for part in self.parts)
+
     def knows(self, value: Value) -> bool:
         """Whether the value makes sense as a reading. Any other is a slip, rather than impossible."""
         return (self.takes_any_number and not isinstance(value, str)) or value in self.labels
 
-    def log_likelihood(self, columns: Sequence[Column]) -> Floats:
-        """Rows x states, from a column for each component. A row without a reading is all 0."""
-        (column,) = columns
-        is_point = ~np.isnan(column.numbers)
+    def log_likelihood(
+        self, columns: Sequence[Column], covariates: Mapping[str, Floats] | None = None
+    ) -> Floats:
+        """Rows x states, from a column for each component. A row without a reading is all 0.
+
+        An entry is inf at a density's pole, and NaN where it cannot be computed. Raises BadRow.
+        """
+        columns = list(map(_with_plain_points, columns))
+        result = np.zeros((len(columns[0].numbers), self.size))
         with np.errstate(all="ignore"):
-            if is_point.all():
-                return self._of_points(column.numbers)[0]
-            result = self._of_readings(column.readings)[column.codes]
-            result[is_point] = self._of_points(column.numbers[is_point])[0]
+            for kinds, rows in _alike(columns):
+                picked = [Column(c.numbers[rows], c.codes[rows], c.readings) for c in columns]
+                result[rows] = self._at(covariates or {}, rows)._of_alike(kinds, picked, self.uses_covariates)
         return result
+
+    def _at(self, covariates: Mapping[str, Floats], rows: Ints) -> "Output":
+        if not self.uses_covariates:
+            return self
+        values = {name: column[rows] for name, column in covariates.items()}
+        try:
+            parts = tuple(Part(part.states, bind(part.distribution, values)) for part in self.parts)
+        except BadRow as bad:
+            raise BadRow(int(rows[bad.row]), bad.cause, bad.span) from None
+        return replace(self, parts=parts)
+
+    def _of_alike(self, kinds: Sequence[int], columns: Sequence[Column], by_row: bool) -> Parameter:
+        column, count = columns[0], len(columns[0].codes)
+        if len(columns) > 1:
+            seen = list(map(_seen, kinds, columns))
+            return np.nan if max(kinds) >= 0 else self._by_state(count, lambda d: d.log_joint(seen))
+        if kinds[0] == _POINT:
+            return self._of_points(column.numbers)[0]
+        if kinds[0] != _RANGE:
+            return self._of_set(column.readings[kinds[0]], count if by_row else 1)
+        codes, places = (
+            (column.codes, slice(None)) if by_row else np.unique(column.codes, return_inverse=True)
+        )
+        ranges = _ranges(column.readings, codes)
+        return self._by_state(len(codes), lambda d: d.log_probability(ranges))[places]
 
     def _by_state(self, rows: int, ask: Callable[[Distribution], Parameter]) -> Floats:
         result = np.empty((rows, self.size))
@@ -75,31 +112,61 @@ class Output:
             np.copyto(result, self._by_state(count, lambda d: d.log_density(points)), where=~is_mass[:, None])
         return result, is_mass
 
-    def _of_readings(self, readings: Sequence[Reading]) -> Floats:
-        """A row for each reading, and a last row of zeros for the code -1."""
-        result = np.zeros((len(readings) + 1, self.size))
-        ranges: dict[int, Between] = {}
-        for code, reading in enumerate(readings):
-            if isinstance(reading, Among):
-                result[code] = self._of_set(reading.values)
-            elif reading.low < reading.high:
-                ranges[code] = reading
-            elif reading.low == reading.high and reading.includes_low and reading.includes_high:
-                result[code] = self._of_set(frozenset([reading.low]))
-            else:
-                result[code] = -np.inf
-        if ranges:
-            stacked = Ranges.of(list(ranges.values()))
-            result[list(ranges)] = self._by_state(len(ranges), lambda d: d.log_probability(stacked))
-        return result
+    def _of_set(self, reading: Reading, rows: int) -> Floats:
+        masses = densities = np.full((rows, self.size), -np.inf)
+        # Sorted, so that rounding does not depend on the order of a set. An empty range has no values.
+        for value in sorted(reading.values, key=repr) if isinstance(reading, Among) else ():
+            logs, is_mass = self._of_value(value, rows)
+            masses = np.logaddexp(masses, np.where(is_mass[:, None], logs, -np.inf))
+            densities = np.logaddexp(densities, logs)
+        return np.where((masses > -np.inf).any(axis=1, keepdims=True), masses, densities)
 
-    def _of_set(self, values: frozenset[Value]) -> Floats:
-        # Sorted, so that rounding does not depend on the order of a set.
-        numbers = np.array(sorted(value for value in values if not isinstance(value, str)), dtype=float)
-        labels = sorted(value for value in values if isinstance(value, str))
-        of_numbers, is_mass = self._of_points(numbers)
-        masses = np.vstack([of_numbers[is_mass], *map(self._of_label, labels)])
-        return np.logaddexp.reduce(masses if (masses > -np.inf).any() else of_numbers, axis=0)
+    def _of_value(self, value: Value, rows: int) -> tuple[Floats, Bools]:
+        if isinstance(value, str):
+            return self._by_state(rows, lambda d: d.log_mass_of_label(value)), np.ones(rows, dtype=bool)
+        return self._of_points(np.full(rows, value))
 
-    def _of_label(self, label: str) -> Floats:
-        return self._by_state(1, lambda d: d.log_mass_of_label(label))
+
+def _with_plain_points(column: Column) -> Column:
+    """`{2}` and `[2, 2]` are the point 2."""
+    points = np.array([*map(_point, column.readings), np.nan])[column.codes]
+    return Column(np.where(np.isnan(column.numbers), points, column.numbers), column.codes, column.readings)
+
+
+def _point(reading: Reading) -> float:
+    match list(reading.values) if isinstance(reading, Among) else reading:
+        case [float(point)]:
+            return point
+        case Between(low, high, True, True) if low == high:
+            return low
+    return np.nan
+
+
+def _alike(columns: Sequence[Column]) -> Iterator[tuple[list[int], Ints]]:
+    """Groups the rows that hold anything by what they hold of each component."""
+    kinds = np.array(list(map(_kinds, columns)))
+    order = np.lexsort(kinds)
+    changes = np.flatnonzero(np.diff(kinds[:, order]).any(axis=0)) + 1
+    for rows in np.split(order, changes):
+        if len(rows) and (kinds[:, rows[0]] != _MISSING).any():
+            yield kinds[:, rows[0]].tolist(), rows
+
+
+def _kinds(column: Column) -> Ints:
+    by_code = [_RANGE if _is_range(reading) else code for code, reading in enumerate(column.readings)]
+    return np.where(np.isnan(column.numbers), np.array([*by_code, _MISSING])[column.codes], _POINT)
+
+
+def _is_range(reading: Reading) -> bool:
+    return isinstance(reading, Between) and reading.low < reading.high
+
+
+def _seen(kind: int, column: Column) -> Seen:
+    if kind == _RANGE:
+        return _ranges(column.readings, column.codes)
+    return column.numbers[:, None] if kind == _POINT else None
+
+
+def _ranges(readings: Sequence[Reading], codes: Ints) -> Ranges:
+    every = Ranges.of([each if isinstance(each, Between) else Between(0, 0) for each in readings])
+    return Ranges(*(field[codes] for field in vars(every).values()))

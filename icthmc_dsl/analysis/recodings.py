@@ -1,0 +1,53 @@
+"""`recode`: what a table's codes stand for."""
+
+from collections.abc import Sequence
+
+from icthmc_dsl.analysis.listings import iterations
+from icthmc_dsl.analysis.observations import readings
+from icthmc_dsl.analysis.outputs import labels_of
+from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import chain, names
+from icthmc_dsl.diagnostics.catalogue.wording import number
+from icthmc_dsl.model.loops import Frame
+from icthmc_dsl.model.readings import Reading, Recoding, Value
+from icthmc_dsl.syntax import expressions as ex
+from icthmc_dsl.syntax import statements as st
+
+_Codes = dict[Value, tuple[Reading | None, Span]]
+
+
+def recodings(statements: Sequence[st.Recode], namespace: Namespace) -> dict[str, Recoding]:
+    found: dict[str, _Codes] = {}
+    for statement in statements:
+        if namespace.attempt(_is_recodable, statement.name, namespace):
+            for row in statement.rows:
+                namespace.attempt(
+                    _add, row, statement.name, found.setdefault(statement.name.text, {}), namespace
+                )
+    return {name: {code: entry[0] for code, entry in codes.items()} for name, codes in found.items()}
+
+
+def _is_recodable(name: ex.Name, namespace: Namespace) -> bool:
+    return name.text == "state" or bool(Scope(namespace).lookup(name, Kind.OUTPUT))
+
+
+def _add(row: ex.Row, name: ex.Name, codes: _Codes, namespace: Namespace) -> None:
+    frame, scope = iterations(row.loop, Scope(namespace))
+    meanings = _meanings(row.value, name, frame, scope)
+    for key in row.keys:
+        if ex.is_word(key, "else"):
+            raise ModelError(names.wrong_form(key.span, "a code: a number, a name or quoted text"))
+        for code, meaning in zip(labels_of(key, frame, scope, names_are_labels=True), meanings, strict=True):
+            if code in codes:
+                spelt = code if isinstance(code, str) else number(code)
+                raise ModelError(chain.stated_twice(key.span, f"the code `{spelt}`", codes[code][1]))
+            codes[code] = meaning, key.span
+
+
+def _meanings(node: ex.Node, name: ex.Name, frame: Frame, scope: Scope) -> Sequence[Reading | None]:
+    if ex.is_word(node, "NA"):
+        return [None] * frame.size
+    if isinstance(node, ex.Vector) and len(node.items) == 2:
+        node = ex.Interval(node.span, *node.items)
+    return readings(ex.Reading(node.span, name, "in", node), frame, scope)

@@ -1,0 +1,198 @@
+"""Families with a density. Each gives its two tails, and a range follows from those."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import special
+from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges, possible
+from icthmc_dsl.model.outputs.normal import Normal
+from icthmc_dsl.model.outputs.special import Tails, log_complement
+
+
+def log_between(low: Tails, high: Tails) -> tuple[Floats, Floats]:
+    """By the difference of the smaller tails. Also the share of the tail that this leaves."""
+    is_left = high[0] < low[1]
+    near, far = np.where(is_left, high[0], low[1]), np.where(is_left, low[0], high[1])
+    share = log_complement(np.fmin(far - near, 0))
+    return near + share, share
+
+
+class Continuous(Distribution):
+    has_density = True
+    support = (0.0, np.inf)
+
+    @abstractmethod
+    def _log_inside(self, points: Floats) -> Floats:
+        """The density strictly inside the support."""
+
+    @abstractmethod
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]: ...
+
+    @abstractmethod
+    def _tails(self, points: Floats) -> Tails: ...
+
+    def log_density(self, points: Floats) -> Floats:
+        low, high = self.support
+        inside = possible(self._log_inside(points), (points > low) & (points < high))
+        at_low, at_high = self._log_at_ends()
+        return np.where(points == low, at_low, np.where(points == high, at_high, inside))
+
+    def log_probability(self, ranges: Ranges) -> Floats:
+        low, high = np.clip(ranges.low, *self.support), np.clip(ranges.high, *self.support)
+        result, share = log_between(self._tails(low), self._tails(high))
+        if (cancels := share < -5).any():
+            coarse, fine = self._by_quadrature(low, high, 6), self._by_quadrature(low, high, 12)
+            is_smooth = np.abs(coarse - fine) <= 1e-9 + 1e-14 * np.abs(fine)
+            result = np.where(cancels & (is_smooth | (share < -30)), fine, result)
+        return possible(result, low < high)
+
+    def _by_quadrature(self, low: Floats, high: Floats, order: int) -> Floats:
+        total: Parameter = -np.inf
+        for node, weight in zip(*np.polynomial.legendre.leggauss(order), strict=True):
+            points = low + (high - low) * (node + 1) / 2
+            total = np.logaddexp(total, self._log_inside(points) + np.log(weight / 2))
+        return total + np.log(high - low)
+
+
+def _at_end(shape: Parameter, log_factor: Parameter) -> Floats:
+    """The limit of factor * x^(shape - 1) at 0."""
+    return np.where(shape == 1, log_factor, np.where(shape < 1, np.inf, -np.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class LogNormal(Continuous):
+    meanlog: Parameter
+    sdlog: Parameter
+
+    def _log_inside(self, points: Floats) -> Floats:
+        return Normal(self.meanlog, self.sdlog).log_density(np.log(points)) - np.log(points)
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return -np.inf, -np.inf
+
+    def _tails(self, points: Floats) -> Tails:
+        from scipy.special import log_ndtr
+
+        z = (np.log(points) - self.meanlog) / self.sdlog
+        return log_ndtr(z), log_ndtr(-z)
+
+
+def _hazard_tails(hazard: Floats, log_hazard: Floats) -> Tails:
+    return np.where(log_hazard < -40, log_hazard, log_complement(-hazard)), -hazard
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(Continuous):
+    rate: Parameter
+
+    def _log_inside(self, points: Floats) -> Floats:
+        return np.log(self.rate) - self.rate * points
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return np.log(self.rate), -np.inf
+
+    def _tails(self, points: Floats) -> Tails:
+        return _hazard_tails(self.rate * points, np.log(self.rate) + np.log(points))
+
+
+@dataclass(frozen=True, eq=False)
+class Weibull(Continuous):
+    shape: Parameter
+    scale: Parameter
+
+    def _log_inside(self, points: Floats) -> Floats:
+        log_hazard = self._log_hazard(points)
+        return np.log(self.shape) - np.log(points) + log_hazard - np.exp(log_hazard)
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return _at_end(self.shape, -np.log(self.scale)), -np.inf
+
+    def _tails(self, points: Floats) -> Tails:
+        log_hazard = self._log_hazard(points)
+        return _hazard_tails(np.exp(log_hazard), log_hazard)
+
+    def _log_hazard(self, points: Floats) -> Floats:
+        return self.shape * (np.log(points) - np.log(self.scale))
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma(Continuous):
+    shape: Parameter
+    rate: Parameter
+
+    def _log_inside(self, points: Floats) -> Floats:
+        return special.log_poisson(self.shape, self.rate * points) + np.log(self.shape) - np.log(points)
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return _at_end(self.shape, np.log(self.rate)), -np.inf
+
+    def _tails(self, points: Floats) -> Tails:
+        return special.gamma_tails(self.shape, self.rate * points)
+
+
+@dataclass(frozen=True, eq=False)
+class Beta(Continuous):
+    a: Parameter
+    b: Parameter
+
+    support = (0.0, 1.0)
+
+    def _log_inside(self, points: Floats) -> Floats:
+        return special.log_beta_term(self.a, self.b, points, 1 - points) - np.log(points) - np.log1p(-points)
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return _at_end(self.a, np.log(self.b)), _at_end(self.b, np.log(self.a))
+
+    def _tails(self, points: Floats) -> Tails:
+        return special.beta_tails(self.a, self.b, points, 1 - points)
+
+
+@dataclass(frozen=True, eq=False)
+class StudentT(Continuous):
+    df: Parameter
+    loc: Parameter
+    scale: Parameter
+
+    support = (-np.inf, np.inf)
+
+    def _log_inside(self, points: Floats) -> Floats:
+        # The term at x = df / (df + 1) gives the constant without cancelling at large df.
+        x, y = self.df / (self.df + 1), 1 / (self.df + 1)
+        constant = special.log_beta_term(self.df / 2, 0.5, x, y) + (self.df + 1) / 2 * np.log1p(1 / self.df)
+        log_square = 2 * (np.log(np.abs(points - self.loc)) - np.log(self.scale)) - np.log(self.df)
+        return constant - np.log(self.scale) - (self.df + 1) / 2 * np.logaddexp(0, log_square)
+
+    def _log_at_ends(self) -> tuple[Parameter, Parameter]:
+        return -np.inf, -np.inf
+
+    def _tails(self, points: Floats) -> Tails:
+        offset = points - self.loc
+        square = (offset / self.scale) ** 2 / self.df
+        both, _ = special.beta_tails(self.df / 2, 0.5, 1 / (1 + square), 1 / (1 + 1 / square))
+        power_law = self._log_inside(points) + np.log(np.abs(offset) / self.df)
+        outer = np.where((square > 1e100) & np.isfinite(points), power_law, both - np.log(2))
+        inner = log_complement(outer)
+        return np.where(offset < 0, outer, inner), np.where(offset < 0, inner, outer)
+
+
+@dataclass(frozen=True, eq=False)
+class Uniform(Distribution):
+    low: Parameter
+    high: Parameter
+
+    has_density = True
+
+    def faults(self) -> Iterator[Fault]:
+        width = self.high - self.low
+        yield Fault("`high` minus `low`", "positive and finite", width, (width > 0) & np.isfinite(width))
+
+    def log_density(self, points: Floats) -> Floats:
+        return possible(-np.log(self.high - self.low), (points >= self.low) & (points <= self.high))
+
+    def log_probability(self, ranges: Ranges) -> Floats:
+        overlap = np.minimum(ranges.high, self.high) - np.maximum(ranges.low, self.low)
+        return possible(np.log(overlap) - np.log(self.high - self.low), overlap > 0)

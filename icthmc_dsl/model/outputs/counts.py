@@ -1,0 +1,114 @@
+"""Families on the whole numbers."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs import special
+from icthmc_dsl.model.outputs.continuous import log_between
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, possible
+from icthmc_dsl.model.outputs.special import Tails
+from icthmc_dsl.model.readings import Value
+
+_MOST_SUMMED = 32  # tails may cancel on a short range, so its masses are added up
+
+
+class Count(Distribution):
+    has_masses = True
+
+    @abstractmethod
+    def _support(self) -> tuple[Parameter, Parameter]:
+        """The least and the greatest count that has a mass."""
+
+    @abstractmethod
+    def _log_inside(self, counts: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _tails(self, counts: Floats) -> Tails:
+        """Below a count and from it on, for one in the support other than the least."""
+
+    def log_mass(self, points: Floats) -> Floats:
+        least, most = self._support()
+        is_inside = (points >= least) & (points <= most) & (points == np.floor(points))
+        return possible(self._log_inside(points), is_inside)
+
+    def log_probability(self, ranges: Ranges) -> Floats:
+        least, most = self._support()
+        low = np.maximum(np.where(ranges.includes_low, np.ceil(ranges.low), np.floor(ranges.low) + 1), least)
+        high = np.where(ranges.includes_high, np.floor(ranges.high), np.ceil(ranges.high) - 1)
+        high = np.minimum(high, most)
+        result, _ = log_between(self._split(low, low <= least, 0), self._split(high + 1, high >= most, 1))
+        is_short = high - low < _MOST_SUMMED
+        total: Parameter = -np.inf
+        for step in range(int(np.max(high - low, where=is_short, initial=-1)) + 1):
+            total = np.logaddexp(total, np.where(step <= high - low, self._log_inside(low + step), -np.inf))
+        return possible(np.where(is_short, total, result), low <= high)
+
+    def _split(self, counts: Floats, is_end: Bools, empty_side: int) -> Tails:
+        below, above = self._tails(np.where(is_end, 1.0, counts))
+        ends = (0.0, -np.inf) if empty_side else (-np.inf, 0.0)
+        return np.where(is_end, ends[0], below), np.where(is_end, ends[1], above)
+
+
+@dataclass(frozen=True, eq=False)
+class Poisson(Count):
+    mean: Parameter
+
+    def _support(self) -> tuple[Parameter, Parameter]:
+        return 0.0, np.where(self.mean > 0, np.inf, 0.0)
+
+    def _log_inside(self, counts: Floats) -> Floats:
+        return special.log_poisson(counts, self.mean)
+
+    def _tails(self, counts: Floats) -> Tails:
+        return special.gamma_tails(counts, self.mean)[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Binomial(Count):
+    n: Parameter
+    p: Parameter
+
+    def _support(self) -> tuple[Parameter, Parameter]:
+        return np.where(self.p < 1, 0.0, self.n), np.where(self.p > 0, self.n, 0.0)
+
+    def _log_inside(self, counts: Floats) -> Floats:
+        return special.log_binomial(counts, self.n - counts, self.p, 1 - self.p)
+
+    def _tails(self, counts: Floats) -> Tails:
+        return special.beta_tails(counts, self.n - counts + 1, self.p, 1 - self.p)[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeBinomial(Count):
+    size: Parameter
+    p: Parameter
+
+    def _support(self) -> tuple[Parameter, Parameter]:
+        return 0.0, np.where(self.p < 1, np.inf, 0.0)
+
+    def _log_inside(self, counts: Floats) -> Floats:
+        return special.log_binomial(self.size, counts, self.p, 1 - self.p) - np.log1p(counts / self.size)
+
+    def _tails(self, counts: Floats) -> Tails:
+        return special.beta_tails(self.size, counts, self.p, 1 - self.p)
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(Distribution):
+    p: Parameter
+
+    has_masses = True
+    takes_any_number = False
+
+    @property
+    def labels(self) -> frozenset[Value]:
+        return frozenset([0.0, 1.0])
+
+    def log_mass(self, points: Floats) -> Floats:
+        return np.log((points == 1) * self.p + (points == 0) * (1 - self.p))
+
+    def log_probability(self, ranges: Ranges) -> Floats:
+        return np.log(ranges.contain(1.0) * self.p + ranges.contain(0.0) * (1 - self.p))

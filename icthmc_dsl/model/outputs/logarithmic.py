@@ -1,0 +1,89 @@
+"""A formula's value as a sign and a logarithm, so that `y * exp(-y)` keeps its digits at y = 1000."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from icthmc_dsl.model.expression import Expression, Operation, Variable
+from icthmc_dsl.model.outputs.distribution import LEAST_LOG
+
+
+class Wide(NamedTuple):
+    value: Any  # the plain float, which may have overflowed or underflowed
+    sign: Any
+    log: Any
+
+    @property
+    def fits(self) -> Any:
+        return (np.abs(self.log) < 700) | (self.sign == 0)
+
+
+def evaluate_widely(expression: Expression, values: Mapping[str, Any]) -> Wide:
+    """The sign is NaN where the formula is undefined."""
+    if isinstance(expression, Variable):
+        return _plain(values[expression.name])
+    if not isinstance(expression, Operation):
+        return _plain(np.float64(expression))
+    result = evaluate_widely(expression.operands[0], values)
+    if len(expression.operands) == 1:
+        return _OPERATORS[expression.operators[0]](result)
+    for name, operand in zip(expression.operators, expression.operands[1:], strict=True):
+        result = _OPERATORS[name](result, evaluate_widely(operand, values))
+    return result
+
+
+def _plain(value: Any) -> Wide:
+    return Wide(value, np.sign(value), np.log(np.abs(value)))
+
+
+def _scaled(value: Any, sign: Any, log: Any, is_plain: Any) -> Wide:
+    log = np.where(sign == 0, -np.inf, np.maximum(log, LEAST_LOG))
+    return Wide(np.where(is_plain, value, sign * np.exp(log)), sign, log)
+
+
+def _choose(condition: Any, a: Wide, b: Wide) -> Wide:
+    return Wide(*(np.where(condition, x, y) for x, y in zip(a, b, strict=True)))
+
+
+def _negate(a: Wide) -> Wide:
+    return Wide(-a.value, -a.sign, a.log)
+
+
+def _add(a: Wide, b: Wide) -> Wide:
+    top = np.maximum(a.log, b.log)
+    share = a.sign * np.exp(a.log - top) + b.sign * np.exp(b.log - top)
+    wide = _scaled(0.0, np.sign(share), top + np.log(np.abs(share)), False)
+    return _choose(a.fits & b.fits, _plain(a.value + b.value), wide)
+
+
+def _power(a: Wide, b: Wide) -> Wide:
+    log = np.where(b.sign == 0, 0.0, b.value * a.log)
+    sign = np.where((a.sign == 0) & (b.sign < 0), 1.0, a.sign**b.value)
+    return _scaled(a.value**b.value, sign, log, a.fits)
+
+
+def _divide(a: Wide, b: Wide) -> Wide:
+    sign = np.where(b.sign == 0, np.sign(a.sign / b.sign), a.sign * b.sign)
+    return _scaled(a.value / b.value, sign, a.log - b.log, a.fits & b.fits)
+
+
+def _extreme(a: Wide, b: Wide, direction: int) -> Wide:
+    return _choose((_add(a, _negate(b)).sign == direction) | np.isnan(a.sign), a, b)
+
+
+_OPERATORS: dict[str, Callable[..., Wide]] = {
+    "+": _add,
+    "-": lambda a, b: _add(a, _negate(b)),
+    "*": lambda a, b: _scaled(a.value * b.value, a.sign * b.sign, a.log + b.log, a.fits & b.fits),
+    "/": _divide,
+    "^": _power,
+    "negate": _negate,
+    "exp": lambda a: _scaled(0.0, np.abs(a.sign) * 0 + 1, np.minimum(a.value, -LEAST_LOG), False),
+    "log": lambda a: _plain(np.where(a.sign >= 0, a.log, np.nan)),
+    "sqrt": lambda a: _scaled(np.sqrt(a.value), np.sqrt(a.sign), a.log / 2, a.fits),
+    "abs": lambda a: Wide(np.abs(a.value), np.abs(a.sign), a.log),
+    "floor": lambda a: _plain(np.floor(a.value)),
+    "min": lambda a, b: _extreme(a, b, -1),
+    "max": lambda a, b: _extreme(a, b, 1),
+}

@@ -1,0 +1,51 @@
+"""A weighted choice among distributions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs.discrete import total_fault
+from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges, Seen
+from icthmc_dsl.model.readings import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Distribution):
+    """The weights are rescaled to add up to 1."""
+
+    weights: tuple[Parameter, ...]
+    members: tuple[Distribution, ...]
+
+    def __post_init__(self) -> None:
+        for trait in ("has_masses", "has_density", "takes_any_number"):
+            object.__setattr__(self, trait, any(getattr(member, trait) for member in self.members))
+
+    @property
+    def labels(self) -> frozenset[Value]:
+        return frozenset().union(*(member.labels for member in self.members))
+
+    def faults(self) -> Iterator[Fault]:
+        yield total_fault(self.weights)
+
+    def log_mass(self, points: Floats) -> Parameter:
+        return self._mix(lambda member: member.log_mass(points))
+
+    def log_density(self, points: Floats) -> Parameter:
+        return self._mix(lambda member: member.log_density(points))
+
+    def log_mass_of_label(self, label: str) -> Parameter:
+        return self._mix(lambda member: member.log_mass_of_label(label))
+
+    def log_probability(self, ranges: Ranges) -> Parameter:
+        return self._mix(lambda member: member.log_probability(ranges))
+
+    def log_joint(self, seen: Sequence[Seen]) -> Parameter:
+        return self._mix(lambda member: member.log_joint(seen))
+
+    def _mix(self, ask: Callable[[Distribution], Parameter]) -> Parameter:
+        total: Parameter = -np.inf
+        for weight, member in zip(self.weights, self.members, strict=True):
+            total = np.logaddexp(total, np.where(weight > 0, np.log(weight) + ask(member), -np.inf))
+        return total - np.log(sum(self.weights))

@@ -1,0 +1,63 @@
+"""The multivariate normal distribution, conditioned on one component at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.normal import Normal
+
+_Matrix = dict[int, dict[int, Parameter]]  # over the components that are left
+
+
+@dataclass(frozen=True, eq=False)
+class MultivariateNormal(Distribution):
+    means: tuple[Parameter, ...]
+    covariance: tuple[tuple[Parameter, ...], ...]
+
+    has_density = True
+
+    def faults(self) -> Iterator[Fault]:
+        size, given = len(self.means), self.covariance
+        for i, j in combinations(range(size), 2):
+            gap = np.abs(given[i][j] - given[j][i])
+            name = f"for symmetry, the gap between the covariances [{i + 1}, {j + 1}] and [{j + 1}, {i + 1}]"
+            yield Fault(name, "0", gap, gap <= 1e-12 * np.abs(given[i][j]))
+        left = self._among(range(size))
+        for i in range(size):
+            name = f"for a positive definite covariance, the variance of component {i + 1}"
+            is_positive = left[i][i] > 1e-12 * np.abs(given[i][i])  # less is a singular matrix's rounding
+            yield Fault(name + " given the earlier ones" * (i > 0), "positive", left[i][i], is_positive)
+            left = _given(left, i)
+
+    def log_joint(self, seen: Sequence[Seen]) -> Parameter:
+        """NaN where two censored components are correlated given the points."""
+        means, left = list(self.means), self._among([i for i, each in enumerate(seen) if each is not None])
+        total: Parameter = 0.0
+        for i, points in enumerate(seen):
+            if isinstance(points, np.ndarray):
+                total = total + Normal(means[i], np.sqrt(left[i][i])).log_density(points)
+                residual = (points - means[i]) / left[i][i]
+                for j in left:
+                    means[j] = means[j] + left[j][i] * residual
+                left = _given(left, i)
+        for i, ranges in enumerate(seen):
+            if isinstance(ranges, Ranges):
+                total = total + Normal(means[i], np.sqrt(left[i][i])).log_probability(ranges)
+        total = np.fmax(total, LEAST_LOG)
+        for i, j in combinations(left, 2):
+            total = np.where(left[i][j] == 0, total, np.nan)
+        return total
+
+    def log_probability(self, ranges: Ranges) -> Parameter:
+        return self.log_joint([ranges])
+
+    def _among(self, components: Sequence[int]) -> _Matrix:
+        return {i: {j: self.covariance[i][j] for j in components} for i in components}
+
+
+def _given(matrix: _Matrix, known: int) -> _Matrix:
+    rest, pivot = [i for i in matrix if i != known], matrix[known]
+    return {i: {j: matrix[i][j] - pivot[i] / pivot[known] * pivot[j] for j in rest} for i in rest}
