@@ -1,5 +1,6 @@
 """Entries: the rows of a table and the readings of `observe` lines, before they merge by time."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -102,7 +103,10 @@ def inline_entries(
 ) -> Entries:
     """The `observe` lines, once for each subject."""
     observations = specification.observations
-    columns = {name: _column(observations, name) for name in dict.fromkeys(o.name for o in observations)}
+    rows = _rows_of(specification)
+    columns = {
+        name: _column(observations, rows, name) for name in dict.fromkeys(o.name for o in observations)
+    }
     times = np.array([observation.time for observation in observations], dtype=np.float64)
     order = np.tile(np.argsort(times, kind="stable"), len(subjects))
     subject = np.repeat(np.arange(len(subjects)), len(observations))
@@ -122,10 +126,26 @@ def inline_entries(
     )
 
 
-def _column(observations: Sequence[Observation], name: str) -> Column:
+def _rows_of(specification: Specification) -> list[int]:
+    """Where each reading is weighed. A vector's components at one time share the row of the first.
+
+    A component that is read again at that time belongs to a further vector.
+    """
+    vectors = {name: output.components for output in specification.outputs for name in output.components}
+    repeats: Counter[tuple[float, str]] = Counter()
+    firsts: dict[object, int] = {}
+    rows = []
+    for row, observation in enumerate(specification.observations):
+        time, name = observation.time, observation.name
+        repeats[time, name] += 1
+        rows.append(firsts.setdefault((time, vectors.get(name), repeats[time, name]), row))
+    return rows
+
+
+def _column(observations: Sequence[Observation], rows: Sequence[int], name: str) -> Column:
     numbers, codes = np.full(len(observations), np.nan), np.full(len(observations), -1)
     readings: dict[Reading, int] = {}
-    for row, observation in enumerate(observations):
+    for row, observation in zip(rows, observations, strict=True):
         if observation.name != name:
             continue
         match list(observation.reading.values) if isinstance(observation.reading, Among) else None:
