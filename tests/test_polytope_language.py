@@ -57,7 +57,8 @@ def spellings(rng, unit="1"):
     b, c = "rate(a -> b)", "rate(a -> c)"
     ways = [
         f"rate a -> (b, c) in hull({corners})",
-        f"constraint {x[0]} <= {b} / {k} <= {x[1]}\nconstraint {y[0]} * {k} <= {c} - {shear} * {b} <= {y[1]} * {k}",
+        f"constraint {x[0]} <= {b} / {k} <= {x[1]}\n"
+        f"constraint {y[0]} * {k} <= {c} - {shear} * {b} <= {y[1]} * {k}",
         f"param u in {x}\nparam v in {y}\nrate a -> b = u * {k}\nrate a -> c = (v + {shear} * u) * {k}",
     ]
     if not shear:

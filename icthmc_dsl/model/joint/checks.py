@@ -20,7 +20,7 @@ def check_numbers(clause: Clause, joint: Joint) -> None:
     except ModelError as mistake:
         if not clause.covariates or clause.subjects.size != joint.copies:
             raise
-        (found,), name = mistake.diagnostics, joint.name(clause.subjects.flat[0])
+        (found,), name = mistake.diagnostics, joint.name(clause.subjects[0, 0])
         raise ModelError(replace(found, message=f"`{name}` has no value: {found.message}")) from None
     if clause.is_plain and (is_reversed := values[0][0] - values[-1][0] > 1e-11 * abs(values[0][0])).any():
         row = is_reversed.argmax()

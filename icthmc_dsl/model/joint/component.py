@@ -1,6 +1,5 @@
 """Some unknowns and the constraints on them, as a system in exact rationals."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -133,7 +132,10 @@ class Component:
 
     def _bound(self, clause: Clause, row: int) -> None:
         unknown = int(clause.subjects[row, 0])
-        ends = [self.affine(form, row) for form in clause.forms]
+        if clause.is_plain:
+            ends = [Affine((), term.exactly(row)) for (term,) in clause.forms]
+        else:
+            ends = [self.affine(form, row) for form in clause.forms]
         low, high = ends[0], ends[-1]
         if low == high:
             self.forms[unknown] = low
@@ -205,13 +207,14 @@ class Component:
 
 def combine(parts: Iterable[tuple[Fraction, Affine]]) -> Affine:
     """The sum of the forms, each times its factor."""
-    terms: defaultdict[int, Fraction] = defaultdict(Fraction)
+    terms: dict[int, Fraction] = {}
     constant = _ZERO
     for factor, form in parts:
         if form.constant:
             constant += factor * form.constant
         for variable, coefficient in form.terms:
-            terms[variable] += factor * coefficient
+            share = factor if coefficient is _ONE else factor * coefficient  # fractions are slow
+            terms[variable] = terms[variable] + share if variable in terms else share
     return Affine(tuple(sorted(term for term in terms.items() if term[1])), constant)
 
 

@@ -26,7 +26,7 @@ class Entries(NamedTuple):
     value: Floats
 
     def where(self, kept: Bools) -> "Entries":
-        return Entries(*(column[kept] for column in self))
+        return Entries(self.item[kept], self.form[kept], self.unknown[kept], self.value[kept])
 
     @classmethod
     def join(cls, parts: Iterable["Entries"]) -> "Entries":
@@ -153,12 +153,12 @@ class Links:
     def _place_in_core(self) -> Ints:
         return np.where(self.is_fixed, -1, np.append(ranks(self.core[: self.joint.size]), -1))
 
-    def _mention(self, entries: Entries) -> tuple[Floats, ...]:
+    def _mention(self, entries: Entries) -> tuple[np.ndarray, ...]:
         """Columns that are equal for entries that say the same of their cores."""
         unknown = entries.unknown
         which = np.where(unknown == CONSTANT, np.inf, self._place_in_core[unknown])
         value = np.where(self.is_fixed[unknown], self.fixed_value[unknown], 0)
-        return self.clause_of(entries.item) * 1.0, entries.form * 1.0, entries.value, which, value
+        return self.clause_of(entries.item), entries.form, entries.value, which, value
 
     @cached_property
     def alike_core(self) -> Ints:

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from icthmc_dsl.model.joint.links import Links
 from icthmc_dsl.polytope import Affine, Constrained, Hull, Polytope
 
 _Piece = tuple[Sequence[int], Polytope]  # places in a group, and their polytope
+_SMALLEST, _LARGEST = Fraction(sys.float_info.min), Fraction(sys.float_info.max)
 _CANCELLED = 1e-2  # a sum this much smaller than its terms is redone in fractions
 
 
@@ -165,7 +167,7 @@ class Projection:
             least, most = component.extent(form)
             if least is None or most is None:
                 raise ModelError(polytopes.unbounded_rate(self.joint.span(unknown), self.joint.name(unknown)))
-            if any(end and not sys.float_info.min <= abs(end) <= sys.float_info.max for end in (least, most)):
+            if any(end and not _SMALLEST <= abs(end) <= _LARGEST for end in (least, most)):
                 raise ModelError(limits.out_of_range(self.joint.span(unknown)))
             self.lower[unknown], self.upper[unknown] = least, most
             if least < most:
