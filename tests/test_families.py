@@ -148,6 +148,8 @@ def test_a_huge_mean_keeps_its_digits():
         ("Beta(2, 1)", {"0": 0, "1": 2, ">1": 0}),
         ("Density(x: max(0, 1 - abs(x - 7.3)), 0, 20)", {"7.3": 1, "<6.8": 0.125, ">9": 0, "21": 0}),
         ("Density(x: exp(-(x - 5000)^2 / 2) / sqrt(2 * pi), -infinity, infinity)", {">5000": 0.5}),
+        ("Density(x: floor(x) / 45, 0, 10)", {"<1": 0, "<2.5": 2 / 45}),
+        ("Density(x: 2 * (exp(-x) - exp(-2 * x)), 0, infinity)", {"1e-20": 2e-20, "0": 0}),
         ("Mixture(0.25: Constant(0), 0.75: Gamma(0.5, 1))", {"0": 0.25, "<=0": 0.25, ">0": 0.75}),
         ("Mixture(0.5: Constant(lost), 1/4: Uniform(0, k) for k in 1..2)", {"lost": 0.5, "0.5": 0.375}),
     ],

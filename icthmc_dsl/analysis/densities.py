@@ -59,6 +59,8 @@ def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density
 
 
 def _exact_total(density: Density, span: Span) -> float | None:
+    if not _is_arithmetic(density.formula):
+        return None
     if not all(end == 0 or 1e-30 < abs(end) < 1e30 for end in (density.low, density.high)):
         return None
     try:
@@ -75,14 +77,18 @@ def _exact_total(density: Density, span: Span) -> float | None:
     return total
 
 
+def _is_arithmetic(expression: Expression) -> bool:
+    if not isinstance(expression, Operation):
+        return True
+    return set(expression.operators) <= {*"+-*/^", "negate"} and all(map(_is_arithmetic, expression.operands))
+
+
 def _has_root_of_odd_order(polynomial: Any, low: Any, high: Any) -> bool:
     odd = (factor for factor, order in polynomial.sqf_list()[1] if order % 2)
     return any(f.count_roots(low, high) > [f.eval(low), f.eval(high)].count(0) for f in odd)
 
 
 def _polynomial(expression: Expression, density: Density) -> Any:
-    if isinstance(expression, Operation) and not set(expression.operators) <= {*"+-*/^", "negate"}:
-        raise _NotPolynomial
     from sympy import QQ, Poly, Symbol
 
     if isinstance(expression, Variable) and expression.name != density.variable:
@@ -116,7 +122,7 @@ def _small(polynomial: Any) -> Any:
 def _total_by_quadrature(density: Density, span: Span) -> float:
     cuts = landmarks(density.low, density.high)
     _check_sign(density, cuts, span)
-    total, error = map(np.logaddexp.reduce, log_integrals(density.log_density, cuts))
+    total, error = map(np.logaddexp.reduce, log_integrals(density.log_in_floats, cuts))
     if error > max(total, 0) + math.log(1e-7):
         raise ModelError(outputs.density_too_rough(span))
     return float(np.exp(total))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.expression import Expression
+from icthmc_dsl.model.expression import Expression, Operation, estimate, evaluate
 from icthmc_dsl.model.outputs.distribution import Distribution, Ranges
 from icthmc_dsl.model.outputs.logarithmic import Wide, evaluate_widely
 from icthmc_dsl.model.outputs.quadrature import landmarks, log_integrals
@@ -32,6 +33,25 @@ class Density(Distribution):
         return Wide(*(np.broadcast_to(field, points.shape) for field in wide))
 
     def log_density(self, points: Floats) -> Floats:
+        log = self.log_in_floats(points)
+        if isinstance(self.formula, Operation):
+            value, error = estimate(self.formula, self._values(points))
+            cancels = (error > 1e-9 * np.abs(value)) & (points >= self.low) & (points <= self.high)
+            distinct, kinds = np.unique(points[cancels], return_inverse=True)
+            exact = np.array([self._log_exactly(point) for point in distinct])[kinds]
+            log[cancels] = np.where(np.isnan(exact), log[cancels], exact)
+        return log
+
+    def _values(self, points: Floats) -> dict[str, Floats]:
+        return {**{k: np.full(points.shape, v) for k, v in self.constants.items()}, self.variable: points}
+
+    def _log_exactly(self, point: float) -> float:
+        try:
+            return np.log(evaluate(self.formula, self._values(np.array([point])), 1)[0] / self.total)
+        except ModelError:
+            return np.nan
+
+    def log_in_floats(self, points: Floats) -> Floats:
         _, sign, log = self.at(points)
         # Analysis has checked the sign, so a tiny negative value is the rounding of a zero.
         log = np.where(sign >= 0, log - np.log(self.total), np.where(log < -30, -np.inf, np.nan))
@@ -45,7 +65,7 @@ class Density(Distribution):
         places = np.searchsorted(cuts, ends)
         log, error = (
             np.logaddexp.reduceat(np.r_[panels, -np.inf], places.ravel())[::2]
-            for panels in log_integrals(self.log_density, cuts)
+            for panels in log_integrals(self.log_in_floats, cuts)
         )
         is_sure = (error <= log + _LOG_ACCURACY + np.log1p(1e-6 * np.abs(log))) | (error == -np.inf)
         log = np.where(places[:, 0] < places[:, 1], np.where(is_sure, log, np.nan), -np.inf)

@@ -68,6 +68,11 @@ def _divide(a: Wide, b: Wide) -> Wide:
     return _scaled(a.value / b.value, sign, a.log - b.log, a.fits & b.fits)
 
 
+def _exp(a: Wide) -> Wide:
+    sign = np.where((a.sign < 0) & (a.log == np.inf), 0.0, a.sign * 0 + 1)
+    return _scaled(0.0, sign, np.minimum(a.value, -LEAST_LOG), False)
+
+
 def _extreme(a: Wide, b: Wide, direction: int) -> Wide:
     return _choose((_add(a, _negate(b)).sign == direction) | np.isnan(a.sign), a, b)
 
@@ -79,7 +84,7 @@ _OPERATORS: dict[str, Callable[..., Wide]] = {
     "/": _divide,
     "^": _power,
     "negate": _negate,
-    "exp": lambda a: _scaled(0.0, np.abs(a.sign) * 0 + 1, np.minimum(a.value, -LEAST_LOG), False),
+    "exp": _exp,
     "log": lambda a: _plain(np.where(a.sign >= 0, a.log, np.nan)),
     "sqrt": lambda a: _scaled(np.sqrt(a.value), np.sqrt(a.sign), a.log / 2, a.fits),
     "abs": lambda a: Wide(np.abs(a.value), np.abs(a.sign), a.log),

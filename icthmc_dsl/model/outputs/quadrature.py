@@ -54,7 +54,9 @@ def _added(totals: Floats, places: Ints, logs: Floats) -> Floats:
 
 def _by_rule(function: LogFunction, low: Floats, high: Floats) -> Floats:
     nodes, weights = _lobatto()
-    logs = function(np.minimum(low[:, None] + (high - low)[:, None] * nodes, high[:, None]))
+    # Just inside the ends, so that a jump at a cut lends no mass to its other side.
+    inside = np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None]
+    logs = function(np.clip(low[:, None] + (high - low)[:, None] * nodes, *inside))
     logs = np.where(logs < np.inf, logs, -np.inf)  # a pole or a gap at one node has no mass
     top = logs.max(axis=1)
     return np.fmax(top + np.log(np.exp(logs - top[:, None]) @ weights) + np.log(high - low), -np.inf)
