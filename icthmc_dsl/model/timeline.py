@@ -1,6 +1,6 @@
 """Each subject's rows as steps of the chain: the gap before each, its rates, and any exact entry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,30 +26,45 @@ class Timeline:
     is_entry: Bools
     entry_count: Ints  # for each subject, the number of rows up to its exact entry; 0 for none
     early_track: Ints
+    regime_after: Ints  # each cohort row, and then the one before each subject's first row
 
     @classmethod
     def of(cls, chain: Chain, cohort: Cohort) -> "Timeline":
-        regimes, regime = Regimes.of(chain.rates), np.zeros(len(cohort.times), dtype=np.int64)
-        counts, rows = np.diff(cohort.offsets), np.arange(len(cohort.times))
-        before = np.concatenate([[0.0], cohort.times])[:-1]
-        before[cohort.offsets[:-1][counts > 0]] = cohort.starts[counts > 0]
-        duration = cohort.times - before
+        rows, subjects = np.arange(len(cohort.times)), np.arange(len(cohort.subjects))
+        regimes, regime_after = _regimes(chain, cohort)
+        previous, has_rows = rows - 1, np.diff(cohort.offsets) > 0
+        previous[cohort.offsets[:-1][has_rows]] = len(rows) + subjects[has_rows]
+        duration = cohort.times - np.concatenate([cohort.times, cohort.starts])[previous]
         entry_count, is_entry = _exact_entries(chain, cohort, duration)
-        subjects = np.arange(len(counts))
-        if not is_entry.any() or not regimes.upper[:, chain.exact[regimes.source]].any():
-            return cls(regimes, cohort.offsets, rows, duration, regime, is_entry, entry_count, subjects)
-        early_counts = np.maximum(entry_count - 1, 0)
-        row = np.concatenate([rows, ranges(cohort.offsets[:-1], early_counts)])
-        regime = regime[row]
-        regime[ranges(cohort.offsets[:-1], entry_count)] += len(regimes)
-        offsets = np.concatenate([cohort.offsets, len(rows) + np.cumsum(early_counts)])
-        stopped = regimes.with_stopped(chain.exact)
-        return cls(
-            stopped, offsets, row, duration[row], regime, is_entry[row], entry_count, subjects + len(counts)
+        steps = rows, duration, regime_after[previous], is_entry
+        timeline = cls(regimes, cohort.offsets, *steps, entry_count, subjects, regime_after)
+        can_leave = is_entry.any() and regimes.upper[:, chain.exact[regimes.source]].any()
+        return timeline._avoiding(chain.exact) if can_leave else timeline
+
+    def _avoiding(self, listed: Bools) -> "Timeline":
+        firsts, early_counts = self.offsets[:-1], np.maximum(self.entry_count - 1, 0)
+        row = np.concatenate([self.row, ranges(firsts, early_counts)])
+        regime = self.regime[row]
+        regime[ranges(firsts, self.entry_count)] += len(self.regimes)
+        return replace(
+            self,
+            regimes=self.regimes.with_stopped(listed),
+            offsets=np.concatenate([self.offsets, len(self.row) + np.cumsum(early_counts)]),
+            row=row,
+            duration=self.duration[row],
+            regime=regime,
+            is_entry=self.is_entry[row],
+            early_track=self.early_track + len(firsts),
         )
 
     def track(self, subject: Ints, rows_used: Ints) -> Ints:
         return np.where(rows_used < self.entry_count[subject], self.early_track[subject], subject)
+
+
+def _regimes(chain: Chain, cohort: Cohort) -> tuple[Regimes, Ints]:
+    if chain.rate_covariates:
+        return chain.regimes(cohort.covariates)
+    return Regimes.of(chain.rates), np.zeros(len(cohort.times) + len(cohort.subjects), dtype=np.int64)
 
 
 def _exact_entries(chain: Chain, cohort: Cohort, duration: Floats) -> tuple[Ints, Bools]:

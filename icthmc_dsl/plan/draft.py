@@ -14,6 +14,7 @@ from icthmc_dsl.model.timeline import Timeline
 from icthmc_dsl.plan.tape import INITIAL_SHEET, NONE, STAGE, Table
 
 FIRST_CHAIN_SHEET = INITIAL_SHEET + 1
+_NO_ROW = Rows(np.zeros(2, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Draft:
         self.chain, self.cohort = chain, cohort
         self.timeline = timeline = Timeline.of(chain, cohort)
         self.possibility = Possibility.of(chain, cohort, timeline)
-        self.families = [Regimes.of(chain.initial or Rows.distributions({})), timeline.regimes]
+        self.families = [Regimes.of(chain.initial or _NO_ROW), timeline.regimes]
         self.trunk = crossings(FIRST_CHAIN_SHEET + timeline.regime, timeline.duration)
         self.trunk["likelihood"], self.trunk["box"] = timeline.row, self.possibility.support
         self.trunk["entry"] = np.where(timeline.is_entry, self.trunk["sheet"], NONE)
@@ -64,7 +65,9 @@ class Draft:
 
     def sheet_after(self, evidence: Evidence) -> Ints:
         """The rates that hold once the observations used are over."""
-        return np.full(len(evidence.subject), FIRST_CHAIN_SHEET)
+        count, rows = evidence.end - evidence.first, len(self.cohort.times)
+        row = np.where(count > 0, self.cohort.offsets[evidence.subject] + count - 1, rows + evidence.subject)
+        return FIRST_CHAIN_SHEET + self.timeline.regime_after[row]
 
     def add_stages(self, stages: Table, counts: Ints | Bools) -> tuple[Ints, Ints]:
         """Append `counts[i]` stages for case i, and return where each case's begin and end."""

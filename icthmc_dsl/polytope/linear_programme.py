@@ -46,7 +46,8 @@ class LinearProgramme:
                 self._problem.solve(solver=cvxpy.HIGHS, warm_start=False)
             except cvxpy.SolverError:
                 return None
-            return self._point.value * self._units if self._problem.status == cvxpy.OPTIMAL else None
+            is_solved = self._problem.status == cvxpy.OPTIMAL
+            return np.asarray(self._point.value) * self._units if is_solved else None
 
 
 _programmes: WeakKeyDictionary[object, LinearProgramme] = WeakKeyDictionary()

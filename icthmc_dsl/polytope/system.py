@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 Terms = tuple[tuple[int, Fraction], ...]  # (variable, non-zero coefficient) pairs
 Range = tuple[Fraction | None, Fraction | None]  # None where there is no bound
@@ -33,7 +34,7 @@ class System:
     ranges: tuple[Range, ...]
     constraints: tuple[Constraint, ...]
 
-    @property
+    @cached_property
     def is_budget(self) -> bool:
         """Whether the only constraint is on the plain sum of the variables, so that greed is optimal."""
         if len(self.constraints) != 1 or any(low is None for low, _ in self.ranges):
