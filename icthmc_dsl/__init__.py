@@ -3,7 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Diagnostic", "Model", "ModelError", "QueryResult", "Results", "compile", "from_matrices", "load"]
+__all__ = [
+    "Diagnostic",
+    "Model",
+    "ModelError",
+    "QueryResult",
+    "Results",
+    "compile",
+    "from_matrices",
+    "lint",
+    "load",
+]
 
 if TYPE_CHECKING:
     from icthmc_dsl.api import (
@@ -14,6 +24,7 @@ if TYPE_CHECKING:
         Results,
         compile,
         from_matrices,
+        lint,
         load,
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 from icthmc_dsl.analysis import examine
 from icthmc_dsl.data import Data, chain_from_matrices, gather, open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.linter import lint_text
 from icthmc_dsl.model.answers import Answers
 from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.model.chain import Chain
@@ -16,7 +17,17 @@ from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, QueryResult, Results
 
-__all__ = ["Diagnostic", "Model", "ModelError", "QueryResult", "Results", "compile", "from_matrices", "load"]
+__all__ = [
+    "Diagnostic",
+    "Model",
+    "ModelError",
+    "QueryResult",
+    "Results",
+    "compile",
+    "from_matrices",
+    "lint",
+    "load",
+]
 
 Constants = Mapping[str, float | str]
 
@@ -85,6 +96,13 @@ def load(path: str | PathLike[str], constants: Constants | None = None) -> Model
     with open_text(Path(path), Span(str(path))) as file:
         text = file.read()
     return _model(text, str(path), constants)
+
+
+def lint(text: str, data: Data | None = None, constants: Constants | None = None) -> list[Diagnostic]:
+    """The errors and warnings that `icm lint` gives, with positions in the text. Mistakes never raise."""
+    if not isinstance(text, str):
+        raise TypeError(f"lint takes a model's text, not a {type(text).__name__}")
+    return lint_text(text, "<string>", data, constants)
 
 
 def from_matrices(

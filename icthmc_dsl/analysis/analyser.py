@@ -14,6 +14,7 @@ from icthmc_dsl.analysis.outputs import output
 from icthmc_dsl.analysis.queries import query
 from icthmc_dsl.analysis.recodings import recodings
 from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
+from icthmc_dsl.analysis.silences import Silences
 from icthmc_dsl.analysis.states import is_faulty, number_states
 from icthmc_dsl.analysis.tables import function_values
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
@@ -34,6 +35,8 @@ _ByType = defaultdict[type, list[Any]]
 @dataclass(frozen=True, eq=False)
 class Analysis:
     diagnostics: tuple[Diagnostic, ...]  # in the order of the text
+    statements: Sequence[Node]
+    silences: Silences
     _draft: Specification  # has gaps where there are errors
     _namespace: Namespace
 
@@ -43,6 +46,10 @@ class Analysis:
         if errors := [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]:
             raise ModelError(*errors)
         return self._draft
+
+    @property
+    def declarations(self) -> dict[str, Span]:
+        return {name: symbol.span for name, symbol in self._namespace.symbols.items()}
 
     def query(self, text: str, name: str = "query") -> Query:
         """One more query, such as `P(worn at 3)`. Raises ModelError."""
@@ -81,8 +88,10 @@ def examine(
     for function in by_type[st.Function]:
         settle(function.name, namespace.attempt(function_values, function, namespace), namespace)
     draft = _specification(by_type, _chain(by_type, chain, namespace), file, namespace)
-    diagnostics = sorted(dict.fromkeys(namespace.diagnostics), key=lambda d: (d.line, d.column))
-    return Analysis(tuple(diagnostics), draft, namespace)
+    silences = Silences.of(document.comments)
+    found = silences.filter(dict.fromkeys([*namespace.diagnostics, *silences.mistakes]))
+    diagnostics = sorted(found, key=lambda d: (d.line, d.column))
+    return Analysis(tuple(diagnostics), statements, silences, draft, namespace)
 
 
 def _adopt(chain: Chain, statements: Iterable[Node], file: str, namespace: Namespace) -> Sequence[Node]:

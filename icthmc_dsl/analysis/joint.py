@@ -125,7 +125,8 @@ def _numbered(clauses: Sequence[Clause], keys: Keys, namespace: Namespace) -> Jo
         first, end = (ascending.searchsorted(keys.edge(keys.exit(term.unknowns) + k, _FIRST)) for k in (0, 1))
         entries = np.arange(len(first)).repeat(end - first)
         unknowns = order[ranges(first, end - first)]
-        return replace(term, rows=term.rows[entries], unknowns=unknowns, frame=term.frame.take(entries))
+        frame = term.frame.take(entries)
+        return replace(term, rows=term.rows[entries], unknowns=unknowns, frame=frame, is_exit=True)
 
     numbered, first = [], 0
     for clause in clauses:

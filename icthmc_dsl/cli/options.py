@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .icm file")
+    add_overrides(parser)
+
+
+def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="FILE", help="a CSV table, in place of the model's `data` line")
     parser.add_argument(
         "--set",
@@ -19,6 +24,22 @@ def add_model(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="override a `const`; may be repeated",
     )
+
+
+def model_files(arguments: argparse.Namespace) -> list[Path]:
+    """The files among `paths`, and the models under its folders, except in hidden ones."""
+    files = []
+    for path in map(Path, arguments.paths):
+        found = _models_under(path) if path.is_dir() else [path]
+        if not found:
+            arguments.wrong_usage(f"there is no .icm file under {path}")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def _models_under(folder: Path) -> list[Path]:
+    paths = (path for path in folder.rglob("*.icm") if not path.is_dir())
+    return sorted(p for p in paths if not any(part.startswith(".") for part in p.relative_to(folder).parts))
 
 
 def load_model(arguments: argparse.Namespace) -> "Model":

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from icthmc_dsl.diagnostics.excerpt import excerpt
+from icthmc_dsl.diagnostics.excerpt import excerpt, printable
 from icthmc_dsl.diagnostics.span import Span
 
 Severity = Literal["error", "warning", "note"]
+_STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36", "frame": "1;34", "message": "1"}
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,26 @@ class Diagnostic:
     def column(self) -> int:
         return self.span.column
 
-    def __str__(self) -> str:
+    def render(self, colour: bool = False) -> str:
+        def paint(text: str, style: str) -> str:
+            return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and text else text
+
         gutter = " " * len(str(self.line))
-        lines = [f"{self.severity}[{self.code}]: {self.message}", f"{gutter}--> {self.span}"]
+        bar, title = paint("|", "frame"), paint(f"{self.severity}[{self.code}]", self.severity)
+        lines = [
+            f"{title}: {paint(printable(self.message), 'message')}",
+            f"{gutter}{paint('-->', 'frame')} {printable(str(self.span))}",
+        ]
         if self.span.text:
             source, marks = excerpt(self.span)
-            lines += [f"{gutter} |", f"{self.line} | {source}", f"{gutter} | {marks}".rstrip()]
+            lines += [f"{gutter} {bar}", f"{paint(str(self.line), 'frame')} {bar} {source}"]
+            lines.append(f"{gutter} {bar} {paint(marks, self.severity)}".rstrip())
         if self.hint:
-            lines.append(f"{gutter} = hint: {self.hint}")
+            lines.append(f"{gutter} {paint('= hint:', 'frame')} {printable(self.hint)}")
         return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return self.render()
 
 
 def error(code: str, span: Span, message: str, hint: str) -> Diagnostic:

@@ -14,14 +14,14 @@ def excerpt(span: Span) -> tuple[str, str]:
     end = len(text) if span.more_lines else max(span.end - 1, begin)
     left = max(begin - CONTEXT, 0) if len(text) > WIDEST else 0
     right = left + WIDEST
-    before = "..." * (left > 0) + _printable(text[left:begin])
-    marked = _printable(text[begin : min(end, right)])
-    after = _printable(text[end:right]) + "..." * (len(text) > right)
+    before = "..." * (left > 0) + printable(text[left:begin])
+    marked = printable(text[begin : min(end, right)])
+    after = printable(text[end:right]) + "..." * (len(text) > right)
     marks = " " * _width(before) + "^" * max(_width(marked), 1) if span.column else ""
     return before + marked + after, marks
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
 
 

@@ -25,6 +25,7 @@ class Term:
     coefficient: Expression
     frame: Frame
     covariates: frozenset[str] = frozenset()
+    is_exit: bool = False  # it adds up the edges that a row has, and so creates none
 
     @classmethod
     def of(cls, coefficient: Expression, frame: Frame) -> "Term":

@@ -1,0 +1,46 @@
+"""Names that are declared and never used."""
+
+from collections.abc import Iterator, Sequence
+
+from icthmc_dsl.analysis.mentions import words_in
+from icthmc_dsl.analysis.states import name_of
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue import warnings
+from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.expressions import Name, Node
+
+
+def unused(statements: Sequence[Node]) -> Iterator[Diagnostic]:
+    """Goes by the text, so that `--set` or an empty loop cannot make a name seem unused.
+
+    Outputs are left alone, since a table may bring their readings later.
+    """
+    declared = {name.text: (keyword, name) for s in reversed(statements) for keyword, name in _declared(s)}
+    used = words_in(part for s in statements for part in _body(s)) if declared else set()
+    for text, (keyword, name) in declared.items():
+        if text not in used:
+            yield warnings.unused_name(name.span, keyword, text)
+
+
+def _declared(statement: Node) -> list[tuple[str, Name]]:
+    match statement:
+        case st.Const() | st.Set() | st.Function() | st.Param():
+            return [(type(statement).__name__.lower(), name_of(statement.name))]
+        case st.Covariate():
+            return [("covariate", name) for name in statement.names]
+    return []
+
+
+def _body(statement: Node) -> Sequence[Node | None]:
+    match statement:
+        case st.Const() | st.Set():
+            return [statement.value]
+        case st.Function():
+            return statement.rows
+        case st.Param():
+            return [statement.amount, statement.loop, *getattr(statement.name, "indices", ())]
+        case st.Query():
+            return [statement.request]
+        case st.Covariate() | st.Columns() | st.Data():
+            return []
+    return [statement]

@@ -1,0 +1,62 @@
+"""The analysis that a run makes, and then the rules."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from icthmc_dsl.analysis import Analysis, examine
+from icthmc_dsl.analysis.declarations import Constants
+from icthmc_dsl.data import Data, open_text
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import warnings
+from icthmc_dsl.linter import constraints, names, observations, states, stiffness
+from icthmc_dsl.linter.rehearsal import rehearse
+
+MOST_OF_A_CODE = 20
+
+
+def lint_file(path: Path, data: Data | None = None, constants: Constants | None = None) -> list[Diagnostic]:
+    try:
+        with open_text(path, Span(str(path))) as file:
+            text = file.read()
+    except ModelError as mistake:
+        return mistake.diagnostics
+    return lint_text(text, str(path), data, constants)
+
+
+def lint_text(
+    text: str, file: str = "<string>", data: Data | None = None, constants: Constants | None = None
+) -> list[Diagnostic]:
+    """Those about the text in its order, then those about the table. A `data` line is relative to `file`."""
+    analysis = examine(text, file=file, constants=constants)
+    found = list(analysis.diagnostics)
+    # In a model with errors, what is unused or unreachable may only seem so.
+    if not any(each.severity == "error" for each in found):
+        found += analysis.silences.filter(_rules(analysis, data))
+    return _thinned(sorted(found, key=lambda each: (each.file != file, each.line, each.column)))
+
+
+def _rules(analysis: Analysis, data: Data | None) -> Iterator[Diagnostic]:
+    specification = analysis.specification
+    rehearsal = rehearse(specification, data)
+    yield from rehearsal.diagnostics
+    yield from names.unused(analysis.statements)
+    yield from constraints.idle(specification.chain)
+    yield from states.unreachable(specification, rehearsal.cases, analysis.declarations)
+    if rehearsal.observations and rehearsal.timeline:
+        cohort, regimes = rehearsal.observations.cohort, rehearsal.timeline.regimes
+        yield from observations.impossible(specification.chain, rehearsal.observations, rehearsal.timeline)
+        yield from stiffness.slow(specification.chain, regimes, cohort, rehearsal.cases)
+
+
+def _thinned(found: list[Diagnostic]) -> list[Diagnostic]:
+    """Every error, and the first few warnings of each code."""
+    kept, by_code = [], defaultdict(list)
+    for each in found:
+        by_code[each.code].append(each)
+        if each.severity != "warning" or len(by_code[each.code]) <= MOST_OF_A_CODE:
+            kept.append(each)
+    for code, group in by_code.items():
+        if (rest := group[MOST_OF_A_CODE:]) and rest[0].severity == "warning":
+            kept.append(warnings.more_warnings(rest[0].span, code, len(rest)))
+    return kept
