@@ -61,6 +61,15 @@ class Model:
             answers = self._answer(observations.cohort, cases, tol, jobs, shown) if cases else []
         return Results(observations, cases, answers, tol)
 
+    def plan(self, data: Data | None = None) -> str:
+        """What `run` would do, as text: the rows, each query's steps and the size of the work."""
+        from icthmc_dsl.plan import make_plan
+        from icthmc_dsl.report.plan_text import plan_text
+
+        chain, cohort = self._specification.chain, gather(self._specification, data).cohort
+        cases = [query.cases(cohort) for query in self._specification.queries]
+        return plan_text(chain, cohort, cases, make_plan(chain, cohort, cases, 1e-6))
+
     def _answer(
         self, cohort: Cohort, cases: list[Cases], tol: float, jobs: int, shown: Progress
     ) -> list[Answers]:

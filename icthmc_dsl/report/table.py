@@ -10,13 +10,13 @@ _UPWARDS = Context(rounding=ROUND_CEILING)
 
 
 def to_table(columns: Columns, tol: float) -> str:
-    texts = {name: list(map(_plain, cells(column))) for name, column in columns.items()} | _bounds(
+    texts = {name: list(map(plain, cells(column))) for name, column in columns.items()} | _bounds(
         columns, tol
     )
     if not any(texts["subject"]):
         del texts["subject"]
     padded = [
-        _padded([_plain(name), *column], columns[name].dtype != object) for name, column in texts.items()
+        _padded([plain(name), *column], columns[name].dtype != object) for name, column in texts.items()
     ]
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
 
@@ -40,7 +40,7 @@ def _rounded(lower: Decimal, upper: Decimal, error: Decimal, down: Context, up: 
     return f"{float(low):.{down.prec}g}", f"{float(high):.{up.prec}g}", f"{float(error):.2g}"
 
 
-def _plain(cell: float | str | None) -> str:
+def plain(cell: float | str | None) -> str:
     if isinstance(cell, str):
         return cell if cell.isprintable() else repr(cell)[1:-1]
     return "" if cell is None else f"{cell:.12g}"

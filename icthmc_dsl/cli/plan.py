@@ -1,0 +1,16 @@
+"""Show what the compiler makes of a model, without running it."""
+
+import argparse
+import sys
+
+from icthmc_dsl.cli import options
+from icthmc_dsl.cli.status import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+
+
+def execute(arguments: argparse.Namespace) -> Exit:
+    sys.stdout.write(options.load_model(arguments).plan(arguments.data))
+    return Exit.DONE

@@ -1,0 +1,24 @@
+"""What the compiler made of a model, for a person to read."""
+
+from collections.abc import Sequence
+
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.plan import Plan
+from icthmc_dsl.report.plan_text import rows, steps, work
+from icthmc_dsl.report.plan_text.phrases import indented
+from icthmc_dsl.report.table import plain
+
+
+def plan_text(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> str:
+    sections = {
+        "Rates": rows.rates(chain, cohort),
+        "Initial set": rows.initial(chain),
+        "Queries, each from late to early": steps.queries(chain, cohort, cases, plan),
+        "Work": work.size(chain, cohort, cases, plan),
+    }
+    return "\n".join(
+        "".join(f"{plain(line)}\n" for line in [title, *indented(lines or ["none"])])
+        for title, lines in sections.items()
+    )

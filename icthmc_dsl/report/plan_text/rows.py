@@ -1,0 +1,79 @@
+"""The rows as the engine gets them: projected, and split into blocks that each have a minimiser."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.rows import Block, Rows
+from icthmc_dsl.report.plan_text import polytopes
+from icthmc_dsl.report.plan_text.phrases import (
+    MOST_LISTED,
+    count,
+    first_few,
+    indented,
+    left_out,
+    number,
+    within,
+)
+
+MOST_ROWS = 12  # beyond this, one row stands for all of its shape
+
+
+def rates(chain: Chain, cohort: Cohort) -> list[str]:
+    if not chain.rate_covariates:
+        return _rates(chain.rates, chain.states)
+    first = {name: cohort.covariates[name][:1] for name in chain.rate_covariates}
+    values = ", ".join(f"{name} = {number(column[0])}" for name, column in first.items())
+    heading = f"shown at {values}; other values of the covariates have rates of their own"
+    return [heading, *_rates(chain.regimes(first)[0][0], chain.states)]
+
+
+def initial(chain: Chain) -> list[str]:
+    if (row := chain.initial) is None:
+        return ["any distribution"]
+    return _row(row, 0, row.blocks, lambda edge: f"initial({chain.states[row.target[edge]]})")
+
+
+def _rates(rows: Rows, states: Sequence[str]) -> list[str]:
+    def name(edge: int) -> str:
+        return f"rate({states[rows.source[edge]]} -> {states[rows.target[edge]]})"
+
+    blocks: dict[int, list[Block]] = defaultdict(list)
+    for block in rows.blocks:
+        blocks[int(rows.source[block.edges[0]])].append(block)
+    groups, lines = _groups(rows, blocks), []
+    for first, *others in groups[:MOST_ROWS]:
+        alike = f" (and {count(len(others), 'row')} of this shape, not shown)" if others else ""
+        lines += [f"{states[first]}{alike}", *indented(_row(rows, first, blocks[first], name))]
+    return lines + left_out(sum(map(len, groups[MOST_ROWS:])), "other row")
+
+
+def _groups(rows: Rows, blocks: dict[int, list[Block]]) -> list[list[int]]:
+    """Rows have the same shape if their blocks have the same sizes and minimisers."""
+    if rows.size <= MOST_ROWS:
+        return [[row] for row in range(rows.size)]
+    uncertain = np.bincount(rows.source[rows.lower < rows.upper], minlength=rows.size)
+    groups = defaultdict(list)
+    for row, sizes in enumerate(zip(np.diff(rows.start).tolist(), uncertain.tolist(), strict=True)):
+        shapes = [(len(block.edges), block.polytope.minimiser) for block in blocks.get(row, ())]
+        groups[sizes, *shapes].append(row)
+    return list(groups.values())
+
+
+def _row(rows: Rows, row: int, blocks: Sequence[Block], name: Callable[[int], str]) -> list[str]:
+    def alone(kind: str, chosen: Bools) -> list[str]:
+        texts = (f"{kind}: {within(name(e), rows.lower[e], rows.upper[e])}" for e in edges[chosen])
+        return first_few(texts, int(chosen.sum()), f"{kind} value")
+
+    in_blocks = [edge for block in blocks for edge in block.edges]
+    edges = np.setdiff1d(np.arange(rows.start[row], rows.start[row + 1]), np.array(in_blocks, dtype=int))
+    is_fixed = rows.lower[edges] == rows.upper[edges]
+    lines = alone("fixed", is_fixed) + alone("interval", ~is_fixed)
+    for block in blocks[:MOST_LISTED]:
+        lines.append(f"{block.polytope.minimiser}:")
+        lines += indented(polytopes.describe(block.polytope, [name(edge) for edge in block.edges]))
+    return lines + left_out(len(blocks) - MOST_LISTED, "block") or ["absorbing"]

@@ -1,0 +1,73 @@
+"""Each query's steps, read from the tape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.plan import Plan
+from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, INITIAL_SET, NONE, Table, Tape
+from icthmc_dsl.report.plan_text.phrases import count, indented, left_out, number
+
+MOST_QUERIES = 20
+
+
+def queries(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> list[str]:
+    lines = []
+    for asked, readout, places in zip(cases[:MOST_QUERIES], plan.readouts, plan.job_of_case, strict=False):
+        jobs, total = plan.tape.jobs[places], len(asked.subject)
+        impossible = f", {total - len(readout.possible):,} impossible" * (total > len(readout.possible))
+        lines.append(f"{asked.name}: {count(total, 'result')}{impossible}")
+        if len(jobs):
+            typical = int(np.argsort(jobs["end"] - jobs["first"], kind="stable")[len(jobs) // 2])
+            lines[-1] += _example(asked, int(readout.possible[typical]), cohort)
+            steps = job_steps(jobs[typical], plan.tape, chain.states)
+            lines += indented(f"{place}. {step}" for place, step in enumerate(steps, 1))
+    return lines + left_out(len(cases) - MOST_QUERIES, "query line")
+
+
+def job_steps(job: np.void, tape: Tape, states: Sequence[str]) -> list[str]:
+    """One job, in the order in which the recursion runs."""
+
+    def over(*spans: tuple[str, str]) -> list[str]:
+        return _stages(np.concatenate([tape.stages[job[first] : job[end]] for first, end in spans]))
+
+    origin = _origin(int(job["origin"]), states)
+    if job["kind"] != EXPECTATION:
+        return ["start from 1 in every state", *over(("first", "end")), origin, "take the logarithm"]
+    later = over(("later", "later_end"), ("future", "end"))
+    return [
+        *(f"bound the later evidence: {step}" for step in later),
+        "branch on the sign of f - mu" if later else "start from f - mu",
+        *over(("ahead", "ahead_end")),
+        *over(("first", "past"), ("earlier", "earlier_end")),
+        origin,
+        "search for the root in mu, for each bound",
+    ]
+
+
+def _stages(stages: Table) -> list[str]:
+    weighed, entered = (int(np.count_nonzero(stages[field] != NONE)) for field in ("likelihood", "entry"))
+    gaps = stages["duration"][stages["duration"] > 0]
+    actions = {
+        f"weigh by {count(weighed, 'row')}": weighed,
+        "enter at an exact time": entered,
+        f"cross {count(len(gaps), 'gap')} of total length {number(gaps.sum())}": len(gaps),
+    }
+    done = [action for action, times in actions.items() if times]
+    return [", ".join(done)] if done else []
+
+
+def _origin(origin: int, states: Sequence[str]) -> str:
+    sets = {INITIAL_SET: "minimise over the initial set", ANY_STATE: "minimise over all starting states"}
+    return sets.get(origin) or f"take the value in {states[origin]}"
+
+
+def _example(cases: Cases, case: int, cohort: Cohort) -> str:
+    subject = cohort.subjects[cases.subject[case]]
+    parts = [f"subject {subject}"] if subject else []
+    for name, values in cases.labels.items():
+        parts.append(f"{name} = {values[case] if isinstance(values[case], str) else number(values[case])}")
+    return f"; shown for {', '.join(parts)}" if parts else ""

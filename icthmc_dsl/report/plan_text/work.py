@@ -1,0 +1,28 @@
+"""The expected size of a run."""
+
+from collections.abc import Sequence
+
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.plan import Plan
+from icthmc_dsl.report.plan_text.phrases import count
+
+
+def size(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> list[str]:
+    jobs, results = plan.tape.jobs, sum(len(each.subject) for each in cases)
+    return [
+        f"{count(len(chain.states), 'state')}, {count(len(chain.rates.target), 'transition')}",
+        f"{count(len(cohort.subjects), 'subject')}, {count(len(cohort.times), 'row')} of observations",
+        f"{count(len(jobs), 'job')} for {count(results, 'result')}",
+        f"about {count(round(jobs['jumps'].sum()), 'jump')} in one pass over every job",
+        f"rough time: {_duration(plan.seconds)}",
+        *(f"warning: {sentence}" for sentence in plan.warnings),
+    ]
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds >= length:
+            return f"up to {count(round(seconds / length), unit)}"
+    return "under a second"
