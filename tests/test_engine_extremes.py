@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracle import ClosedForm, Problem, assert_encloses, random_problem, rows_of
+from oracle import ClosedForm, Problem, assert_encloses, random_problem, rows_of, transitions
 
 import icthmc_dsl as icm
 
@@ -122,3 +122,42 @@ def test_a_rare_failure_after_many_fast_repairs():
         from_first_state(q, np.zeros(3)).oracle(ClosedForm).bounds([0, 0, 1], 1e4)[0] for q in (best, worst)
     ]
     assert_encloses(*rows_of(icm.compile(problem.text("P(s2 at 1e4)")).run(progress=False)["q0"]), *truth)
+
+
+def only_row(text):
+    (result,) = icm.compile(text.replace("; ", "\n")).run(progress=False).values()
+    assert result.status in ("ok", "partial")
+    return rows_of(result)[0]
+
+
+@pytest.mark.parametrize("rate", ["[900, 1000]", "[5e5, 1e6]"])
+def test_a_payoff_that_dies_away_is_leapt(rate):
+    assert_encloses(
+        only_row(f"states a, b; rate a -> b in {rate}; initial a = 1; query q = P(a at 1e5)"), 0, 0
+    )
+
+
+@pytest.mark.parametrize(("rate", "lower"), [("= 1", -1e4), ("in [1, 2]", -2e4)])
+def test_a_stay_too_unlikely_for_a_float(rate, lower):
+    text = f"states a, b; rate a -> b {rate}; initial a = 1; observe state = a at 1e4; query q = log_evidence(data)"
+    assert_encloses(only_row(text), lower, -1e4, kind="evidence")
+
+
+def test_idle_states_do_not_blur_a_zero():
+    text = (
+        "rate a -> b in [0, 1]; rate b -> c in [0.5, 1]; rate d -> e in [0.03, 0.06]; rate e -> f in [0.1, 0.3]; "
+        "rate f -> b in [1, 2]; observe state = c at 5; query q = P(d at 0.5); states a, b, c, d, e, f"
+    )
+    assert only_row(text + ", idle[1..40]")[:2] == pytest.approx(only_row(text)[:2], abs=1e-6)
+
+
+def test_an_observation_thirty_jumps_away():
+    text = (
+        "states q[0..30]; rate q[i] -> q[i + 1] = 0.02 for i in 0..28; rate q[29] -> q[30] in [0.01, 0.02]; "
+        "initial q[0] = 1; observe state in {q[29], q[30]} at 1; query q = P(q[30] at 1)"
+    )
+    ends = []
+    for last in (0.01, 0.02):
+        reached = transitions(np.diag([0.02] * 29 + [last], 1), 1)[0]
+        ends.append(float(reached[30] / (reached[29] + reached[30])))
+    assert_encloses(only_row(text), *ends)

@@ -36,8 +36,16 @@ class CornerTables:
         capacity = INTERVAL_CORNERS + (2 * needed + SPARE_WEIGHTS if sizes else 0)
         self.corners, self.moves, self.weights = (np.empty(capacity, kind) for kind in (CORNER, MOVE, WEIGHT))
         self.costs = np.empty(max(dimensions, default=0))
-        self.corners[AT_LOWER], self.moves[0], self.weights[0] = (0, 0, 0, 1), (0, 1, AT_UPPER), (0, 1.0)
-        self.corners[AT_UPPER], self.moves[1], self.weights[1] = (0, 0, 1, 2), (1, 2, AT_LOWER), (0, -1.0)
+        self.corners[AT_LOWER], self.moves[0], self.weights[0] = (
+            (0, 0, 0, 1),
+            (0, 1, AT_UPPER, True),
+            (0, 1.0),
+        )
+        self.corners[AT_UPPER], self.moves[1], self.weights[1] = (
+            (0, 0, 1, 2),
+            (1, 2, AT_LOWER, True),
+            (0, -1.0),
+        )
         self._clear()
         if sizes:
             self._server = SERVER(self._serve)
@@ -94,7 +102,8 @@ class CornerTables:
         first_weight, first_move = self._weight_count, self._move_count
         weights, moves = list(enumerate(corner.point)), []
         for move in corner.moves:
-            moves.append((first_weight + len(weights), first_weight + len(weights) + len(move), NONE))
+            first = first_weight + len(weights)
+            moves.append((first, first + len(move), NONE, corner.moves_are_feasible))
             weights += move
         self._weight_count += len(weights)
         self._move_count += len(moves)

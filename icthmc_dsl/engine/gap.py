@@ -2,6 +2,7 @@
 
 import math
 
+from icthmc_dsl.engine.glide import correct
 from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.leap import leap
 from icthmc_dsl.engine.message import assign, lift
@@ -11,37 +12,90 @@ from icthmc_dsl.engine.switches import RECHOSEN, proved_fraction
 from icthmc_dsl.engine.tables import Array, RowSets, Scratch
 from icthmc_dsl.plan.tape import NONE
 
-FIRST_STEP, LONGEST_STEP = 4.0, 32.0  # in expected jumps
-FEW_STATES = 24  # a series reaches every state of so small a chain, and needs no floor
+FIRST_STEP, LONGEST_STEP, FIRST_GLIDE = 4.0, 48.0, 0.05  # in expected jumps
+FEW_STATES = 24  # a series soon reaches every state of so small a chain, and its switches are few
+ROUGH_FLOOR = 1e-30  # under a lower floor than this, a series is tried without one first
 MOST_LOSS = 1e-3
-PATIENCE = 2e8  # operations spent on short steps before leaps may be less accurate
+PATIENCE = 2e8  # operations spent on one gap before leaps may be less accurate
+
+
+@kernel
+def _series(
+    sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step: float, loss: float
+) -> tuple[int, float]:
+    """Expand the message over as much of `step` as the terms allow. Return their degree and that time."""
+    control = sets.control[0]
+    floored = control.floor_is_fixed != 0 or (sheet.rows > FEW_STATES and control.floor > ROUGH_FLOOR)
+    align(sets, sheet, message)
+    while True:
+        if floored:
+            raise_floor(message, sheet.rows, control)
+        degree = expand(sets, sheet, message, scratch, step, loss)
+        if degree != NONE and (floored or not is_starved(message, sheet.rows, scratch)):
+            return degree, step
+        floored, step = True, step / 2 if floored else step
 
 
 @kernel
 def _step(
-    sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step: float, loss: float
+    sets: RowSets,
+    sheet: Record,
+    message: Array,
+    scratch: Scratch,
+    step: float,
+    loss: float,
+    never_negative: bool,
 ) -> tuple[float, float]:
-    """Advance by at most `step`. Return the time covered, and the step to try next."""
-    floored, rechoices = sheet.rows > FEW_STATES, 0
-    while True:
-        align(sets, sheet, message)
-        if floored:
-            raise_floor(message, sheet.rows, sets.control[0].floor)
-        degree = expand(sets, sheet, message, scratch, step, loss)
-        if not floored and (degree == NONE or is_starved(message, sheet.rows, scratch)):
-            floored = True
-        elif degree == NONE:
-            step /= 2
-        else:
-            fraction = proved_fraction(sets, sheet, message, scratch, degree, step, loss, rechoices < 64)
-            if fraction != RECHOSEN:
-                break
-            rechoices += 1
+    """Advance by `step` or to the first switch. Return the time covered, and the step to try next."""
+    fraction, rechoices, degree = RECHOSEN, 0, 0
+    while fraction == RECHOSEN:
+        degree, step = _series(sets, sheet, message, scratch, step, loss)
+        fraction = proved_fraction(
+            sets, sheet, message, scratch, degree, step, loss, rechoices < 64, never_negative
+        )
+        rechoices += 1
     covered = fraction * step
     advance(message, sheet.rows, scratch.terms, degree, fraction, covered * SHIFT * sheet.speed)
     if fraction < 1:
         return covered, max(step / 2, min(step, 4 * covered))
     return covered, 2 * step if 1.6 * degree < len(scratch.terms) else step
+
+
+@inlined
+def _is_on_one_level(message: Array, states: int) -> bool:
+    level = peak(message, states)[1]
+    for state in range(states):
+        if -math.inf < message[state].level < level:
+            return False
+    return True
+
+
+@kernel
+def _glide(
+    sets: RowSets,
+    sheet: Record,
+    message: Array,
+    scratch: Scratch,
+    step: float,
+    loss: float,
+    doubt: float,
+    never_negative: bool,
+) -> tuple[float, float, float]:
+    """Advance by `step` or not at all. Return the time covered, the next step (0 to stop) and doubt."""
+    control = sets.control[0]
+    degree, step = _series(sets, sheet, message, scratch, step, loss)
+    if not _is_on_one_level(message, sheet.rows):
+        return 0.0, 0.0, doubt
+    switches, largest, widest, mean = correct(
+        sets, sheet, message, scratch, degree, step, loss, doubt, never_negative
+    )
+    jumps = step * sheet.speed
+    excess = max(widest / (1024 * control.per_leap), mean / (12 * loss * jumps), 1e-3)
+    following = step * min(max(0.9 * excess ** (-1 / 3), 0.25), 2.0) if largest < 0.1 else step / 4
+    if not (largest <= doubt and excess <= 2):
+        return 0.0, min(step, following) if switches > 1 else 0.0, min(4 * largest, 0.4)
+    advance(message, sheet.rows, scratch.terms, degree, 1.0, SHIFT * jumps)
+    return step, following if switches > 1 else 0.0, max(6 * largest, doubt / 2)
 
 
 @inlined
@@ -102,25 +156,35 @@ def cross(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, durati
     loss = max(control.per_jump, least_loss(sheet))
     remaining, carry, step = duration, 0.0, FIRST_STEP / sheet.speed
     per_jump, leap_cost = _leap_cost(sets, sheet, scratch, duration * sheet.speed)
-    next_leap, stepped, slack, stalls = LONGEST_STEP, 0.0, 1.0, 0
+    next_leap, stepped, spent, stalls = LONGEST_STEP, 0.0, 0.0, 0
+    glide, doubt, short_steps, short_steps_to_glide = 0.0, 1e-3, 0, 2
     while remaining > 0 and not control.stop:
         choose(sets, sheet, message, True)
         if stepped >= next_leap and remaining * sheet.speed > 2 * leap_cost:
             align(sets, sheet, message)
-            covered = leap(sets, sheet, message, scratch, remaining, slack)
+            covered, spent = leap(sets, sheet, message, scratch, remaining, never_negative), spent + leap_cost
             # Steps let the fast states settle again, and take turns with leaps that do not pay.
             next_leap = stepped + (LONGEST_STEP if covered * sheet.speed > leap_cost else leap_cost)
-            if stepped * per_jump > PATIENCE and remaining * sheet.speed > 100 * stepped:
-                slack = min(2 * slack, 1e15)
+            if (spent + stepped) * per_jump > PATIENCE and remaining > 10 * (duration - remaining):
+                control.slack = min(2 * control.slack, 1e15)
+        elif glide * sheet.speed > 1e-6:
+            covered, glide, doubt = _glide(
+                sets, sheet, message, scratch, min(glide, remaining), loss, doubt, never_negative
+            )
+            short_steps_to_glide = 2 if covered > 0 else short_steps_to_glide + 1
+            stepped += covered * sheet.speed
         else:
-            covered, step = _step(sets, sheet, message, scratch, min(step, remaining), loss)
+            covered, step = _step(sets, sheet, message, scratch, min(step, remaining), loss, never_negative)
             stalls = stalls + 1 if covered * sheet.speed < 1e-9 and covered < remaining else 0
             step = min(max(step, 1e-3 / sheet.speed), LONGEST_STEP / sheet.speed)
             stepped += covered * sheet.speed
+            short_steps = short_steps + 1 if covered * sheet.speed < 2 * FIRST_GLIDE else 0
+            if states > FEW_STATES and short_steps >= short_steps_to_glide:
+                glide, short_steps = FIRST_GLIDE / sheet.speed, 0
         _keep_signs(message, states, never_negative, never_positive)
         if covered == remaining:
             return
-        if stalls > 8 + states:
+        if stalls > 8 + min(4 * states, 1000):
             if loss > MOST_LOSS:
                 return _give_up(message, states)
             if loss > 100 * max(control.per_jump, least_loss(sheet)):

@@ -6,14 +6,13 @@ from icthmc_dsl.engine.box import tighten_boxes
 from icthmc_dsl.engine.gap import cross
 from icthmc_dsl.engine.jit import Record, entry_point, inlined, kernel
 from icthmc_dsl.engine.message import assign, copy, fill
-from icthmc_dsl.engine.root import SMALL_PART, is_narrow, root
+from icthmc_dsl.engine.root import SMALL_PART, allowed_error, is_narrow, root
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, LOG_LEVEL, NONE
+from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, LOG_LEVEL, NONE, UNKNOWN_PAST
 
 TIGHTEST = 2
-FLOORS = (1e-20, 1e-60, 1e-200)
-PAYOFF_FLOOR = 1e-10  # no reading can magnify what a payoff loses there
+FLOORS = (1e-20, 1e-60, 0.0)
 BOX_LOSS = 1e-3
 MEMORY = 50  # the gaps that a sweep is expected to cross before its sign settles
 
@@ -24,7 +23,7 @@ def _set_accuracy(control: Record, budget: float, jumps: float, gaps: float, tig
     budget *= 0.01**tightness
     control.per_jump = min(budget / jumps, 1e-4)
     control.per_leap = max(budget / (32 * gaps), 1e-13)
-    control.floor = FLOORS[tightness]
+    control.floor, control.floor_is_fixed = FLOORS[tightness], False
 
 
 @inlined
@@ -96,7 +95,8 @@ def _expectation(
     budget = 0.05 * min(program.tolerance, SMALL_PART)
     _set_accuracy(control, budget, job.jumps, job.gaps, tightness)
     _load_later(sets, program, scratch, messages, job)
-    control.floor = PAYOFF_FLOOR
+    # No reading can magnify what a payoff loses, so its floor follows from the smallest error allowed.
+    control.floor, control.floor_is_fixed = min(1.0, allowed_error(program, job, 0.0) / (200 * budget)), True
     beyond = -1.0 if control.payoff_job == NONE else _time_beyond(program, job, jobs[control.payoff_job])
     _load_payoff(sets, program, scratch, messages.payoff, job, beyond)
     control.payoff_job = index
@@ -107,10 +107,11 @@ def _expectation(
         job.gaps,
         tightness,
     )
-    lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, tightness == TIGHTEST)
+    persist = tightness == TIGHTEST and job.origin != UNKNOWN_PAST
+    lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, persist)
     if program.is_precise and job.origin != ANY_STATE:
         return lower, lower_inner, lower, lower_inner
-    upper, upper_inner = root(sets, program, scratch, messages, job, -1.0, tightness == TIGHTEST)
+    upper, upper_inner = root(sets, program, scratch, messages, job, -1.0, persist)
     return lower, lower_inner, upper_inner, upper
 
 
@@ -174,6 +175,7 @@ def run_jobs(
     control, tightness = sets.control[0], 0
     for index in range(len(jobs)):
         job, outcome = jobs[index], outcomes[index]
+        control.slack = 1.0
         if job.fresh:
             control.epoch += 1
             control.end, control.payoff_job, tightness = NONE, NONE, 0
@@ -192,5 +194,9 @@ def run_jobs(
             )
             if not outcome.is_loose or tightness == TIGHTEST:
                 break
-            control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
+            control.end, control.payoff_job, tightness = (
+                NONE,
+                NONE,
+                TIGHTEST if control.slack > 1 else tightness + 1,
+            )
         control.done += 1

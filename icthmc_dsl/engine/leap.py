@@ -2,6 +2,7 @@
 
 import math
 
+from icthmc_dsl.engine.gains import is_exempt
 from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.ladder import (
     EVEN_RUNG,
@@ -20,8 +21,9 @@ from icthmc_dsl.engine.tables import EPSILON, TINY, Array, RowSets, Scratch
 from icthmc_dsl.plan.tape import LEVEL
 
 # The vectors of `Scratch`. A value's errors follow it directly.
-START, CHANGE, SECOND_CHANGE, BEND, NEXT_BEND, DEFECT, SPREAD = 0, 2, 4, 6, 7, 8, 9
-VECTORS = 10
+START, CHANGE, SECOND_CHANGE, BEND, NEXT_BEND, DEFECT, SPREAD, NEEDED = 0, 2, 4, 6, 7, 8, 9, 10
+VECTORS = 11
+DESPERATE = 1e3  # from this slack on, a message that dies away is given up
 SAFELY = 1 + 1e-10  # covers the rounding in a sum of positive error terms
 
 
@@ -94,36 +96,46 @@ def _carried_across_move(
 
 @kernel
 def _bound_defects(
-    sets: RowSets, sheet: Record, message: Array, scratch: Scratch, rung: int, is_first: bool
+    sets: RowSets,
+    sheet: Record,
+    message: Array,
+    scratch: Scratch,
+    rung: int,
+    is_first: bool,
+    never_negative: bool,
 ) -> None:
     """Set DEFECT to what better rates could gain in each row, at any time up to the rung's.
 
-    `bends` holds how far each move's gain strays from its chord, and is then updated for the next rung.
+    `notes` holds how far each move's gain strays from its chord, and is then updated for the next rung.
     """
     vectors, slot = scratch.vectors, 0
     for x in range(sheet.rows):
         vectors[DEFECT, x] = 0.0
     for index in range(sheet.first_block, sheet.last_block):
         block = sets.blocks[index]
+        if is_exempt(block, message, never_negative):
+            continue
         corner = sets.corners[block.corner]
         for number in range(corner.first_move, corner.last_move):
             move = sets.moves[number]
             at_start, rounding, level = gain(sets, block, move, message, True)
             if is_first:
-                scratch.bends[slot] = _across_move(
+                scratch.notes[slot].bend = _across_move(
                     sets, block, move, message, level, vectors[START + 1], vectors[BEND]
                 )[1]
             change, doubt = _across_move(
                 sets, block, move, message, level, vectors[CHANGE], vectors[CHANGE + 1]
             )
-            shortfall = rounding + scratch.bends[slot] + max(0.0, doubt - change) - at_start
+            shortfall = rounding + scratch.notes[slot].bend + max(0.0, doubt - change) - at_start
             if shortfall > 0:
                 vectors[DEFECT, block.row] += _in_units(shortfall, level, message[block.row].level) * SAFELY
             change, doubt = _across_move(
                 sets, block, move, message, level, vectors[SECOND_CHANGE], vectors[SECOND_CHANGE + 1]
             )
             later = _carried_across_move(sets, block, move, message, level, scratch, rung, sheet.rows)
-            scratch.bends[slot] = (max(scratch.bends[slot], later) + (abs(change) + doubt) / 2) * SAFELY
+            scratch.notes[slot].bend = (
+                max(scratch.notes[slot].bend, later) + (abs(change) + doubt) / 2
+            ) * SAFELY
             slot += 1
 
 
@@ -169,11 +181,10 @@ def _lost_to_defects(
 
 @kernel
 def _land(
-    message: Array, scratch: Scratch, states: int, rung: int, span: float, allowed: float, floor: float
+    message: Array, scratch: Scratch, states: int, rung: int, span: float, allowed: float, control: Record
 ) -> bool:
     """Put the message after a rung's time in `spare`, if its errors are within `allowed`."""
     matrices, landed = scratch.matrices, scratch.spare[states:]
-    largest, top = peak(message, states)
     for x in range(states):
         low = high = size = doubt = 0.0
         for z in range(states):
@@ -182,12 +193,25 @@ def _land(
             doubt += 2 * matrices[rung + 1, x, z] * matrices[LINKS, x, z] * entry.size
         doubt += 2 * (states + 4) * EPSILON * size + (TINY if message[x].level > -math.inf else 0.0)
         lost = _lost_to_defects(message, scratch, x, states, span, allowed / 2)
-        scale = size + (floor * largest if message[x].level == top else 0.0)
-        if not (lost <= allowed * scale and doubt <= (allowed + 1e-9) * scale):
+        if not (lost < math.inf and (lost == 0 or message[x].level > -math.inf)):
             return False
+        scratch.vectors[NEEDED, x] = max(lost / allowed, doubt / (allowed + 1e-9)) - size
         assign(landed[x], low - doubt - lost, high + doubt, size, message[x].level)
+    floor, level = _floor(message, landed, states, control)
+    for x in range(states):
+        if scratch.vectors[NEEDED, x] > _in_units(floor, level, message[x].level):
+            return False
     copy(landed, scratch.spare, states)
     return True
+
+
+@inlined
+def _floor(message: Array, landed: Array, states: int, control: Record) -> tuple[float, float]:
+    """The size below which a landing's errors are absolute, and its level."""
+    if control.slack > DESPERATE:
+        return peak(message, states)
+    size, level = (1.0, 0.0) if control.floor_is_fixed else peak(landed, states)
+    return control.floor * size, level
 
 
 @kernel
@@ -225,7 +249,7 @@ def _double_bends(scratch: Scratch, rung: int, states: int) -> None:
 
 @kernel
 def leap(
-    sets: RowSets, sheet: Record, message: Array, scratch: Scratch, remaining: float, slack: float
+    sets: RowSets, sheet: Record, message: Array, scratch: Scratch, remaining: float, never_negative: bool
 ) -> float:
     """Advance an aligned message by the longest `remaining / 2 ** k` that can be proved, and return that."""
     control, states = sets.control[0], sheet.rows
@@ -236,9 +260,9 @@ def leap(
     while not control.stop:
         _change(scratch.matrices, rung, scratch.vectors, START, CHANGE, states)
         _change(scratch.matrices, rung, scratch.vectors, CHANGE, SECOND_CHANGE, states)
-        _bound_defects(sets, sheet, message, scratch, rung, reached == 0)
-        allowed = slack * (control.per_leap + control.per_jump * sheet.speed * span)
-        if not _land(message, scratch, states, rung, span, allowed, control.floor):
+        _bound_defects(sets, sheet, message, scratch, rung, reached == 0, never_negative)
+        allowed = control.slack * (control.per_leap + control.per_jump * sheet.speed * span)
+        if not _land(message, scratch, states, rung, span, allowed, control):
             break
         reached = span
         if span == remaining:

@@ -1,5 +1,7 @@
 """Where a polynomial on [0, 1] first turns negative. Coefficients run from the constant term up."""
 
+import math
+
 from icthmc_dsl.engine.jit import inlined, kernel
 from icthmc_dsl.engine.tables import Array
 
@@ -40,17 +42,17 @@ def stays_non_negative(coefficients: Array, degree: int, end: float, work: Array
 @kernel
 def root(coefficients: Array, degree: int, end: float) -> float:
     """A root in (0, end) of a polynomial that starts non-negative and ends negative."""
-    left, right, point = 0.0, end, end
-    for _ in range(80):
+    left, right, point, last_move = 0.0, end, end, math.inf
+    for _ in range(100):
         value, slope = value_and_slope(coefficients, degree, point)
-        if value < 0:
-            right = point
-        else:
-            left = point
+        left, right = (left, point) if value < 0 else (point, right)
         following = point - value / slope
-        if abs(following - point) <= 1e-14 * point:
+        if abs(following - point) <= 1e-13 * point:
             return following
-        point = following if left < following < right else (left + right) / 2
+        if not (left < following < right and abs(following - point) < last_move / 2):
+            # A switch may come many orders of magnitude before the step's end.
+            following = math.sqrt(left * right) if left > 0 else right * min(0.25, right / end)
+        point, last_move = following, abs(following - point)
     return left
 
 
@@ -59,7 +61,7 @@ def non_negative_until(required: Array, aim: Array, degree: int, end: float, wor
     """A point up to which `required` is proved non-negative: `end`, or else a root of `aim` if possible."""
     for _ in range(64):
         if value_and_slope(required, degree, end)[0] < 0:
-            end = min(end, root(aim, degree, end) if aim[0] >= 0 else 0.99 * root(required, degree, end))
+            end = min(end, root(aim, degree, end) if aim[0] > 0 else 0.99 * root(required, degree, end))
         if end <= 0 or stays_non_negative(required, degree, end, work):
             return max(end, 0.0)
         end /= 2

@@ -11,6 +11,7 @@ from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.message import assign, plain
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.plan.tape import ANY_STATE, UNKNOWN_PAST
 
 SMALL_PART, SMALLEST_ERROR = 1e-3, 1e-15  # the promise for small probabilities
 WINDOW = 0.45  # of the error allowed, on each side of a guess
@@ -67,6 +68,18 @@ def _recentre(message: Array, states: int, side: float, old: float, new: float, 
         assign(entry, middle + window * mass, middle - window * mass, gain + new * mass, entry.level)
 
 
+@inlined
+def _least_for_its_size(message: Array, states: int) -> int:
+    """The start that decides the sign. The least `low` would too, but says less about the root."""
+    best, least = 0, math.inf
+    for state in range(states):
+        entry = message[state]
+        ratio = entry.low / entry.size - (1.0 if entry.low < 0 else 0.0)  # the ratio alone may underflow
+        if ratio < least:
+            best, least = state, ratio
+    return best
+
+
 @kernel
 def _probe(
     sets: RowSets,
@@ -108,7 +121,10 @@ def _probe(
             _recentre(message, program.states, side, centre, estimate, min(window, estimate))
             proving, centre = False, estimate
         sweep(sets, program, scratch, message, index, index + 1)
-    entry = at_origin(sets, program, scratch, message, job.origin)
+    if job.origin == UNKNOWN_PAST:
+        return outer_holds, inner_holds, math.nan
+    origin = _least_for_its_size(message, program.states) if job.origin == ANY_STATE else job.origin
+    entry = at_origin(sets, program, scratch, message, origin)
     if proving:
         outer_holds, inner_holds = outer_holds or entry.low >= 0, inner_holds or entry.high < 0
     return outer_holds, inner_holds, _newton((entry.low + entry.high) / 2, entry.size, side, centre)

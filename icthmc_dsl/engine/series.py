@@ -1,8 +1,12 @@
 """The polynomial that a message follows while its rates stay frozen (docs/method.md, "One step")."""
 
 import math
+from typing import Any
+
+from numba import uint64
 
 from icthmc_dsl.engine.jit import Record, inlined, kernel
+from icthmc_dsl.engine.lanes import WIDTH, lane, lanes, load, store
 from icthmc_dsl.engine.message import SMALLEST_SIZE, assign, drop, lift
 from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, TINY, Array, RowSets, Scratch
 from icthmc_dsl.plan.tape import NONE
@@ -33,7 +37,9 @@ def align(sets: RowSets, sheet: Record, message: Array) -> None:
     """Lift each state to the level of all that it now leads to. What stays at -inf stays exactly zero."""
     top = -math.inf
     for state in range(sheet.rows):
-        top = max(top, message[state].level)
+        entry = message[state]
+        entry.level = entry.level if entry.size > 0 else -math.inf  # it may have been lifted for other rates
+        top = max(top, entry.level)
     changed, backwards = True, True
     while changed:
         changed = False
@@ -56,13 +62,17 @@ def peak(message: Array, states: int) -> tuple[float, float]:
 
 
 @kernel
-def raise_floor(message: Array, states: int, floor: float) -> None:
-    """Give up relative accuracy in entries far below the peak, so that a series need not reach them."""
-    size, level = peak(message, states)
+def raise_floor(message: Array, states: int, control: Record) -> None:
+    """Give up relative accuracy in the smallest entries, so that a series need not reach them."""
+    size, level = (1.0, 0.0) if control.floor_is_fixed else peak(message, states)
     for state in range(states):
         entry = message[state]
         if entry.level > -math.inf:
-            entry.size = max(entry.size, floor * (size if entry.level == level else SMALLEST_SIZE), TINY)
+            if control.floor_is_fixed and entry.level < level:
+                lift(entry, level)
+            entry.size = max(
+                entry.size, control.floor * (size if entry.level == level else SMALLEST_SIZE), TINY
+            )
 
 
 @inlined
@@ -76,10 +86,18 @@ def _freeze(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step
             leaving += flow
             scratch.flow[edge] = flow * drop(message[sets.target[edge]].level - entry.level)
         scratch.stay[state] = step * SHIFT * sheet.speed - leaving
-        scratch.terms[0, state, LOW] = entry.low
-        scratch.terms[0, state, HIGH] = entry.high
-        scratch.terms[0, state, SIZE] = entry.size
-        scratch.spare[state].size = 0.0
+        store(scratch.terms, WIDTH * state, lanes(entry.low, entry.high, entry.size, 0.0))
+        scratch.slope[state] = 0.0
+
+
+@inlined
+def shifted_row(sets: RowSets, sheet: Record, scratch: Scratch, values: Array, base: int, state: int) -> Any:
+    """One row of the frozen matrix times the lanes of `values` from `base` on."""
+    total = scratch.stay[state] * load(values, base + WIDTH * state)
+    row = uint64(sheet.first_row + state)
+    for edge in range(uint64(sets.start[row]), uint64(sets.start[row + uint64(1)])):
+        total = total + scratch.flow[edge] * load(values, base + WIDTH * sets.target[edge])
+    return total
 
 
 @kernel
@@ -90,26 +108,16 @@ def expand(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step:
     pays for rounding, for the terms left out, and for rates that are not quite the best.
     """
     _freeze(sets, sheet, message, scratch, step)
-    terms, flow, target = scratch.terms, scratch.flow, sets.target
+    terms, stride = scratch.terms, WIDTH * scratch.terms.shape[1]
+    losses = lanes(-loss, loss, 0.0, 0.0)
     for k in range(len(terms) - 1):
         inverse, converged = 1 / (k + 1), True
-        old, new = terms[k], terms[k + 1]
-        edge = sets.start[sheet.first_row]
         for state in range(sheet.rows):
-            stay = scratch.stay[state]
-            low, high, size = stay * old[state, LOW], stay * old[state, HIGH], stay * old[state, SIZE]
-            last = sets.start[sheet.first_row + state + 1]
-            while edge < last:
-                low += flow[edge] * old[target[edge], LOW]
-                high += flow[edge] * old[target[edge], HIGH]
-                size += flow[edge] * old[target[edge], SIZE]
-                edge += 1
-            new[state, LOW] = (low - loss * size) * inverse
-            new[state, HIGH] = (high + loss * size) * inverse
-            new[state, SIZE] = size * inverse
-            slope = scratch.spare[state].size  # of the size's polynomial so far, at the step's end
-            converged &= 3 * size <= loss / 4 * slope
-            scratch.spare[state].size = slope + size
+            term = shifted_row(sets, sheet, scratch, terms, k * stride, state)
+            size = lane(term, SIZE)
+            store(terms, (k + 1) * stride + WIDTH * state, inverse * (term + size * losses))
+            converged &= 12 * size <= loss * scratch.slope[state]  # of the size so far, at the step's end
+            scratch.slope[state] += size
         if converged:
             return k
     return NONE
@@ -119,7 +127,7 @@ def expand(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step:
 def is_starved(message: Array, states: int, scratch: Scratch) -> bool:
     """Whether a state that is not exactly zero got so little that its terms may have underflowed."""
     for state in range(states):
-        if message[state].level > -math.inf and scratch.spare[state].size < TINY * EPSILON:
+        if message[state].level > -math.inf and scratch.slope[state] < TINY * EPSILON:
             return True
     return False
 
@@ -130,12 +138,11 @@ def advance(message: Array, states: int, terms: Array, degree: int, fraction: fl
     decay = math.exp(-jumps)
     blur = 3 * (2 * degree + 4 * jumps + 8) * EPSILON
     for state in range(states):
-        low = high = size = 0.0
+        total = lanes(0.0, 0.0, 0.0, 0.0)
         for k in range(degree, -1, -1):
-            low = low * fraction + terms[k, state, LOW]
-            high = high * fraction + terms[k, state, HIGH]
-            size = size * fraction + terms[k, state, SIZE]
-        entry = message[state]
+            total = fraction * total + load(terms, WIDTH * (k * terms.shape[1] + state))
+        entry, size = message[state], lane(total, SIZE)
         if entry.level > -math.inf:
             margin = blur * size + (TINY if size < TINY else 0.0)
-            assign(entry, (low - margin) * decay, (high + margin) * decay, size * decay, entry.level)
+            low, high = lane(total, LOW) - margin, lane(total, HIGH) + margin
+            assign(entry, low * decay, high * decay, size * decay, entry.level)

@@ -17,15 +17,21 @@ LOW, HIGH, SIZE = range(3)
 
 # A corner's point and each of its moves are runs of weights, whose offsets count from a block's edge.
 CORNER = record("first_weight last_weight first_move last_move")
-MOVE = record("first_weight last_weight leads_to")
+MOVE = record("first_weight last_weight leads_to is_feasible")
 WEIGHT = record("offset", "value")
 AT_LOWER, AT_UPPER = range(2)  # the corners of every interval
 FIRST_CORNER, BEST_CORNER = -1, -2  # requests to Python, other than to follow a move
 
-# `per_jump` and `per_leap` are the relative errors that a step may add, and `floor` is the part of
-# the largest entry below which the errors are absolute. `stop` and `done` are shared with Python.
-# The `future` messages are for the stages `future:end`, and `payoff` for the job `payoff_job`.
-CONTROL = record("stop done epoch server future end payoff_job", "per_jump per_leap floor")
+# `per_jump` and `per_leap` are the relative errors that a step may add. Below `floor` errors are
+# absolute: it is a part of the largest entry, or a plain number if `floor_is_fixed`. `slack` grows
+# from 1 when a job runs out of patience. The `future` messages are for the stages `future:end`, and
+# `payoff` for the job `payoff_job`. `stop` and `done` are shared with Python.
+CONTROL = record(
+    "stop done epoch server future end payoff_job floor_is_fixed", "per_jump per_leap floor slack"
+)
+
+# What a leap or a glide notes about a move.
+NOTE = record("block move is_taken", "bend")
 
 
 class RowSets(NamedTuple):
@@ -45,12 +51,15 @@ class RowSets(NamedTuple):
 
 class Scratch(NamedTuple):
     flow: Array  # for each edge
-    stay: Array  # for each state
-    terms: Array  # degree x states x (LOW, HIGH, SIZE)
+    stay: Array  # for each state, like the next
+    slope: Array
+    terms: Array  # degree x states x (LOW, HIGH, SIZE, unused)
+    sums: Array  # states x 3 x degree: running sums of the terms
     polynomials: Array
-    matrices: Array  # for leaps, like the next two
+    moments: Array  # 3 x states x (LOW, HIGH, SIZE, unused)
+    matrices: Array  # for leaps, like the next
     vectors: Array
-    bends: Array  # for each move
+    notes: Array
     spare: Array  # a message
 
 

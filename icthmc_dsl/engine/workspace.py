@@ -3,15 +3,16 @@
 import numpy as np
 
 from icthmc_dsl.engine.corners import CornerTables
+from icthmc_dsl.engine.gains import POLYNOMIALS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
+from icthmc_dsl.engine.lanes import WIDTH
 from icthmc_dsl.engine.leap import VECTORS
-from icthmc_dsl.engine.switches import POLYNOMIALS
-from icthmc_dsl.engine.tables import CONTROL, ENTRY, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.engine.tables import CONTROL, ENTRY, NOTE, Array, Messages, Program, RowSets, Scratch
 from icthmc_dsl.plan.tape import MOST_STATES_TO_LEAP, Tape
 
-FEWEST_TERMS, MOST_TERMS = 20, 96
-TERM_ENTRIES = 8_000_000  # a larger chain takes shorter steps, with fewer terms
+FEWEST_TERMS, MOST_TERMS = 14, 128
+TERM_ENTRIES = 4_000_000  # a larger chain takes shorter steps, with fewer terms
 
 
 class Workspace:
@@ -57,13 +58,17 @@ def _scratch(tape: Tape, states: int) -> Scratch:
     sheets = tape.sheets
     terms = min(max(TERM_ENTRIES // states, FEWEST_TERMS), MOST_TERMS)
     dense = min(states, MOST_STATES_TO_LEAP)
+    moves = len(sheets.blocks) + sum(polytope.corner_size[0] for polytope in sheets.polytopes)
     return Scratch(
         flow=np.empty(len(sheets.target)),
         stay=np.empty(states),
-        terms=np.empty((terms, states, 3)),
+        slope=np.empty(states),
+        terms=np.empty((terms, states, WIDTH)),
+        sums=np.empty(states * 3 * (terms + WIDTH)),
         polynomials=np.empty((POLYNOMIALS, terms)),
+        moments=np.empty((3, states, WIDTH)),
         matrices=np.empty((MATRICES, dense, dense)),
         vectors=np.empty((VECTORS, dense)),
-        bends=np.empty(len(sheets.blocks) + sum(polytope.corner_size[0] for polytope in sheets.polytopes)),
+        notes=np.empty(moves, NOTE),
         spare=np.empty(states + dense, ENTRY),
     )

@@ -22,3 +22,6 @@ class Cohort:
     # For each row, the value in the last table row at or before it (else in the subject's first);
     # then for each subject, the value in its first table row.
     covariates: Mapping[str, Floats] = field(default_factory=dict)
+    # The last rows of a longer record, after a first row that only lists the possible states. An
+    # answer is then `loose` unless these rows settle it.
+    is_excerpt: bool = False

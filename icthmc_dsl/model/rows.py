@@ -1,14 +1,13 @@
 """Row sets: what each state's rates, or the initial distribution, may be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.polytope import Constrained, Polytope
+from icthmc_dsl.polytope import Polytope
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,18 +46,6 @@ class Rows:
             place = np.argsort(order).tolist()
             blocks = [Block(tuple(place[edge] for edge in block.edges), block.polytope) for block in blocks]
         return cls(start, target[order], lower[order], upper[order], tuple(blocks))
-
-    @classmethod
-    def distributions(cls, ranges: Mapping[int, tuple[Fraction, Fraction]]) -> "Rows":
-        """One row: the distributions whose probabilities lie in the ranges. There must be one."""
-        states = np.array(list(ranges), dtype=np.int64)
-        source = np.zeros_like(states)
-        if all(low == high for low, high in ranges.values()):
-            fixed = np.array([float(low) for low, _ in ranges.values()])
-            return cls.from_edges(1, source, states, fixed, fixed)
-        polytope = Constrained.distributions(list(ranges.values()))
-        lower, upper = map(np.array, polytope.enclosure)
-        return cls.from_edges(1, source, states, lower, upper, [Block(tuple(range(len(states))), polytope)])
 
     @property
     def size(self) -> int:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.effort import SECONDS_PER_EDGE_AND_JUMP, fastest_edge, seconds_for_a_pass
 from icthmc_dsl.model.regimes import Regimes
-from icthmc_dsl.plan.tape import MOST_STATES_TO_LEAP, Tape
+from icthmc_dsl.plan.tape import Tape
 
-SECONDS_PER_EDGE_AND_JUMP = 2e-8
 SWEEPS_PER_JOB = 8
 HOUR = 3600
 
@@ -20,18 +20,18 @@ def seconds_for_all(tape: Tape, chain: Chain) -> float:
 
 def warnings(tape: Tape, chain: Chain, regimes: Regimes) -> tuple[str, ...]:
     """A sentence if one pass alone would take hours, which needs a chain too large to leap."""
-    if tape.states <= MOST_STATES_TO_LEAP or not len(tape.jobs):
+    if not len(tape.jobs):
         return ()
     with np.errstate(over="ignore"):
         gaps = tape.sheets.sheets["speed"][tape.stages["sheet"]] * tape.stages["duration"]
     jumps = max(float(tape.jobs["jumps"].max()), gaps.max(initial=0))
-    hours = jumps * (len(regimes.target) + tape.states) * SECONDS_PER_EDGE_AND_JUMP / HOUR
+    hours = seconds_for_a_pass(regimes, jumps) / HOUR
     if hours < 1:
         return ()
-    edge = int(regimes.upper.max(axis=0).argmax())
-    source, target = (chain.states[int(ends[edge])] for ends in (regimes.source, regimes.target))
+    edge = fastest_edge(regimes)
+    source, target = chain.states[edge.source], chain.states[edge.target]
     return (
         f"this run may take about {hours:.2g} hours: the rate {source} -> {target} is up to "
-        f"{regimes.upper.max():.4g}, which makes about {jumps:.2g} jumps on {tape.states:,} states. "
+        f"{edge.rate:.4g}, which makes about {jumps:.2g} jumps on {tape.states:,} states. "
         "Shorten the horizon, or merge the states that this rate joins.",
     )

@@ -10,7 +10,7 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.plan.draft import Draft, Evidence, crossings
 from icthmc_dsl.plan.readout import Readout, Scale
-from icthmc_dsl.plan.tape import ANY_STATE, EVIDENCE, EXPECTATION, INITIAL_SET, JOB, NONE, Table
+from icthmc_dsl.plan.tape import ANY_STATE, EVIDENCE, EXPECTATION, INITIAL_SET, JOB, NONE, UNKNOWN_PAST, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ def lower_query(draft: Draft, cases: Cases) -> Lowered:
         evidence.end,
         status[possible] == Status.PARTIAL,
     )
-    jobs["origin"] = np.where(origin >= 0, origin, ANY_STATE if draft.chain.initial is None else INITIAL_SET)
+    usual = UNKNOWN_PAST if draft.cohort.is_excerpt else INITIAL_SET if draft.chain.initial else ANY_STATE
+    jobs["origin"] = np.where(origin >= 0, origin, usual)
     expectations = [asked for asked in cases.questions if isinstance(asked, questions.Expectation)]
     if not expectations:
         jobs["kind"], jobs["past"], jobs["future"] = EVIDENCE, evidence.end, evidence.end

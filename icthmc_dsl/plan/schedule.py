@@ -4,7 +4,7 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.plan.sheets import join
-from icthmc_dsl.plan.tape import BOXES, EXPECTATION, JOB, Table
+from icthmc_dsl.plan.tape import BOXES, EXPECTATION, JOB, UNKNOWN_PAST, Table
 
 RUN_LENGTH = 256  # jobs in a run, where a longer one would save nothing
 SMOOTHING_RUNS = 4  # for one subject, since each goes through the later observations again
@@ -15,6 +15,7 @@ def add_boxes(jobs: Table, stages: Table, boxes: Floats) -> tuple[Table, Floats]
     """Jobs that tighten the boxes of the tracks with many queries, and boxes of their own for those."""
     states = boxes.shape[1]
     sweeping = (jobs["kind"] == EXPECTATION) & (jobs["past"] - jobs["first"] >= FEWEST_ROWS_TO_BOX)
+    sweeping &= jobs["origin"] != UNKNOWN_PAST
     if states > MOST_STATES_TO_BOX or np.count_nonzero(sweeping) < 4 * states:
         return jobs[:0], boxes
     firsts, example, track, counts = np.unique(jobs["first"][sweeping], True, True, True)

@@ -82,7 +82,7 @@ class Constrained(Polytope):
         if corner := self._known.get(basis.key):
             return corner
         moves = [self._move(basis, column) for column in basis.movable]
-        corner = Corner(basis.key, self._point(basis), moves, basis)
+        corner = Corner(basis.key, self._point(basis), moves, False, basis)
         if len(self._known) * len(basis.resting) * (len(basis.basic) + 1) < REMEMBERED_NUMBERS:
             self._known[basis.key] = corner
         return corner

@@ -42,7 +42,7 @@ class Hull(Polytope):
     def _corner(self, index: int) -> Corner:
         here = self.points[index]
         moves = [_move(here, there) for other, there in enumerate(self.points) if other != index]
-        return Corner(index, here, moves, index)
+        return Corner(index, here, moves, True, index)
 
 
 def _move(here: Point, there: Point) -> Move:

@@ -19,7 +19,8 @@ class Corner:
     key: Hashable
     point: Sequence[float]
     moves: Sequence[Move]
-    basis: Any = None  # whatever the polytope needs to find the neighbours
+    moves_are_feasible: bool  # whether each, taken whole, ends inside the polytope
+    basis: Any  # whatever the polytope needs to find the neighbours
 
 
 class Polytope(ABC):

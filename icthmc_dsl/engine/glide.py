@@ -1,0 +1,209 @@
+"""A step that passes over switches and corrects for them (docs/method.md, "Glides").
+
+Stopping at each switch of a large chain would cost its size squared.
+"""
+
+import math
+
+from icthmc_dsl.engine.gains import (
+    AIM,
+    REQUIRED,
+    ROUNDING,
+    WORK,
+    add_up,
+    is_exempt,
+    is_plainly_worse,
+    trace_gain,
+)
+from icthmc_dsl.engine.jit import Record, inlined, kernel
+from icthmc_dsl.engine.lanes import WIDTH, lane, lanes, load, store
+from icthmc_dsl.engine.polynomial import root, stays_non_negative, value_and_slope
+from icthmc_dsl.engine.rows import width
+from icthmc_dsl.engine.series import shifted_row
+from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, Array, RowSets, Scratch
+
+MOMENTS = 3
+SAFELY = 1e-9  # covers the rounding in a correction
+
+
+@inlined
+def _falls(polynomials: Array, degree: int) -> bool:
+    for k in range(degree):
+        polynomials[AIM, k] = (
+            -(k + 1)
+            * polynomials[REQUIRED, k + 1]
+            * (1 + SAFELY * math.copysign(1, polynomials[REQUIRED, k + 1]))
+        )
+    return degree > 0 and stays_non_negative(polynomials[AIM], degree - 1, 1.0, polynomials[WORK])
+
+
+@inlined
+def _moment(coefficients: Array, degree: int, length: float, order: int) -> float:
+    """The integral over [0, length] of p(r) r^order / order!."""
+    total = 0.0
+    for k in range(degree, -1, -1):
+        total = total * length + coefficients[k] / (k + order + 1)
+    return total * length ** (order + 1) / max(order, 1)
+
+
+@inlined
+def _reflect(source: Array, degree: int, result: Array) -> None:
+    """The coefficients of -p(1 - r)."""
+    for k in range(degree + 1):
+        result[k] = source[k]
+    for done in range(degree):
+        for k in range(degree - 1, done - 1, -1):
+            result[k] += result[k + 1]
+    for k in range(0, degree + 1, 2):
+        result[k] = -result[k]
+
+
+@inlined
+def _apart(sets: RowSets, block: Record, move: Record, scratch: Scratch, degree: int, step: float) -> float:
+    """How far the move's gain for `high` can lie above its gain for `low`."""
+    terms, total = scratch.terms, 0.0
+    for index in range(move.first_weight, move.last_weight):
+        weight = sets.weights[index].value * width(block) * step
+        state = sets.target[block.edge + sets.weights[index].offset]
+        for k in range(degree + 1):
+            there, here = terms[k, state], terms[k, block.row]
+            total += max(0.0, weight * (there[HIGH] - there[LOW] - (here[HIGH] - here[LOW])))
+    return total
+
+
+@kernel
+def _add_moments(
+    sets: RowSets, block: Record, move: Record, scratch: Scratch, degree: int, step: float, may_take: bool
+) -> bool:
+    """Add the moments of a move's defect: at most for `low`, and at least for `high` if it takes the move."""
+    polynomials, required = scratch.polynomials, scratch.polynomials[REQUIRED]
+    rounding = total = least = 0.0
+    for k in range(degree + 1):
+        rounding, total = rounding + 2 * polynomials[ROUNDING, k], total + required[k]
+        least = min(least, total)
+    if not (total < 0 and _falls(polynomials, degree)):
+        for order in range(MOMENTS):
+            scratch.moments[order, block.row, LOW] += (rounding - least) / ((order + 1) * max(order, 1))
+        return False
+    switch = min(max(root(required, degree, 1.0), 0.0), 1.0) if required[0] > 0 else 0.0
+    miss = abs(value_and_slope(required, degree, switch)[0]) if required[0] > 0 else 0.0
+    apart = _apart(sets, block, move, scratch, degree, step)
+    _reflect(required, degree, polynomials[WORK])
+    blur = 0.0
+    for k in range(degree + 1):
+        blur += 4 * (degree + 4) * EPSILON * 2.0**k * abs(required[k])
+    for order in range(MOMENTS):
+        moment = _moment(polynomials[WORK], degree, 1 - switch, order)
+        unit = (1 - switch) ** (order + 1) / ((order + 1) * max(order, 1))
+        scratch.moments[order, block.row, LOW] += moment + (blur + rounding) * unit + miss
+        if may_take:
+            scratch.moments[order, block.row, HIGH] += max(0.0, moment - (blur + rounding + apart) * unit)
+    return may_take
+
+
+@kernel
+def _note_moves(
+    sets: RowSets,
+    sheet: Record,
+    message: Array,
+    scratch: Scratch,
+    degree: int,
+    step: float,
+    loss: float,
+    doubt: float,
+    never_negative: bool,
+) -> tuple[int, int]:
+    """Note the moves that a change of `doubt` times the sizes could favour. Count them, and the switches."""
+    count = switches = 0
+    for index in range(sheet.first_block, sheet.last_block):
+        block = sets.blocks[index]
+        if is_exempt(block, message, never_negative):
+            continue
+        corner, part, is_free = sets.corners[block.corner], block.share * loss / 2, True
+        for number in range(corner.first_move, corner.last_move):
+            move = sets.moves[number]
+            if is_plainly_worse(sets, block, move, message, scratch.sums, degree, part / step, doubt):
+                continue
+            note = scratch.notes[count]
+            note.block, note.move, note.is_taken, count = index, number, False, count + 1
+            if not is_plainly_worse(sets, block, move, message, scratch.sums, degree, part / step, 0.0):
+                trace_gain(sets, block, move, message, scratch, degree, step, part)
+                note.is_taken = _add_moments(
+                    sets, block, move, scratch, degree, step, is_free and move.is_feasible != 0
+                )
+                is_free, switches = is_free and not note.is_taken, switches + 1
+    return count, switches
+
+
+@kernel
+def _spread(sets: RowSets, sheet: Record, scratch: Scratch, count: int, step: float, order: int) -> None:
+    """Add a matrix times one moment to the one before: the largest for `low`, the least for `high`."""
+    moments, stride = scratch.moments, WIDTH * scratch.moments.shape[1]
+    for state in range(sheet.rows):
+        place = (order - 1) * stride + WIDTH * state
+        store(
+            moments,
+            place,
+            load(moments, place) + shifted_row(sets, sheet, scratch, moments, order * stride, state),
+        )
+    for number in range(count):
+        note = scratch.notes[number]
+        block, move = sets.blocks[note.block], sets.moves[note.move]
+        for index in range(move.first_weight, move.last_weight):
+            weight = sets.weights[index].value * width(block) * step
+            target = sets.target[block.edge + sets.weights[index].offset]
+            rising, falling = (target, block.row) if weight > 0 else (block.row, target)
+            moments[order - 1, block.row, LOW] += abs(weight) * moments[order, rising, LOW]
+            moments[order - 1, block.row, SIZE] += abs(weight) * moments[order, rising, SIZE]
+            if note.is_taken:
+                moments[order - 1, block.row, HIGH] -= abs(weight) * moments[order, falling, HIGH]
+
+
+@kernel
+def correct(
+    sets: RowSets,
+    sheet: Record,
+    message: Array,
+    scratch: Scratch,
+    degree: int,
+    step: float,
+    loss: float,
+    doubt: float,
+    never_negative: bool,
+) -> tuple[int, float, float, float]:
+    """Take the switches' effect off the series' constant term, so that it holds at the step's end only.
+
+    Return the number of switches and, as parts of the sizes, the largest correction (which must not
+    exceed `doubt`) and the largest and the mean width that the corrections add. All states that are
+    not zero must be at one level.
+    """
+    moments, states = scratch.moments, sheet.rows
+    add_up(scratch, states, degree)
+    for state in range(states):
+        for order in range(MOMENTS):
+            size = message[state].size if order == MOMENTS - 1 else 0.0
+            store(moments, WIDTH * (order * moments.shape[1] + state), lanes(0.0, 0.0, size, 0.0))
+    count, switches = _note_moves(sets, sheet, message, scratch, degree, step, loss, doubt, never_negative)
+    _spread(sets, sheet, scratch, count, step, 2)
+    _spread(sets, sheet, scratch, count, step, 1)
+    last = growth = 0.0
+    for state in range(states):
+        if moments[1, state, SIZE] > 0:
+            last = max(last, moments[2, state, LOW] / message[state].size)
+            growth = max(growth, moments[1, state, SIZE] / message[state].size)
+    tail = last * growth**3 / 3 * math.exp(growth) if growth < 100 else math.inf
+    largest = widest = total = 0.0
+    for state in range(states):
+        size = message[state].size
+        if size > 0:
+            correction = load(moments, WIDTH * state)
+            low = (lane(correction, LOW) + tail * size) * (1 + SAFELY)
+            high = max(lane(correction, HIGH) - SAFELY * low, 0.0)
+            scratch.terms[0, state, LOW] -= low
+            scratch.terms[0, state, HIGH] -= high
+            largest, widest, total = (
+                max(largest, low / size),
+                max(widest, (low - high) / size),
+                total + (low - high) / size,
+            )
+    return switches, largest if tail < math.inf else math.inf, widest, total / states

@@ -1,0 +1,94 @@
+"""Four floats that the processor adds or multiplies at once. numba does not find this by itself."""
+
+import operator
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INDEX = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_LANES = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The floats from a flat index on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _LANES(array, numba.int64), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.int64, _LANES), generate
+
+
+def _vector(builder: Any, values: Any) -> Any:
+    vector = ir.Constant(_VECTOR, ir.Undefined)
+    for place, value in enumerate(values):
+        vector = builder.insert_element(vector, value, _INDEX(place))
+    return vector
+
+
+@intrinsic
+def lanes(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return _LANES(*[numba.float64] * WIDTH), lambda _, builder, __, arguments: _vector(builder, arguments)
+
+
+@intrinsic
+def lane(_: Any, values: Any, place: Any) -> Any:
+    return numba.float64(_LANES, numba.int64), lambda _, builder, __, arguments: builder.extract_element(
+        *arguments
+    )
+
+
+@intrinsic
+def none_negative(_: Any, values: Any) -> Any:
+    """False for NaN too."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        failing = builder.fcmp_unordered("<", arguments[0], ir.Constant(_VECTOR, None))
+        return cgutils.is_null(builder, builder.bitcast(failing, ir.IntType(WIDTH)))
+
+    return numba.boolean(_LANES), generate
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: _LANES if right == _LANES and left in (_LANES, numba.float64) else None
+
+    @lower_builtin(operation, _Lanes, _Lanes)
+    @lower_builtin(operation, numba.float64, _Lanes)
+    def generate(_: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = arguments
+        spread = left if signature.args[0] == _LANES else _vector(builder, [left] * WIDTH)
+        return getattr(builder, instruction)(spread, right)
+
+
+# These work on two lanes, or on a float and lanes.
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
