@@ -1,7 +1,8 @@
 """Feeds each statement to the LALR parser, deciding on the way which words are keywords."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from lark import UnexpectedToken
@@ -13,7 +14,7 @@ from icthmc_dsl.syntax.expressions import Node
 from icthmc_dsl.syntax.grammar import lark_parser, literals
 from icthmc_dsl.syntax.mistakes import END, explain, salvage
 from icthmc_dsl.syntax.queries import Request
-from icthmc_dsl.syntax.tokens import Sentence, sentences, tokenise
+from icthmc_dsl.syntax.tokens import NEWLINE, Sentence, sentences, tokenise
 
 # `not`, `ever`, `always` and `time` stand where a name could. Before one of these, they are that name.
 _AFTER_A_NAME = {"at", "during", "in", "[", "<", "<=", "=", "!=", ">=", ">"}
@@ -23,20 +24,40 @@ _AFTER_A_NAME = {"at", "during", "in", "[", "<", "<=", "=", "!=", ">=", ">"}
 class Document:
     statements: tuple[Node, ...]
     comments: tuple[Token, ...]
-    diagnostics: tuple[Diagnostic, ...]  # one for each `Broken` statement
+    diagnostics: tuple[Diagnostic, ...]  # at least one for each `Broken` statement
+    sentences: tuple[Sentence, ...]  # the tokens of each statement, with keywords told from names
 
 
 def parse(text: str, file: str = "<text>") -> Document:
     lines = list(tokenise(text, file))
     statements, diagnostics = [], []
-    for sentence in sentences(lines):
+    parts = tuple(sentences(lines))
+    for sentence in parts:
         try:
             statements.append(_parse(sentence, "statement"))
         except ModelError as mistake:
             statements.append(salvage(sentence))
-            diagnostics += mistake.diagnostics
+            diagnostics += [*mistake.diagnostics, *_in_later_entries(sentence, mistake.diagnostics[0])]
     comments = (token for line in lines for token in line[-2:] if token.type == "COMMENT")
-    return Document(tuple(statements), tuple(comments), tuple(diagnostics))
+    return Document(tuple(statements), tuple(comments), tuple(diagnostics), parts)
+
+
+def _in_later_entries(sentence: Sentence, first: Diagnostic) -> Iterator[Diagnostic]:
+    """In braces, each line after the one with a mistake is tried on its own."""
+    tokens, texts = sentence.tokens, [token.text for token in sentence.tokens]
+    if sentence.unclosed or "{" not in texts or texts[-1] != "}":
+        return
+    ends = [place for place, token in enumerate(tokens) if token.type == NEWLINE]
+    for begin, end in pairwise([*ends, len(tokens) - 1]):
+        entry = tokens[begin + 1 : end]
+        if entry and entry[0].span.line > first.line:
+            try:
+                _parse(
+                    Sentence([*tokens[: texts.index("{") + 1], *entry, tokens[-1]], [], sentence.depth),
+                    "statement",
+                )
+            except ModelError as mistake:
+                yield from (found for found in mistake.diagnostics if found.line > first.line)
 
 
 def parse_request(text: str, file: str) -> Request:
@@ -63,13 +84,15 @@ def _parse(sentence: Sentence, start: str) -> Any:
     parser: Any = lark_parser().parse_interactive("", start=start)
     last, keywords = sentence.tokens[-1].span, literals()
     tokens = [*sentence.tokens, Token(END, "", last._replace(column=last.end, end=last.end + 1))]
+    taken = list(sentence.tokens)
     for place, token in enumerate(tokens):
         if token.type == "NAME" and token.text in keywords:
-            token = _as_keyword_or_name(token, tokens[place + 1], parser.choices())
+            token = taken[place] = _as_keyword_or_name(token, tokens[place + 1], parser.choices())
         try:
             result = parser.feed_token(token)
         except UnexpectedToken:
             raise ModelError(explain(sentence, tokens, place, parser.accepts())) from None
+    sentence.tokens = taken
     return result
 
 

@@ -1,0 +1,1 @@
+"""Support for editors. The language server needs pygls, and the lexer Pygments."""

@@ -1,0 +1,43 @@
+"""Writing a file so that nobody ever finds half of it."""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Text is written as UTF-8. An existing file keeps its mode, and a link its target. Raises OSError."""
+    data = content.encode() if isinstance(content, str) else content
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+        Path(path).write_bytes(data)
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".icm-{os.urandom(8).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            _inherit(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as failure:
+        raise OSError(failure.errno, failure.strerror, os.fspath(path)) from None  # not the draft's name
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _inherit(target: Path, draft: Path) -> None:
+    try:
+        old = target.stat()
+    except FileNotFoundError:
+        return
+    if not os.access(target, os.W_OK):  # renaming would get round the protection
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):
+            os.chown(draft, -1, old.st_gid)
+            os.chown(draft, old.st_uid, -1)
+    shutil.copymode(target, draft)
