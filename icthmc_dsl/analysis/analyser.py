@@ -9,7 +9,7 @@ import numpy as np
 
 from icthmc_dsl.analysis import observations, unsupported
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
-from icthmc_dsl.analysis.joint import Statements, joint_set
+from icthmc_dsl.analysis.joint import Statements, project
 from icthmc_dsl.analysis.outputs import output
 from icthmc_dsl.analysis.queries import query
 from icthmc_dsl.analysis.recodings import recodings
@@ -17,11 +17,12 @@ from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
 from icthmc_dsl.analysis.silences import Silences
 from icthmc_dsl.analysis.states import is_faulty, number_states
 from icthmc_dsl.analysis.tables import function_values
+from icthmc_dsl.analysis.undeclared import once_each
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
 from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.model.chain import Chain
-from icthmc_dsl.model.joint import Projection, layout
+from icthmc_dsl.model.joint import layout
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
@@ -89,7 +90,7 @@ def examine(
         settle(function.name, namespace.attempt(function_values, function, namespace), namespace)
     draft = _specification(by_type, _chain(by_type, chain, namespace), file, namespace)
     silences = Silences.of(document.comments)
-    found = silences.filter(dict.fromkeys([*namespace.diagnostics, *silences.mistakes]))
+    found = silences.filter(dict.fromkeys([*once_each(statements, namespace), *silences.mistakes]))
     diagnostics = sorted(found, key=lambda d: (d.line, d.column))
     return Analysis(tuple(diagnostics), statements, silences, draft, namespace)
 
@@ -121,12 +122,10 @@ def _define_states(by_type: _ByType, file: str, namespace: Namespace) -> None:
 
 
 def _chain(by_type: _ByType, given: Chain | None, namespace: Namespace) -> Chain:
-    broken = {statement.keyword for statement in by_type[st.Broken]}
     statements = Statements(
-        by_type[st.Param], by_type[st.Rate], by_type[st.Initial], by_type[st.Constraint], broken
+        by_type[st.Param], by_type[st.Rate], by_type[st.Initial], by_type[st.Constraint], by_type[st.Broken]
     )
-    projection = Projection(joint_set(statements, given.rates if given else None, namespace))
-    namespace.diagnostics += projection.diagnostics
+    projection = project(statements, given.rates if given else None, namespace)
     rates = given.rates if given and not statements.constraints else layout.rate_rows(projection)
     initial = layout.initial_row(projection)
     exact = given.exact.copy() if given else np.zeros(len(namespace.states), dtype=bool)

@@ -8,12 +8,23 @@ from icthmc_dsl.diagnostics.catalogue import names, numbers, polytopes
 from icthmc_dsl.model import arithmetic
 from icthmc_dsl.model.expression import Expression, operate
 from icthmc_dsl.model.loops import FIRST, LAST, Frame, Lookup, Term
-from icthmc_dsl.syntax.expressions import Call, Comparison, Indexed, Infix, Name, Node, Number, Unary, is_word
+from icthmc_dsl.syntax.expressions import (
+    Call,
+    Comparison,
+    Indexed,
+    Infix,
+    Name,
+    Node,
+    Number,
+    Unary,
+    Vector,
+    is_word,
+)
 
 _PI = Fraction("3.1415926535897932384626433832795028841971693993751")
 _OF_ONE = ("exp", "log", "sqrt", "abs", "floor")
 _OF_SEVERAL = ("min", "max")
-_WORDS = ("pi", "infinity", "first", "last")
+NUMBER_WORDS = ("pi", "infinity", "first", "last")
 
 
 def formula(node: Node, scope: Scope) -> Expression:
@@ -33,6 +44,8 @@ def formula(node: Node, scope: Scope) -> Expression:
             return _comparison(node, scope)
         case Call():
             return _call(node, scope)
+        case Vector(items=(_, _)):
+            raise ModelError(numbers.interval_as_number(node.span))
     raise ModelError(names.wrong_form(node.span, "a number"))
 
 
@@ -69,7 +82,7 @@ def is_number_word(node: Node, word: str, scope: Scope) -> bool:
 
 
 def _named(name: Name, scope: Scope) -> Expression:
-    if name.text not in _WORDS or not is_number_word(name, name.text, scope):
+    if name.text not in NUMBER_WORDS or not is_number_word(name, name.text, scope):
         return scope.lookup(name, Kind.NUMBER)
     if name.text == "infinity":
         raise ModelError(numbers.infinite_value(name.span))

@@ -1,24 +1,26 @@
 """Gathers the clauses on rates, parameters and the initial distribution, and numbers their unknowns."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from icthmc_dsl.analysis.clauses import constraint_clauses, initial_clauses, rate_clauses
+from icthmc_dsl.analysis.doubts import Doubts
 from icthmc_dsl.analysis.linear import Keys
 from icthmc_dsl.analysis.parameters import parameter_clauses
 from icthmc_dsl.analysis.repeats import repeats
 from icthmc_dsl.analysis.scope import Namespace
-from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.diagnostics.catalogue import chain
 from icthmc_dsl.model.arrays import Ints, ranges
 from icthmc_dsl.model.expression import Variable
-from icthmc_dsl.model.joint import CONSTANT, Clause, Joint, Role, Term
+from icthmc_dsl.model.joint import CONSTANT, Clause, Joint, Projection, Role, Term
 from icthmc_dsl.model.loops import Frame
 from icthmc_dsl.model.rows import Rows
 from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.expressions import Node
 
 
 @dataclass(frozen=True)
@@ -27,40 +29,57 @@ class Statements:
     rates: Sequence[st.Rate]
     initial: Sequence[st.Initial]
     constraints: Sequence[st.Constraint]
-    broken: Collection[str]  # the keywords of those that could not be read
-
-
-def joint_set(statements: Statements, given: Rows | None, namespace: Namespace) -> Joint:
-    """Where a mistake leaves part of the story untold, only the plain clauses of that part are kept."""
-    parameters = parameter_clauses(statements.parameters, namespace)
-    keys, rates, count = Keys.of(namespace), [], 0
-    for statement in statements.rates:
-        rates.append(namespace.attempt(rate_clauses, statement, count, namespace))
-        count += sum(clause.subjects.size for clause in rates[-1] or ())
-    rates += [[_from_matrices(given, keys)]] if given else []
-    initial = [namespace.attempt(initial_clauses, s, namespace) for s in statements.initial]
-    constraints = [namespace.attempt(constraint_clauses, s, namespace) for s in statements.constraints]
-    is_whole = namespace.has_all_states and all(constraints) and len(parameters) == len(statements.parameters)
-    is_whole &= not {"", "constraint", "param"}.intersection(statements.broken)
-    on_rates: list[list[Clause]] = []
-    on_initial: list[list[Clause]] = []
-    for group in filter(None, constraints):
-        (on_initial if (_named(group) >= keys.initial(_FIRST)).any() else on_rates).append(group)
-    clauses = [*parameters, *_kept(rates, on_rates, is_whole and "rate" not in statements.broken, namespace)]
-    start = _kept(initial, on_initial, is_whole and "initial" not in statements.broken, namespace)
-    if (
-        start
-        and is_whole
-        and all(initial)
-        and "initial" not in statements.broken
-        and not _twice(initial, namespace)
-    ):
-        start.append(_total(start, bool(initial), keys))
-    return _numbered([*clauses, *start], keys, namespace)
+    broken: Sequence[st.Broken]
 
 
 _FIRST = np.zeros(1, dtype=np.int64)
-_Groups = Sequence[list[Clause] | None]  # the clauses of each statement; None after a mistake
+_Stated = Sequence[tuple[Node | None, list[Clause] | None]]  # each statement's clauses; None after a mistake
+
+
+def project(statements: Statements, given: Rows | None, namespace: Namespace) -> Projection:
+    """Notes the mistakes. A wrong number stops a projection, so a second looks for others without it."""
+    parameters = parameter_clauses(statements.parameters, namespace)
+    stated = _stated(statements, given, namespace)
+    projection = Projection(_joint(parameters, stated, namespace))
+    namespace.diagnostics += projection.diagnostics
+    if (wrong := projection.wrong_statements) and wrong.isdisjoint(clause.span for clause in parameters):
+        stated = [(s, None if s and s.span in wrong else group) for s, group in stated]
+        namespace.diagnostics += Projection(_joint(parameters, stated, namespace)).diagnostics
+    return projection
+
+
+def _stated(statements: Statements, given: Rows | None, namespace: Namespace) -> _Stated:
+    stated: list[tuple[Node | None, list[Clause] | None]] = []
+    count = 0
+    for statement in statements.rates:
+        stated.append((statement, namespace.attempt(rate_clauses, statement, count, namespace)))
+        count += sum(clause.subjects.size for clause in stated[-1][1] or ())
+    stated += [(None, [_from_matrices(given, Keys.of(namespace))])] if given else []
+    stated += [(s, namespace.attempt(initial_clauses, s, namespace)) for s in statements.initial]
+    stated += [(s, namespace.attempt(constraint_clauses, s, namespace)) for s in statements.constraints]
+    return [*stated, *((statement, None) for statement in statements.broken)]
+
+
+def _joint(parameters: Sequence[Clause], stated: _Stated, namespace: Namespace) -> Joint:
+    """Where a mistake leaves part of the story untold, only the plain clauses of that part are kept."""
+    keys, doubts = Keys.of(namespace), Doubts(namespace)
+    for statement, group in stated:
+        if statement and group is None:
+            doubts.add_statement(statement)
+    _check_repeats([group for _, group in stated if group and not group[0].is_relation], doubts, namespace)
+    on_initial = {s.span for s, group in stated if s and group and _is_on_initial(s, group, keys)}
+    kept = doubts.spare([group for _, group in stated if group])
+    start = [clause for clause in kept if clause.span in on_initial]
+    if start and not doubts.has_initial:
+        start.append(_total(start, any(isinstance(s, st.Initial) for s, _ in stated), keys))
+    rates = [clause for clause in kept if clause.span not in on_initial]
+    return _numbered([*parameters, *rates, *start], keys, namespace)
+
+
+def _is_on_initial(statement: Node, clauses: Sequence[Clause], keys: Keys) -> bool:
+    if isinstance(statement, st.Constraint):
+        return bool((_named(clauses) >= keys.initial(_FIRST)).any())
+    return isinstance(statement, st.Initial)
 
 
 def _from_matrices(rows: Rows, keys: Keys) -> Clause:
@@ -70,22 +89,16 @@ def _from_matrices(rows: Rows, keys: Keys) -> Clause:
     return Clause(Role.BOUNDS, span, span, keys.edge(rows.source, rows.target)[:, None], forms)
 
 
-def _kept(definitions: _Groups, constraints: _Groups, is_whole: bool, namespace: Namespace) -> list[Clause]:
-    twice = _twice(definitions, namespace)
-    namespace.diagnostics += twice
-    clauses = [clause for group in (*definitions, *constraints) for clause in group or ()]
-    return clauses if is_whole and all(definitions) and not twice else [c for c in clauses if c.is_plain]
-
-
-def _twice(definitions: _Groups, namespace: Namespace) -> list[Diagnostic]:
-    groups, states, found = [group for group in definitions if group], namespace.states, []
+def _check_repeats(groups: Sequence[list[Clause]], doubts: Doubts, namespace: Namespace) -> None:
+    states = namespace.states
     for later, earlier, key in repeats([np.concatenate([c.subjects.ravel() for c in g]) for g in groups]):
         (source,), (target,) = Keys.of(namespace).ends(np.array([key]))
         what = f"the rate `{states[source]} -> " if source < len(states) else "`initial "
-        found.append(
+        namespace.diagnostics.append(
             chain.stated_twice(groups[later][0].span, f"{what}{states[target]}`", groups[earlier][0].span)
         )
-    return found
+        for clause in groups[later]:
+            doubts.add_keys(clause.subjects.ravel())
 
 
 def _terms(clauses: Sequence[Clause]) -> Iterator[Term]:

@@ -51,6 +51,7 @@ class NotYetDefined(ModelError):
 class Namespace:
     symbols: dict[str, Symbol] = field(default_factory=dict)
     faulty: set[str] = field(default_factory=set)  # names whose declarations have mistakes
+    undeclared: dict[Span, str] = field(default_factory=dict)  # the names that were looked up in vain
     states: Sequence[str] = ()
     parameters: Sequence[str] = ()
     are_states_numbered: bool = False
@@ -119,9 +120,10 @@ class Scope:
         wanted = " or ".join(kind.value for kind in kinds)
         if symbol:
             return names.wrong_kind(name.span, name.text, symbol.kind.value, wanted)
+        self.namespace.undeclared[name.span] = name.text
         known = [text for text, s in {**self.variables, **self.namespace.symbols}.items() if s.kind in kinds]
         words = {
-            Kind.NUMBER: ["pi", "first", "last"],
+            Kind.NUMBER: ["pi", "first", "last", "infinity"],
             Kind.SET: ["states", "observations"],
             Kind.OUTPUT: ["state"],
         }

@@ -33,7 +33,9 @@ def lint_text(
     # In a model with errors, what is unused or unreachable may only seem so.
     if not any(each.severity == "error" for each in found):
         found += analysis.silences.filter(_rules(analysis, data))
-    return _thinned(sorted(found, key=lambda each: (each.file != file, each.line, each.column)))
+    return _thinned(
+        sorted(found, key=lambda each: (each.file != file, each.severity == "note", each.line, each.column))
+    )
 
 
 def _rules(analysis: Analysis, data: Data | None) -> Iterator[Diagnostic]:

@@ -1,13 +1,41 @@
 """Names that are unknown, repeated or of the wrong kind."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, error
-from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, did_you_mean, listing
+
+_DECLARATIONS = {
+    "a state": "states {}",
+    "a family": "states {}[0..10]",
+    "a set": "set {} = {{...}}",
+    "a function": "function {} {{ ... }}",
+    "a number": "const {} = ...",
+    "an output": "output {} {{ ... }}",
+}
+
+
+def _declaring(name: str, wanted: str) -> str:
+    spelt = name if name.isidentifier() else f'"{name}"'
+    form = next((form for kind, form in _DECLARATIONS.items() if wanted.startswith(kind)), "")
+    return f"declare it, as in `{form.format(spelt)}`" if form else "declare it, or correct the spelling"
+
+
+def undeclared(span: Span, name: str, known: Iterable[str]) -> Diagnostic:
+    hint = did_you_mean(name, known) or _declaring(name, "")
+    return error("unknown-name", span, f"`{name}` is not declared", hint)
+
+
+def also_used(found: Diagnostic, lines: Sequence[int]) -> Diagnostic:
+    if not lines:
+        return found
+    shown = ", ".join(map(str, lines[:MOST_LISTED])) + ", ..." * (len(lines) > MOST_LISTED)
+    return replace(found, message=f"{found.message}; it is also used on line{'s' * (len(lines) > 1)} {shown}")
 
 
 def unknown_name(span: Span, name: str, wanted: str, known: Iterable[str]) -> Diagnostic:
-    hint = did_you_mean(name, known) or f"declare it, or write {wanted} that the model has"
+    hint = did_you_mean(name, known) or _declaring(name, wanted)
     return error("unknown-name", span, f"expected {wanted}, but `{name}` is not declared", hint)
 
 

@@ -21,12 +21,17 @@ def infinite_value(span: Span) -> Diagnostic:
 
 
 def unknown_function(span: Span, name: str, known: Sequence[str]) -> Diagnostic:
-    hint = did_you_mean(name, known) or f"use {listing(known, 'or')}"
+    hint = did_you_mean(name, [*known, "sum", "rate", "exit", "initial"]) or f"use {listing(known, 'or')}"
     return error("unknown-function", span, f"`{name}` is not a function of numbers", hint)
 
 
 def wrong_argument_count(span: Span, name: str) -> Diagnostic:
     return error("wrong-argument-count", span, f"`{name}` takes one argument", f"write `{name}(x)`")
+
+
+def interval_as_number(span: Span) -> Diagnostic:
+    hint = "to give a rate, a parameter or an initial probability an interval, write `in [l, u]` without `=`"
+    return error("wrong-form", span, "expected one number, but this is an interval", hint)
 
 
 def not_an_index(span: Span, value: SupportsFloat) -> Diagnostic:

@@ -50,12 +50,20 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
     hint = f"write it like `{example}`" if example else f"write {choices} here"
     if _LOOKALIKES.get(found) in signs:
         hint = f"write `{_LOOKALIKES[found]}`"
+    elif found.isidentifier() and span.text[: span.column - 1][-1:].isdigit():
+        hint = f"write `* {found}` to multiply; a number takes no unit"
     suggestion = did_you_mean(found, signs) if found.isidentifier() else ""
     return error("unexpected-text", span, f"expected {choices}, but {seen}", suggestion or hint)
 
 
 def unknown_statement(span: Span, word: str, keywords: Sequence[str]) -> Diagnostic:
     hint = did_you_mean(word, keywords) or f"begin with one of: {', '.join(keywords)}; or `#` for a comment"
+    if word in ("/", "%"):
+        hint = "a comment begins with `#`"
+    elif word in (")", "]", "}"):
+        hint = "remove it, or open the bracket that it closes"
+    elif span.text[span.end - 1 :].lstrip().startswith("->"):
+        hint = f"a transition begins with `rate`, as in `{_EXAMPLES['rate']}`"
     return error("unknown-statement", span, f"no statement begins with `{word}`", hint)
 
 
@@ -87,4 +95,6 @@ def stray_character(span: Span, character: str) -> Diagnostic:
     shown = f"`{character}`" if character.isprintable() else code_point
     plain = _LOOKALIKES.get(character)
     hint = f"write `{plain}`" if plain else "remove it; a name that contains it needs double quotes"
+    if character == ";":
+        hint = "remove it; a statement ends with its line"
     return error("stray-character", span, f"{shown} has no meaning here", hint)

@@ -7,6 +7,7 @@ from typing import SupportsFloat
 
 MOST_LISTED = 8
 MOST_COMPARED = 5000
+_ELSEWHERE = {"inf": "infinity", "ln": "log", "gaussian": "normal", "where": "if", "by": "step"}
 
 
 def number(value: SupportsFloat) -> str:
@@ -24,5 +25,6 @@ def listing(names: Sequence[str], last: str = "and", total: int | None = None) -
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suggestion, or "" if nothing comes close."""
     spellings = {name.casefold(): name for name in islice(known, MOST_COMPARED)}
-    close = get_close_matches(word.casefold(), spellings, n=1)
+    ours = _ELSEWHERE.get(word.casefold())
+    close = [ours] if ours and ours in spellings else get_close_matches(word.casefold(), spellings, n=1)
     return f"did you mean `{spellings[close[0]]}`?" if close else ""

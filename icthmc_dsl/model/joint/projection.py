@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits, polytopes
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.joint import checks
@@ -37,8 +37,12 @@ class Projection:
         self.diagnostics: list[Diagnostic] = []
         self._cores: dict[tuple[int, ...], Component] = {}
         self._links: Links | None = None
+        self.wrong_statements: set[Span] = set()  # those with a number that stopped the projection
         for clause in joint.clauses:
+            known = len(self.diagnostics)
             self._attempt(checks.check_numbers, clause, joint)
+            if len(self.diagnostics) > known:
+                self.wrong_statements.add(clause.span)
         if self.diagnostics:
             return
         for clause in (clause for clause in joint.clauses if clause.is_plain):

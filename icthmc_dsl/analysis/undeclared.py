@@ -1,0 +1,46 @@
+"""Makes one message of each undeclared name, however often it is used and whatever stands before it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from icthmc_dsl.analysis.formulas import NUMBER_WORDS
+from icthmc_dsl.analysis.mentions import nodes_in
+from icthmc_dsl.analysis.scope import Namespace
+from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.syntax import expressions as ex
+from icthmc_dsl.syntax import statements as st
+
+_WITHOUT_LABELS = (st.Rate, st.Initial, st.Constraint, st.Const, st.Param, st.Set, st.Function)
+_WORDS = {*NUMBER_WORDS, "states", "observations", "else"}
+
+
+def once_each(statements: Sequence[ex.Node], namespace: Namespace) -> list[Diagnostic]:
+    """The namespace's diagnostics. Analysis leaves a statement at its first mistake, so this reads on."""
+    uses: dict[str, dict[Span, Diagnostic | None]] = defaultdict(dict)
+    kept = []
+    for found in namespace.diagnostics:
+        if found.code == "unknown-name" and found.span in namespace.undeclared:
+            uses[namespace.undeclared[found.span]][found.span] = found
+        else:
+            kept.append(found)
+    if any(found.code == "no-states" for found in kept):
+        return kept
+    for name in _later_names(statements, namespace) if uses else ():
+        uses[name.text].setdefault(name.span, None)
+    for text, places in uses.items():
+        first, *others = sorted(places, key=lambda span: (span.line, span.column))
+        found = places[first] or names.undeclared(first, text, namespace.symbols)
+        kept.append(names.also_used(found, sorted({span.line for span in others} - {first.line})))
+    return kept
+
+
+def _later_names(statements: Sequence[ex.Node], namespace: Namespace) -> Iterator[ex.Name]:
+    known = {*namespace.symbols, *namespace.faulty, *_WORDS}
+    for statement in (s for s in statements if isinstance(s, _WITHOUT_LABELS)):
+        nodes = list(nodes_in([statement]))
+        written = [node for node in nodes if isinstance(node, ex.Name)]
+        if any(name.span in namespace.undeclared for name in written):
+            own = {node.variable.text for node in nodes if isinstance(node, ex.Binding)}
+            own |= {node.name.text for node in nodes if isinstance(node, ex.Call | ex.Named)}
+            yield from (name for name in written if name.text not in known and name.text not in own)
