@@ -1,5 +1,6 @@
 """The Python interface: text to a model, and a model to results."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -16,6 +17,7 @@ from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, QueryResult, Results
+from icthmc_dsl.simulation import Covariate, Times, simulate
 
 __all__ = [
     "Diagnostic",
@@ -60,6 +62,24 @@ class Model:
         with Progress(progress) as shown:
             answers = self._answer(observations.cohort, cases, tol, jobs, shown) if cases else []
         return Results(observations, cases, answers, tol)
+
+    def simulate(
+        self,
+        subjects: int,
+        times: Times,
+        seed: int = 0,
+        covariates: Mapping[str, Covariate] | None = None,
+        hidden: bool = False,
+    ) -> dict[str, Any]:
+        """A cohort drawn from one member of the model, as a dict of columns that `run` reads.
+
+        `times` is a list, or text such as "0..10 step 0.5". Each covariate takes a number, a list that
+        is dealt out to the subjects, or a range such as "40..70". `hidden` adds a `true_state` column.
+        Standard error says which rates were used. Raises ValueError for wrong arguments.
+        """
+        drawn = simulate(self._specification, subjects, times, seed, covariates or {}, hidden)
+        print(drawn.description, file=sys.stderr)
+        return drawn.columns
 
     def plan(self, data: Data | None = None) -> str:
         """What `run` would do, as text: the rows, each query's steps and the size of the work."""

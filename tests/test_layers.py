@@ -10,8 +10,14 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "icthmc_dsl"
-ORDER = "grammar diagnostics syntax polytope model analysis data linter plan engine report editor api cli"
-HOMES = {"lark": "syntax", "cvxpy": "polytope", "sympy": "analysis", "numba": "engine"}
+ORDER = "grammar diagnostics syntax polytope model analysis simulation data linter plan engine report editor api cli"
+HOMES = {
+    "lark": "syntax",
+    "cvxpy": "polytope",
+    "sympy": "analysis",
+    "numba": "engine",
+    "matplotlib": "report",
+}
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")
 
 

@@ -16,13 +16,17 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="FILE", help="a CSV table, in place of the model's `data` line")
+    add_assignments(parser, "--set", "override a `const`")
+
+
+def add_assignments(parser: argparse.ArgumentParser, option: str, effect: str) -> None:
     parser.add_argument(
-        "--set",
+        option,
         metavar="NAME=VALUE",
         type=_assignment,
         action="append",
         default=[],
-        help="override a `const`; may be repeated",
+        help=f"{effect}; may be repeated",
     )
 
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from icthmc_dsl.cli import options
+from icthmc_dsl.cli import options, plot
 from icthmc_dsl.cli.status import Exit
 
 if TYPE_CHECKING:
@@ -20,11 +20,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=("table", "csv", "json"), default="table", help="(default: table)"
     )
+    plot.configure(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
     from icthmc_dsl.api import check_settings
 
+    plot.check(arguments)
     try:
         check_settings(arguments.tol, arguments.jobs)
     except ValueError as failure:
@@ -35,6 +37,8 @@ def execute(arguments: argparse.Namespace) -> Exit:
     sys.stdout.flush()
     for message in _messages(results):
         print(message, file=sys.stderr)
+    if arguments.plot:
+        plot.write(results, arguments)
     return Exit.SHORTFALL if results.count("impossible") or results.count("loose") else Exit.DONE
 
 

@@ -110,6 +110,13 @@ class Results(Mapping[str, QueryResult]):
         """How many rows are "ok", "partial", "impossible" or "loose"."""
         return sum(int(np.count_nonzero(a.status == Status[status.upper()])) for a in self._answers)
 
+    def plot(self, *queries: str, subject: str | None = None) -> Any:
+        """A matplotlib figure of the named queries, or of all; of one subject, or of the whole cohort."""
+        from icthmc_dsl.report.plots import draw
+
+        chosen = [(self[name]._cases, self[name].columns) for name in queries or self]
+        return draw(chosen, self._observations.cohort, None, subject)
+
     def to_table(self) -> str:
         """Aligned text, with the bounds rounded outwards."""
         return to_table(self.columns, self._tol)

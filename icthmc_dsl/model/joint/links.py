@@ -190,15 +190,17 @@ class Links:
         return Component(self.joint, sorted(unknowns), relations)
 
 
-def components(joint: Joint) -> Iterator[Component]:
+def components(joint: Joint, among: Bools | None = None) -> Iterator[Component]:
     """The independent parts of the joint set, ties included, each built only when it is reached.
 
     Every unknown is in the `unknowns` of just one. With covariates, pass `joint.at(...)`.
+    `among` keeps only the parts that hold one of these unknowns.
     """
     links = Links(joint)
     unknowns, cores = links.touches
     label = connect(len(links.core), unknowns, cores)[links.core]
     members = Members(label[: joint.size], np.arange(joint.size))
     relations = Members(label[links.relations.labels], links.relations.values)
-    for each in np.union1d(members.labels, relations.labels).tolist():
+    labels = np.union1d(members.labels, relations.labels) if among is None else label[: joint.size][among]
+    for each in np.unique(labels).tolist():
         yield Component(joint, members[each], relations[each])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import special
@@ -57,6 +58,14 @@ class Continuous(Distribution):
             total = np.logaddexp(total, self._log_inside(points) + np.log(weight / 2))
         return total + np.log(high - low)
 
+    def _draw(self, random: Generator, count: int) -> Floats:
+        raise NotImplementedError
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        """A draw that rounds to an end of the support would have no density, or an infinite one."""
+        low, high = self.support
+        return np.clip(self._draw(random, count), max(low + 1e-300, -1e300), min(high - 2.0**-53, 1e300))
+
 
 def _at_end(shape: Parameter, log_factor: Parameter) -> Floats:
     """The limit of factor * x^(shape - 1) at 0."""
@@ -80,6 +89,9 @@ class LogNormal(Continuous):
         z = (np.log(points) - self.meanlog) / self.sdlog
         return log_ndtr(z), log_ndtr(-z)
 
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return random.lognormal(self.meanlog, self.sdlog, count)
+
 
 def _hazard_tails(hazard: Floats, log_hazard: Floats) -> Tails:
     return np.where(log_hazard < -40, log_hazard, log_complement(-hazard)), -hazard
@@ -97,6 +109,9 @@ class Exponential(Continuous):
 
     def _tails(self, points: Floats) -> Tails:
         return _hazard_tails(self.rate * points, np.log(self.rate) + np.log(points))
+
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return random.standard_exponential(count) / self.rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +133,9 @@ class Weibull(Continuous):
     def _log_hazard(self, points: Floats) -> Floats:
         return self.shape * (np.log(points) - np.log(self.scale))
 
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return random.weibull(self.shape, count) * self.scale
+
 
 @dataclass(frozen=True, eq=False)
 class Gamma(Continuous):
@@ -132,6 +150,9 @@ class Gamma(Continuous):
 
     def _tails(self, points: Floats) -> Tails:
         return special.gamma_tails(self.shape, self.rate * points)
+
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return random.standard_gamma(self.shape, count) / self.rate
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +170,9 @@ class Beta(Continuous):
 
     def _tails(self, points: Floats) -> Tails:
         return special.beta_tails(self.a, self.b, points, 1 - points)
+
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return random.beta(self.a, self.b, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +202,9 @@ class StudentT(Continuous):
         inner = log_complement(outer)
         return np.where(offset < 0, outer, inner), np.where(offset < 0, inner, outer)
 
+    def _draw(self, random: Generator, count: int) -> Floats:
+        return self.loc + self.scale * random.standard_t(self.df, count)
+
 
 @dataclass(frozen=True, eq=False)
 class Uniform(Distribution):
@@ -196,3 +223,6 @@ class Uniform(Distribution):
     def log_probability(self, ranges: Ranges) -> Floats:
         overlap = np.minimum(ranges.high, self.high) - np.maximum(ranges.low, self.low)
         return possible(np.log(overlap) - np.log(self.high - self.low), overlap > 0)
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        return random.uniform(self.low, self.high, count)

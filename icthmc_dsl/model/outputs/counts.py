@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.outputs import special
@@ -65,6 +66,9 @@ class Poisson(Count):
     def _tails(self, counts: Floats) -> Tails:
         return special.gamma_tails(counts, self.mean)[::-1]
 
+    def sample(self, random: Generator, count: int) -> Floats:
+        return random.poisson(self.mean, count).astype(np.float64)
+
 
 @dataclass(frozen=True, eq=False)
 class Binomial(Count):
@@ -80,6 +84,9 @@ class Binomial(Count):
     def _tails(self, counts: Floats) -> Tails:
         return special.beta_tails(counts, self.n - counts + 1, self.p, 1 - self.p)[::-1]
 
+    def sample(self, random: Generator, count: int) -> Floats:
+        return random.binomial(np.asarray(self.n, dtype=np.int64), self.p, count).astype(np.float64)
+
 
 @dataclass(frozen=True, eq=False)
 class NegativeBinomial(Count):
@@ -94,6 +101,9 @@ class NegativeBinomial(Count):
 
     def _tails(self, counts: Floats) -> Tails:
         return special.beta_tails(self.size, counts, self.p, 1 - self.p)
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        return random.negative_binomial(self.size, self.p, count).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,3 +122,6 @@ class Bernoulli(Distribution):
 
     def log_probability(self, ranges: Ranges) -> Floats:
         return np.log(ranges.contain(1.0) * self.p + ranges.contain(0.0) * (1 - self.p))
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        return (random.random(count) < self.p).astype(np.float64)

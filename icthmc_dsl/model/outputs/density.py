@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats
@@ -13,6 +14,7 @@ from icthmc_dsl.model.outputs.logarithmic import Wide, evaluate_widely
 from icthmc_dsl.model.outputs.quadrature import landmarks, log_integrals
 
 _LOG_ACCURACY = np.log(1e-7)
+_MOST_SPLITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +72,15 @@ class Density(Distribution):
         is_sure = (error <= log + _LOG_ACCURACY + np.log1p(1e-6 * np.abs(log))) | (error == -np.inf)
         log = np.where(places[:, 0] < places[:, 1], np.where(is_sure, log, np.nan), -np.inf)
         return log[kinds.ravel(), None]
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        """Evenly within panels that each hold at most 1e-4 of the probability."""
+        cuts = landmarks(self.low, self.high)
+        for depth in range(_MOST_SPLITS + 1):
+            masses = np.exp(log_integrals(self.log_in_floats, cuts)[0])
+            is_heavy = masses > 1e-4
+            if depth == _MOST_SPLITS or not is_heavy.any():
+                break
+            cuts = np.union1d(cuts, np.linspace(cuts[:-1][is_heavy], cuts[1:][is_heavy], 9))
+        panels = random.choice(len(masses), count, p=masses / masses.sum())
+        return random.uniform(cuts[panels], cuts[panels + 1])

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
+from icthmc_dsl.model.outputs.draws import by_row, choose
 from icthmc_dsl.model.outputs.varying import Varying
 from icthmc_dsl.model.readings import Value
 
@@ -54,6 +57,10 @@ class Categorical(Distribution):
     def _log_share(self, shares: Iterable[Parameter]) -> Parameter:
         return np.log(sum(shares) / sum(self.probabilities.values()))
 
+    def sample(self, random: Generator, count: int) -> NDArray:
+        labels = np.array(list(self.probabilities), dtype=object)
+        return labels[choose(random, by_row(self.probabilities.values(), count))]
+
 
 @dataclass(frozen=True, eq=False)
 class Constant(Distribution):
@@ -76,6 +83,9 @@ class Constant(Distribution):
 
     def log_probability(self, ranges: Ranges) -> Parameter:
         return -np.inf if isinstance(self.value, str) else _log_indicator(ranges.contain(self.value))
+
+    def sample(self, random: Generator, count: int) -> NDArray:
+        return np.full(count, self.value, dtype=object if isinstance(self.value, str) else np.float64)
 
 
 def _log_indicator(holds: Bools) -> Floats:

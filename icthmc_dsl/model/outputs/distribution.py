@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.readings import Between, Value
@@ -104,3 +106,10 @@ class Distribution(ABC):
 
     @abstractmethod
     def log_probability(self, ranges: Ranges) -> Parameter: ...
+
+    def sample(self, random: Generator, count: int) -> NDArray:
+        """A reading for each of `count` rows, where an array parameter has an entry for each row.
+
+        Floats, or objects if there are labels. A vector has a column for each component.
+        """
+        raise NotImplementedError

@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs.discrete import total_fault
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.draws import by_row, choose
 from icthmc_dsl.model.readings import Value
 
 
@@ -49,3 +52,7 @@ class Mixture(Distribution):
         for weight, member in zip(self.weights, self.members, strict=True):
             total = np.logaddexp(total, np.where(weight > 0, np.log(weight) + ask(member), -np.inf))
         return total - np.log(sum(self.weights))
+
+    def sample(self, random: Generator, count: int) -> NDArray:
+        draws = np.stack([member.sample(random, count) for member in self.members])
+        return draws[choose(random, by_row(self.weights, count)), np.arange(count)]

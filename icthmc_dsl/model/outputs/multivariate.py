@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.draws import by_row
 from icthmc_dsl.model.outputs.normal import Normal
 
 _Matrix = dict[int, dict[int, Parameter]]  # over the components that are left
@@ -56,6 +59,11 @@ class MultivariateNormal(Distribution):
 
     def _among(self, components: Sequence[int]) -> _Matrix:
         return {i: {j: self.covariance[i][j] for j in components} for i in components}
+
+    def sample(self, random: Generator, count: int) -> NDArray:
+        covariance = np.stack([by_row(line, count) for line in self.covariance], axis=1)
+        noise = random.standard_normal((count, len(self.means), 1))
+        return by_row(self.means, count) + (np.linalg.cholesky(covariance) @ noise)[:, :, 0]
 
 
 def _given(matrix: _Matrix, known: int) -> _Matrix:

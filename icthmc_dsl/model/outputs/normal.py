@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
@@ -30,6 +31,9 @@ class Normal(Distribution):
         log_width = np.log(ranges.high - ranges.low) - np.log(self.sd)
         by_quadrature = log_width + _log_mean_density(middle, width)
         return np.fmax(np.where(is_narrow, by_quadrature, _log_difference_of_tails(low, high)), LEAST_LOG)
+
+    def sample(self, random: Generator, count: int) -> Floats:
+        return random.normal(self.mean, self.sd, count)
 
 
 def _log_difference_of_tails(low: Floats, high: Floats) -> Floats:

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.draws import for_states
 from icthmc_dsl.model.outputs.varying import BadRow, bind, varies
 from icthmc_dsl.model.readings import Among, Between, Column, Reading, Value
 
@@ -68,6 +71,20 @@ class Output:
             for kinds, rows in _alike(columns):
                 picked = [Column(c.numbers[rows], c.codes[rows], c.readings) for c in columns]
                 result[rows] = self._at(covariates or {}, rows)._of_alike(kinds, picked, self.uses_covariates)
+        return result
+
+    def sample(self, random: Generator, states: Ints, covariates: Mapping[str, Floats]) -> NDArray:
+        """Rows x components, as floats or, if there are labels, objects. Raises BadRow."""
+        has_text = any(isinstance(label, str) for label in self.labels)
+        result = np.empty((len(states), len(self.components)), dtype=object if has_text else np.float64)
+        for part in self.parts:
+            place = np.full(self.size, -1)
+            place[part.states] = np.arange(len(part.states))
+            if len(rows := np.flatnonzero(place[states] >= 0)):
+                with np.errstate(all="ignore"):
+                    bound = bind(part.distribution, {name: c[rows] for name, c in covariates.items()})
+                    draws = for_states(bound, place[states[rows]]).sample(random, len(rows))
+                result[rows] = draws.reshape(len(rows), -1)
         return result
 
     def _at(self, covariates: Mapping[str, Floats], rows: Ints) -> "Output":

@@ -1,0 +1,50 @@
+"""The --plot option of `icm run`."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue.formatting import unwritable_file
+
+if TYPE_CHECKING:
+    from icthmc_dsl.api import Results
+
+_ENDINGS = (".png", ".svg", ".pdf")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE", type=_target, help="draw the results as png, svg or pdf")
+    parser.add_argument("--plot-subject", metavar="ID", help="draw only this subject")
+
+
+def check(arguments: argparse.Namespace) -> None:
+    if arguments.plot_subject is not None and not arguments.plot:
+        arguments.wrong_usage("--plot-subject needs --plot FILE")
+
+
+def write(results: "Results", arguments: argparse.Namespace) -> None:
+    from icthmc_dsl.report.files import write_atomically
+    from icthmc_dsl.report.plots import rendered
+
+    try:
+        figure = results.plot(subject=arguments.plot_subject)
+    except ValueError as failure:
+        arguments.wrong_usage(str(failure))
+    try:
+        write_atomically(arguments.plot, rendered(figure, arguments.plot.suffix[1:].lower()))
+    except OSError as failure:
+        raise ModelError(unwritable_file(Span(str(arguments.plot)), failure.strerror or "")) from None
+
+
+def _target(text: str) -> Path:
+    """Checked before the run, which may be long."""
+    path = Path(text)
+    if path.suffix.lower() not in _ENDINGS:
+        raise argparse.ArgumentTypeError(f"`{text}` must end in .png, .svg or .pdf")
+    if not os.path.isdir(path.parent):
+        raise argparse.ArgumentTypeError(f"there is no folder `{path.parent}`; create it first")
+    if os.path.isdir(path) or not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"cannot write `{text}`; choose another name or folder")
+    return path

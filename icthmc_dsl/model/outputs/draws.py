@@ -1,0 +1,37 @@
+"""What the families share when they draw readings."""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
+
+
+def by_row(parameters: Iterable[Parameter], count: int) -> Floats:
+    """Rows x parameters."""
+    return np.column_stack([np.broadcast_to(parameter, count) for parameter in parameters])
+
+
+def choose(random: Generator, weights: Floats) -> Ints:
+    """A column for each row, in proportion to its weight."""
+    sums = weights.cumsum(axis=1)
+    return (sums < (1 - random.random((len(sums), 1))) * sums[:, -1:]).sum(axis=1)
+
+
+def for_states(item: Any, places: Ints) -> Any:
+    """A distribution, or a piece of one, with each array cut down to the entry of each row's state."""
+    if isinstance(item, np.ndarray) and item.ndim:
+        grid = np.broadcast_to(item, (len(places), item.shape[-1]))
+        return grid[np.arange(len(places)), places if item.shape[-1] > 1 else 0]
+    if isinstance(item, tuple):
+        return tuple(for_states(piece, places) for piece in item)
+    if isinstance(item, dict):
+        return {label: for_states(piece, places) for label, piece in item.items()}
+    if isinstance(item, Distribution):
+        whole: Any = item
+        return replace(whole, **{f.name: for_states(getattr(item, f.name), places) for f in fields(whole)})
+    return item

@@ -1,0 +1,5 @@
+"""Results as figures. This is the only folder that imports matplotlib, so it is loaded on need."""
+
+from icthmc_dsl.report.plots.figure import draw, rendered
+
+__all__ = ["draw", "rendered"]

@@ -1,0 +1,78 @@
+"""The panels of a run, laid out on one page."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from icthmc_dsl.model.calendar import Calendar
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.report.columns import Columns
+from icthmc_dsl.report.plots import style
+from icthmc_dsl.report.plots.bands import draw_bands
+from icthmc_dsl.report.plots.intervals import draw_named, draw_ranked
+from icthmc_dsl.report.plots.panels import Panel, panels_of
+
+_MOST_PANELS = 24
+
+
+class Plot(Figure):
+    """A figure that a notebook shows even though pyplot has never heard of it."""
+
+    def _repr_png_(self) -> bytes:
+        return rendered(self, "png", dpi=100)
+
+
+def draw(
+    queries: Sequence[tuple[Cases, Columns]], cohort: Cohort, calendar: Calendar | None, subject: str | None
+) -> Figure:
+    """Raises ValueError for an unknown subject."""
+    if subject is not None and subject not in cohort.subjects:
+        raise ValueError(f"no subject is called `{subject}`; ids are text, such as {cohort.subjects[0]!r}")
+    panels: list[Panel] = []
+    for cases, columns in queries:
+        is_wanted = cases.subject >= 0 if subject is None else cases.subject == cohort.subjects.index(subject)
+        if is_wanted.any():
+            panels += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
+    figure = Plot(figsize=(7, 1), layout="constrained")
+    if len(panels) > _MOST_PANELS:
+        figure.suptitle(f"The first {_MOST_PANELS} of {len(panels):,} panels", fontsize=10)
+    if panels:
+        _lay_out(figure, panels[:_MOST_PANELS], cohort, calendar)
+    else:
+        figure.text(0.5, 0.5, "There are no results to draw.", ha="center")
+    return figure
+
+
+def rendered(figure: Figure, ending: str, dpi: int = 150) -> bytes:
+    """The same results give the same bytes."""
+    file = io.BytesIO()
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(ending)
+    with rc_context({"svg.hashsalt": "icm", "pdf.fonttype": 42}):
+        figure.savefig(file, format=ending, dpi=dpi, metadata=undated)
+    return file.getvalue()
+
+
+def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, calendar: Calendar | None) -> None:
+    """Each panel has a subfigure, so that long labels beside one do not narrow the others."""
+    panels = sorted(panels, key=lambda panel: bool(panel.names))
+    across = 1 if len(panels) <= 3 else 2
+    lines = [panels[k : k + across] for k in range(0, len(panels), across)]
+    heights = [max(1.05 + 0.2 * len(p.names) if p.names else 2.7 for p in line) for line in lines]
+    figure.set_size_inches(7 if across == 1 else 10, sum(heights) + 0.4)
+    cells = figure.subfigures(len(lines), across, squeeze=False, height_ratios=heights)
+    entries = {}
+    for cell, panel in zip(cells.flat, panels, strict=False):
+        axes = cell.subplots()
+        if panel.variable:
+            draw_bands(axes, panel, cohort, calendar)
+        else:
+            (draw_named if panel.names else draw_ranked)(axes, panel)
+        style.finish(axes, panel)
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    look = {"ncols": 3 * across, "frameon": False, "fontsize": 8}
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", **look)

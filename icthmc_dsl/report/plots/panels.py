@@ -1,0 +1,156 @@
+"""What each panel shows. Nothing here draws."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.cases import Cases, Evidence
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.report.columns import Columns
+from icthmc_dsl.report.table import plain
+
+MOST_FACETS = 12
+MOST_NAMED = 30  # intervals in a panel that each get a label
+_MOST_SUBJECTS = 4  # with panels of their own
+
+
+class Kind(IntEnum):
+    """How a row's time relates to the observations that it uses."""
+
+    FILTERED = 0
+    SMOOTHED = 1
+    FORECAST = 2
+    WITHOUT_DATA = 3
+    BOUNDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    title: str
+    quantity: str
+    cases: Cases
+    columns: Columns  # of the whole query, like the cases
+    kinds: Ints
+    rows: Ints  # those that are shown
+    variable: str | None  # the loop variable along the horizontal axis; None for separate intervals
+    names: Sequence[str] = ()  # of separate intervals, if they are few
+
+    def __getitem__(self, column: str) -> NDArray:
+        return self.columns[column][self.rows]
+
+    @property
+    def kind(self) -> Ints:
+        return self.kinds[self.rows]
+
+    @property
+    def subjects(self) -> Ints:
+        return np.unique(self.cases.subject[self.rows])
+
+    @property
+    def estimate(self) -> Floats:
+        return self["estimate"] if "estimate" in self.columns else np.full(len(self.rows), np.nan)
+
+    @property
+    def x(self) -> Floats:
+        return self.cases.labels[self.variable or ""][self.rows].astype(np.float64)
+
+    @property
+    def axis_is_time(self) -> bool:
+        return bool((_moments(self.cases)[self.rows] == self.x[:, None]).all(axis=0).any())
+
+    @property
+    def lead(self) -> float:
+        """How far beyond the axis's time the rows look, if that is the same for all."""
+        leads = self.cases.times[self.rows].max(axis=1, initial=-np.inf) - self.x
+        return float(leads[0]) if np.isfinite(leads).all() and np.allclose(leads, leads[0]) else 0.0
+
+
+def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Iterator[Panel]:
+    """A query's panels: one for each value of the loop variables that are not along the axis."""
+    common = _quantity(cases), cases, columns, kinds_of(cases, cohort)
+    subjects = np.unique(cases.subject[rows])
+    variable = _axis_variable(cases, rows, len(subjects))
+    if variable is None and len(rows) <= MOST_NAMED:
+        names = [_caption(columns, ["subject", *cases.labels], row) for row in rows]
+        yield Panel(cases.name, *common, rows, None, names)
+        return
+    keys = [name for name in cases.labels if name != variable and (variable or len(subjects) > 1)]
+    if variable and len(subjects) <= _MOST_SUBJECTS:
+        keys = ["subject", *keys]
+    groups = _groups([cases.subject if key == "subject" else cases.labels[key] for key in keys], rows)
+    for place, group in enumerate(groups[:MOST_FACETS], start=1):
+        title = ": ".join(filter(None, [cases.name, _caption(columns, keys, group[0])]))
+        title += f" (panel {place} of {len(groups):,})" * (len(groups) > MOST_FACETS)
+        is_named = variable is None and len(group) <= MOST_NAMED
+        names = [_caption(columns, ["subject"], row) for row in group] if is_named else []
+        yield Panel(title, *common, group, variable, names)
+
+
+def kinds_of(cases: Cases, cohort: Cohort) -> Ints:
+    if not cases.times.shape[1]:
+        return np.full(len(cases.subject), Kind.BOUNDS)
+    latest = _latest_used(cases, cohort)
+    known = np.where(np.isfinite(cases.until), cases.until, latest)
+    has_none = (cases.until == -np.inf) | (np.diff(cohort.offsets) == 0)[cases.subject]
+    tests = [has_none, cases.times.min(axis=1) < latest, cases.times.max(axis=1) > known]
+    return np.select(tests, [Kind.WITHOUT_DATA, Kind.SMOOTHED, Kind.FORECAST], Kind.FILTERED)
+
+
+def _latest_used(cases: Cases, cohort: Cohort) -> Floats:
+    """Complex numbers sort by subject and then by time."""
+    owners = np.arange(len(cohort.subjects)).repeat(np.diff(cohort.offsets))
+    wanted = cases.subject + 1j * cases.until.clip(-1e308, 1e308)
+    ends = (owners + 1j * cohort.times).searchsorted(wanted, side="right")
+    return np.where(ends > cohort.offsets[cases.subject], np.r_[-np.inf, cohort.times][ends], -np.inf)
+
+
+def _moments(cases: Cases) -> Floats:
+    return np.column_stack([cases.times, cases.until])
+
+
+def _axis_variable(cases: Cases, rows: Ints, subjects: int) -> str | None:
+    """The numeric loop variable that moves the times most; else, in a long list, the last."""
+    moments, best, most = _moments(cases)[rows], None, 0
+    for name, column in cases.labels.items():
+        values = column[rows]
+        if values.dtype.kind not in "iuf" or not np.isfinite(values).all() or values.min() == values.max():
+            continue
+        same_subject = np.diff(cases.subject[rows]) == 0
+        steps = same_subject & (np.diff(values) != 0)
+        moves = (moments[1:] != moments[:-1]).any(axis=1)[steps]
+        score = 2 * bool(len(moves) and moves.all()) + (steps.sum() > MOST_NAMED * subjects)
+        score += 4 * bool(len(moves) and (moments == values[:, None]).all(axis=0).any())
+        if score and score >= most:
+            best, most = name, score
+    return best
+
+
+def _groups(keys: Sequence[NDArray], rows: Ints) -> list[Ints]:
+    """In order of first appearance."""
+    codes = np.zeros(len(rows), dtype=np.int64)
+    for key in keys:
+        places = np.unique(key[rows], return_inverse=True)[1]
+        _, firsts, codes = np.unique(codes * len(rows) + places, return_index=True, return_inverse=True)
+        codes = firsts[codes]
+    order = np.argsort(codes, kind="stable")
+    return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+def _caption(columns: Columns, keys: Sequence[str], row: int) -> str:
+    cells = ((key, columns[key][row]) for key in keys if key in columns)
+    return ", ".join(_phrase(key, cell) for key, cell in cells if cell != "")
+
+
+def _phrase(key: str, cell: object) -> str:
+    text = plain(cell if isinstance(cell, float) else str(cell).removesuffix(" 00:00:00"))
+    return f"subject {text}" if key == "subject" else text if isinstance(cell, str) else f"{key} = {text}"
+
+
+def _quantity(cases: Cases) -> str:
+    if isinstance(cases.questions[0], Evidence):
+        return "log evidence"
+    return "probability" if getattr(cases.questions[0], "is_probability", False) else "expected value"

@@ -1,0 +1,78 @@
+"""Colours, text and the marks that all panels share."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.report.plots.panels import Kind, Panel
+
+# From Okabe and Ito's palette for colour-blind readers. The markers tell kinds apart in grey too.
+COLOURS = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#555555")
+MARKERS = "osD^o"
+WARNING = "#D55E00"
+INK = "#222222"
+
+
+def literal(text: str, width: int = 70) -> str:
+    """Text that matplotlib will not take for a formula, cut to fit."""
+    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+
+
+def label_of(kind: int) -> str:
+    return Kind(kind).name.lower().replace("_", " ")
+
+
+def value_limits(panel: Panel) -> tuple[float, float]:
+    """Probabilities that span much of [0, 1] get all of it. Infinite bounds get room to run off."""
+    values = np.r_[panel["lower"], panel["upper"]]
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    if panel.quantity == "probability":
+        low, high = (0.0, 1.0) if high - low > 0.4 or high == 0 else (low * (low > 0.5), high)
+    span = max(high - low, 1e-3 * abs(high)) or 1.0
+    below, above = (0.25 if (values == end).any() else 0.06 for end in (-np.inf, np.inf))
+    return low - below * span, high + above * span
+
+
+def mark_extremes(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
+    """An arrowhead at the edge for an infinite bound, and a cross for a row without bounds."""
+    frame = axes.get_xaxis_transform() if is_upright else axes.get_yaxis_transform()
+    for chosen, edge, marker, colour, label in (
+        (panel["upper"] == np.inf, 1.0, "^" if is_upright else ">", INK, "infinite"),
+        (panel["lower"] == -np.inf, 0.0, "v" if is_upright else "<", INK, "minus infinity"),
+        (panel["status"] == "impossible", 0.5, "x", WARNING, "impossible: no bounds"),
+    ):
+        if len(at := thinned(places[chosen])):
+            point = (at, np.full(len(at), edge))[:: 1 if is_upright else -1]
+            axes.plot(*point, marker, color=colour, ms=5, transform=frame, clip_on=False, label=label)
+
+
+def thinned(places: Floats, most: int = 1500) -> Floats:
+    """Without the marks that would print on top of others."""
+    if len(places) <= most:
+        return places
+    cells = np.rint((places - places.min()) / (np.ptp(places) or 1) * most)
+    return places[np.unique(cells, return_index=True)[1]]
+
+
+def finish(axes: Axes, panel: Panel) -> None:
+    axes.set_title(literal(panel.title), loc="left", fontsize=10, fontweight="bold", pad=17)
+    notes = literal(", ".join(_notes(panel)), 120)
+    place = {"xycoords": "axes fraction", "xytext": (0, 5), "textcoords": "offset points"}
+    axes.annotate(notes, (0, 1), fontsize=8, color="#555555", **place)  # type: ignore[arg-type]
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    axes.set_axisbelow(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.label.set_fontsize(9)
+
+
+def _notes(panel: Panel) -> list[str]:
+    notes = [" and ".join(label_of(kind) for kind in np.unique(panel.kind) if kind != Kind.BOUNDS)]
+    if len(panel.subjects) > 1:
+        notes.append(f"{len(panel.subjects):,} subjects")
+    for column in ("status", "answer"):
+        cells = panel[column].tolist() if column in panel.columns else []
+        for word in ("impossible", "partial", "loose", "yes", "no", "undecided"):
+            notes.append(f"{count:,} {word}" if (count := cells.count(word)) else "")
+    return list(filter(None, notes))

@@ -1,0 +1,148 @@
+"""A simulated cohort, as the table that the model reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.outputs import BadRow
+from icthmc_dsl.model.readings import Among, Column, Recoding
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.simulation.design import Covariate, Times, draw_covariates, visit_times
+from icthmc_dsl.simulation.member import Member, central_member
+from icthmc_dsl.simulation.paths import Paths, draw_paths
+
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    columns: dict[str, NDArray]  # by the table's headers; floats, or objects with None for an empty cell
+    description: str  # of the chain that was used
+
+
+def simulate(
+    model: Specification,
+    subjects: int,
+    times: Times,
+    seed: int,
+    covariates: Mapping[str, Covariate],
+    hidden: bool,
+) -> Simulation:
+    """Raises ValueError for wrong arguments, and ModelError for covariates that give impossible rates."""
+    for name, value, least in (("number of subjects", subjects, 1), ("seed", seed, 0)):
+        if not isinstance(value, int | np.integer) or value < least:
+            raise ValueError(f"the {name} must be a whole number of at least {least}, not {value!r}")
+    random, visits = np.random.default_rng(seed), visit_times(times, subjects)
+    start = visits[0] if model.start is None else model.start
+    if visits[0] < start:
+        raise ValueError(
+            f"the time {visits[0]:g} is before the model's start, {start:g}; begin there or later"
+        )
+    values = draw_covariates(model.covariates, covariates, subjects, random)
+    member = central_member(model.chain, values, subjects)
+    paths = draw_paths(member, model.chain.exact, np.union1d(start, visits), random)
+    subject, time, state = _rows(paths, visits)
+    values = {name: column[subject] for name, column in values.items()}
+    ids = np.arange(1, subjects + 1).astype(str).astype(object)
+    ours = {"subject": ids[subject], "time": time, **values, **_readings(model, state, values, random)}
+    columns = _as_in_file(model, ours)
+    if hidden:
+        columns[_spare_header(columns)] = _names(model, state)
+    return Simulation(columns, _description(model, member, seed))
+
+
+def _rows(paths: Paths, visits: Floats) -> tuple[Ints, Floats, Ints]:
+    """An exact entry takes the place of the next visit, and ends the subject's rows."""
+    subject, visit = np.nonzero(np.arange(len(visits)) <= visits.searchsorted(paths.entry)[:, None])
+    states = paths.states[:, -len(visits) :]
+    return subject, np.minimum(visits[visit], paths.entry[subject]), states[subject, visit]
+
+
+def _readings(
+    model: Specification, state: Ints, covariates: Mapping[str, Floats], random: Generator
+) -> dict[str, NDArray]:
+    """The state is read too if nothing else is, and at exact entries that the outputs leave in doubt."""
+    readings: dict[str, NDArray] = {}
+    try:
+        for output in model.outputs:
+            readings |= zip(output.components, output.sample(random, state, covariates).T, strict=True)
+        is_entry = model.chain.exact[state]
+        is_needed = is_entry.any() and not _show_entry(model, readings, covariates, is_entry)
+    except BadRow as bad:
+        raise ValueError(f"the covariates do not suit an output: {bad.cause}") from None
+    if is_needed or not readings or "state" in model.columns:
+        readings["state"] = np.where(is_entry | (not readings), _names(model, state), np.array(None))
+    return readings
+
+
+def _show_entry(
+    model: Specification, readings: Mapping[str, NDArray], covariates: Mapping[str, Floats], rows: Bools
+) -> bool:
+    values = {name: column[rows] for name, column in covariates.items()}
+    is_possible = np.tile(~model.chain.exact, (rows.sum(), 1))
+    for output in model.outputs:
+        columns = [_column(readings[name][rows].tolist()) for name in output.components]
+        is_possible &= output.log_likelihood(columns, values) != -np.inf
+    return not is_possible.any()
+
+
+def _column(cells: Sequence[float | str]) -> Column:
+    labels = {label: k for k, label in enumerate({cell for cell in cells if isinstance(cell, str)})}
+    numbers = np.array([np.nan if cell in labels else cell for cell in cells], dtype=np.float64)
+    codes = np.array([labels[cell] if isinstance(cell, str) else -1 for cell in cells])
+    return Column(numbers, codes, tuple(Among(frozenset([label])) for label in labels))
+
+
+def _names(model: Specification, state: Ints) -> NDArray:
+    seen, places = np.unique(state, return_inverse=True)
+    return np.array([model.chain.states[k] for k in seen.tolist()], dtype=object)[places]
+
+
+def _as_in_file(model: Specification, ours: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    columns: dict[str, NDArray] = {}
+    for name, column in ours.items():
+        header = model.columns[name].name if name in model.columns else name
+        if header in columns:
+            raise ValueError(f"two columns would be called `{header}`; give `{name}` its own with `columns`")
+        columns[header] = _coded(name, column, model.recodings[name]) if name in model.recodings else column
+    return columns
+
+
+def _coded(name: str, column: NDArray, recoding: Recoding) -> NDArray:
+    """Undoes `recode`: a value that has a code of its own is written as that code."""
+    single = ((r, code) for code, r in recoding.items() if isinstance(r, Among) and len(r.values) == 1)
+    codes = {next(iter(reading.values)): code for reading, code in reversed(list(single))}
+    cells = column.tolist()
+    for value in set(cells).intersection(recoding).difference(codes):
+        raise ValueError(
+            f"`recode {name}` gives the value {value} another meaning; give it a code of its own"
+        )
+    return np.array([codes.get(cell, cell) for cell in cells], dtype=object)
+
+
+def _spare_header(columns: Mapping[str, NDArray]) -> str:
+    header = "true_state"
+    while header in map(str.casefold, columns):
+        header += "_"
+    return header
+
+
+def _description(model: Specification, member: Member, seed: int) -> str:
+    states, low, high = model.chain.states, member.rates.min(axis=0), member.rates.max(axis=0)
+    rates = [
+        f"rate {states[source]} -> {states[target]} = {a:.6g}" + f" to {b:.6g}, by covariates" * bool(a < b)
+        for source, target, a, b in zip(member.source[:_MOST_LISTED], member.target, low, high, strict=False)
+    ]
+    possible = np.flatnonzero(member.initial)
+    initial = [f"initial {states[k]} = {member.initial[k]:.6g}" for k in possible[:_MOST_LISTED]]
+    lines = [f"Drawn with seed {seed} from this member of the model:"]
+    for listed, count in ((rates, len(low)), (initial, len(possible))):
+        lines += [f"  {line}" for line in listed]
+        lines += [f"  ... and {count - len(listed):,} more"] * (count > len(listed))
+    if model.observations:
+        lines.append("note: the draws ignore the `observe` lines, which a run would add to every subject")
+    return "\n".join(lines)
