@@ -7,6 +7,7 @@ __all__ = [
     "Diagnostic",
     "Model",
     "ModelError",
+    "Monitor",
     "QueryResult",
     "Results",
     "compile",
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         Diagnostic,
         Model,
         ModelError,
+        Monitor,
         QueryResult,
         Results,
         compile,
@@ -35,6 +37,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(import_module("icthmc_dsl.api"), name)
     return value
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext icthmc_dsl` calls this."""
+    import_module("icthmc_dsl.notebook").register(shell)
 
 
 def __dir__() -> list[str]:

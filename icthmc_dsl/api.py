@@ -2,29 +2,29 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from icthmc_dsl.analysis import examine
+from icthmc_dsl.analysis import Analysis, examine
 from icthmc_dsl.data import Data, chain_from_matrices, gather, open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.linter import lint_text
-from icthmc_dsl.model.answers import Answers
-from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.model.chain import Chain
-from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.specification import Specification
-from icthmc_dsl.report import Progress, QueryResult, Results
+from icthmc_dsl.report import QueryResult, Results
+from icthmc_dsl.runner import Monitor, check_settings, run_queries
 from icthmc_dsl.simulation import Covariate, Times, simulate
 
 __all__ = [
     "Diagnostic",
     "Model",
     "ModelError",
+    "Monitor",
     "QueryResult",
     "Results",
+    "check_settings",
     "compile",
     "from_matrices",
     "lint",
@@ -33,35 +33,51 @@ __all__ = [
 
 Constants = Mapping[str, float | str]
 
-LEAST_TOLERANCE = 1e-10
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A checked model. Get one from `compile`, `load` or `from_matrices`."""
+    """A checked model, which threads may share. Get one from `compile`, `load` or `from_matrices`."""
 
-    _specification: Specification
-    diagnostics: tuple[Diagnostic, ...]  # warnings about the text
+    _analysis: Analysis
+
+    @property
+    def _specification(self) -> Specification:
+        return self._analysis.specification
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """Warnings about the text."""
+        return self._analysis.diagnostics
 
     @property
     def states(self) -> Sequence[str]:
         return self._specification.chain.states
+
+    @property
+    def queries(self) -> tuple[str, ...]:
+        return tuple(query.name for query in self._specification.queries)
 
     def run(
         self, data: Data | None = None, tol: float = 1e-6, jobs: int = 1, progress: bool = True
     ) -> Results:
         """Answer every query for every subject.
 
-        `data` is a CSV path, a data frame or a dict of columns, and replaces the model's `data` line.
+        `data` is a path, a data frame or a dict of columns, and replaces the model's `data` line.
         `jobs` is the number of workers. With `progress`, long work is announced on standard error.
         Raises ModelError for mistakes in the data.
         """
-        check_settings(tol, jobs)
-        observations = gather(self._specification, data)
-        cases = [query.cases(observations.cohort) for query in self._specification.queries]
-        with Progress(progress) as shown:
-            answers = self._answer(observations.cohort, cases, tol, jobs, shown) if cases else []
-        return Results(observations, cases, answers, tol)
+        return run_queries(self._specification, self._specification.queries, data, tol, jobs, progress)
+
+    def query(
+        self, text: str, data: Data | None = None, tol: float = 1e-6, jobs: int = 1, progress: bool = True
+    ) -> QueryResult:
+        """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
+        query = self._analysis.query(text)
+        return run_queries(self._specification, [query], data, tol, jobs, progress)[query.name]
+
+    def monitor(self, tol: float = 1e-6) -> Monitor:
+        """A new, empty record for one subject's live readings. It replaces the model's `data` line."""
+        return Monitor(self._analysis, tol)
 
     def simulate(
         self,
@@ -90,27 +106,8 @@ class Model:
         cases = [query.cases(cohort) for query in self._specification.queries]
         return plan_text(chain, cohort, cases, make_plan(chain, cohort, cases, 1e-6))
 
-    def _answer(
-        self, cohort: Cohort, cases: list[Cases], tol: float, jobs: int, shown: Progress
-    ) -> list[Answers]:
-        # numba is slow to import, and a model with mistakes never needs it.
-        from icthmc_dsl.engine import execute
-        from icthmc_dsl.plan import make_plan
-
-        plan = make_plan(self._specification.chain, cohort, cases, tol)
-        for sentence in plan.warnings:
-            shown.warn(sentence)
-        return execute(plan, jobs=jobs, progress=shown.advance, on_compile=shown.compiling)
-
     def __repr__(self) -> str:
         return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"
-
-
-def check_settings(tol: float, jobs: int) -> None:
-    if not LEAST_TOLERANCE <= tol < 1:
-        raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and below 1, not {tol:g}")
-    if not (jobs >= 1 and jobs % 1 == 0):
-        raise ValueError(f"the number of jobs must be a whole number of at least 1, not {jobs}")
 
 
 def compile(text: str, constants: Constants | None = None) -> Model:
@@ -151,4 +148,5 @@ def from_matrices(
 
 def _model(text: str, file: str, constants: Constants | None, chain: Chain | None = None) -> Model:
     analysis = examine(text, file=file, constants=constants or {}, chain=chain)
-    return Model(analysis.specification, tuple(analysis.diagnostics))
+    analysis.specification  # noqa: B018  (raises for errors)
+    return Model(replace(analysis, statements=()))  # the tree is large, and may be too deep to pickle

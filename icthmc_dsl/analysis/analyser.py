@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icthmc_dsl.analysis import observations, unsupported
+from icthmc_dsl.analysis.dating import dating
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
 from icthmc_dsl.analysis.joint import Statements, project
 from icthmc_dsl.analysis.outputs import output
@@ -53,8 +54,12 @@ class Analysis:
         return {name: symbol.span for name, symbol in self._namespace.symbols.items()}
 
     def query(self, text: str, name: str = "query") -> Query:
-        """One more query, such as `P(worn at 3)`. Raises ModelError."""
-        start, namespace = self.specification.start, replace(self._namespace, diagnostics=[])
+        """One more query, such as `P(worn at 3)`, or the name of one in the text. Raises ModelError."""
+        if not isinstance(text, str):
+            raise TypeError(f"a query is text, not a {type(text).__name__}")
+        if stated := [each for each in self.specification.queries if each.name == text]:
+            return stated[0]
+        start, namespace = self.specification.start, replace(self._namespace, diagnostics=[], undeclared={})
         result = namespace.attempt(query, parse_request(text, "<query>"), name, start, namespace)
         if result is None:
             raise ModelError(*namespace.diagnostics)
@@ -142,6 +147,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         namespace.attempt(observations.observations, s, start, namespace) for s in by_type[st.Observe]
     )
     data = _only(by_type[st.Data], "data", namespace)
+    unit, dates = _only(by_type[st.Unit], "unit", namespace), _only(by_type[st.Dates], "dates", namespace)
     return Specification(
         chain=chain,
         start=start,
@@ -153,6 +159,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         recodings=recodings(by_type[st.Recode], namespace),
         queries=_queries(by_type[st.Query], start, namespace),
         covariates=namespace.covariates,
+        dating=dating(unit, dates, next(iter(by_type[st.Start]), None), namespace),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,38 @@ class Possibility:
         )
 
 
+class Step(NamedTuple):
+    """A row, and the gap before it."""
+
+    rates: Rows
+    allows: Bools
+    has_gap: bool
+    is_entry: bool
+
+    def possible_after(self, states: Bools) -> Bools:
+        if self.has_gap:
+            states = can_reach(self.rates, states)
+        if self.is_entry:
+            states = can_jump_to(self.rates, states, len(states))
+        return states & self.allows
+
+    def certain_before(self, states: Bools) -> Bools:
+        states = states & self.allows
+        if self.is_entry:
+            states = must_jump_into(self.rates, states)
+        return must_reach(self.rates, states) if self.has_gap else states
+
+
+def initial_states(chain: Chain) -> Bools:
+    if chain.initial is None:
+        return np.ones(len(chain.states), dtype=bool)
+    return can_jump_to(chain.initial, np.ones(1, dtype=bool), len(chain.states))
+
+
+def must_start_in(chain: Chain, states: Bools) -> bool:
+    return bool(states.all() or (chain.initial is not None and must_jump_into(chain.initial, states)[0]))
+
+
 class _Steps:
     """An automaton over numbered sets of states. Steps with the same signs are worked out once."""
 
@@ -53,11 +86,7 @@ class _Steps:
         self._numbers: dict[bytes, int] = {}
         self._nothing = self._number(np.zeros(len(chain.states), dtype=bool))
         self._everything = self._number(np.ones(len(chain.states), dtype=bool))
-        self._initial = self._everything
-        if chain.initial is not None:
-            self._initial = self._number(
-                can_jump_to(chain.initial, np.ones(1, dtype=bool), len(chain.states))
-            )
+        self._initial = self._number(initial_states(chain))
         self._forward: Callable[[int, int], int] = cache(self._possible_after)
         self._backward: Callable[[int, int], int] = cache(self._certain_before)
         self._starts_in = cache(self._must_start_in)
@@ -82,26 +111,18 @@ class _Steps:
         return self._starts_in(current)
 
     def _possible_after(self, number: int, step: int) -> int:
-        states, rows = self.sets[number], self._rows(step)
-        if self._timeline.duration[step] > 0:
-            states = can_reach(rows, states)
-        if self._timeline.is_entry[step]:
-            states = can_jump_to(rows, states, len(states))
-        return self._number(states & self._allows[self._timeline.row[step]])
+        return self._number(self._step(step).possible_after(self.sets[number]))
 
     def _certain_before(self, number: int, step: int) -> int:
-        states, rows = self.sets[number] & self._allows[self._timeline.row[step]], self._rows(step)
-        if self._timeline.is_entry[step]:
-            states = must_jump_into(rows, states)
-        return self._number(must_reach(rows, states) if self._timeline.duration[step] > 0 else states)
+        return self._number(self._step(step).certain_before(self.sets[number]))
 
     def _must_start_in(self, number: int) -> bool:
-        if number == self._everything or self._chain.initial is None:
-            return number == self._everything
-        return bool(must_jump_into(self._chain.initial, self.sets[number])[0])
+        return must_start_in(self._chain, self.sets[number])
 
-    def _rows(self, step: int) -> Rows:
-        return self._timeline.regimes[self._timeline.regime[step]]
+    def _step(self, step: int) -> Step:
+        timeline = self._timeline
+        rates, allows = timeline.regimes[timeline.regime[step]], self._allows[timeline.row[step]]
+        return Step(rates, allows, timeline.duration[step] > 0, timeline.is_entry[step])
 
     def _number(self, states: Bools) -> int:
         number = self._numbers.setdefault(states.tobytes(), len(self.sets))

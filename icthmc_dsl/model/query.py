@@ -11,8 +11,19 @@ from icthmc_dsl.diagnostics.catalogue import limits, numbers
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.cases import Cases, Expectation, Question
 from icthmc_dsl.model.cohort import Cohort
-from icthmc_dsl.model.expression import Expression, Operation, estimate
-from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Binding, Frame, Listing, Loop, Term
+from icthmc_dsl.model.expression import Expression, Operation, Variable, estimate
+from icthmc_dsl.model.loops import (
+    FIRST,
+    LAST,
+    SUBJECT,
+    Binding,
+    Frame,
+    Listing,
+    Loop,
+    ObservationTimes,
+    Range,
+    Term,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +51,17 @@ def _snap_to_rows(times: Floats, error: Floats, frame: Frame) -> Floats:
     times = np.where(np.abs(times - starts) <= error, starts, times)
     if not len(cohort.times):
         return times
+    rows = np.minimum(_first_rows_from(times - error, subjects, cohort), len(cohort.times) - 1)
+    is_own = (cohort.offsets[subjects] <= rows) & (rows < cohort.offsets[subjects + 1])
+    return np.where(is_own & (np.abs(cohort.times[rows] - times) <= error), cohort.times[rows], times)
+
+
+def _first_rows_from(times: Floats, subjects: Ints, cohort: Cohort) -> Ints:
+    if len(cohort.subjects) == 1:  # a monitor cannot afford a pass over its rows
+        return cohort.times.searchsorted(times)
     # Complex numbers sort by subject and then by time, so one search serves every subject.
-    owners = np.arange(len(cohort.subjects)).repeat(cohort.offsets[1:] - cohort.offsets[:-1])
-    rows = (owners + 1j * cohort.times).searchsorted(subjects + 1j * (times - error))
-    rows = np.minimum(rows, len(owners) - 1)
-    is_same = (owners[rows] == subjects) & (np.abs(cohort.times[rows] - times) <= error)
-    return np.where(is_same, cohort.times[rows], times)
+    owners = np.arange(len(cohort.subjects)).repeat(np.diff(cohort.offsets))
+    return (owners + 1j * cohort.times).searchsorted(subjects + 1j * times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +94,13 @@ class Query:
     origin: Term  # the state of `| from s`, else -1
     loop: Loop
     uses_rows: bool  # whether it mentions `first`, `last` or `observations`
+
+    @property
+    def time_variables(self) -> frozenset[str]:
+        """The loop variables that are points in time, unlike the `d` of `last + d`."""
+        moments = (time.expression for time in (*self.times, self.until) if isinstance(time, Time))
+        bare = {moment.name for moment in moments if isinstance(moment, Variable)}
+        return frozenset(b.name for b in self.loop.bindings if b.name in bare or _runs_over_times(b))
 
     def cases(self, cohort: Cohort) -> Cases:
         """Raises ModelError for a time before the start, a missing state, or too many cases."""
@@ -114,6 +137,14 @@ class Query:
             return values
         states, places = np.unique(values, return_inverse=True)
         return np.array([self.states[state] for state in states.tolist()], dtype=object)[places]
+
+
+def _runs_over_times(binding: Binding) -> bool:
+    domain = binding.domain
+    ends = (domain.low, domain.high) if isinstance(domain, Range) else ()
+    return isinstance(domain, ObservationTimes) or any(
+        isinstance(end, Variable) and end.name in (FIRST, LAST) for end in ends
+    )
 
 
 def _checked(times: Floats, span: Span, subjects: Ints, cohort: Cohort) -> Floats:

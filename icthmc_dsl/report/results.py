@@ -1,9 +1,10 @@
 """The answers of a run. Tables are assembled only when someone asks for them."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +17,45 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.report.columns import Columns, columns_of_query, interleave
 from icthmc_dsl.report.export import to_csv, to_json
-from icthmc_dsl.report.table import to_table
+from icthmc_dsl.report.table import to_html, to_table
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _MOST_SHOWN = 20
 
 
+class _Rows(ABC):
+    """What one query's rows and all queries' rows have in common."""
+
+    _tol: float
+
+    @cached_property
+    @abstractmethod
+    def columns(self) -> Columns: ...
+
+    def to_frame(self) -> "DataFrame":
+        """A pandas frame with a copy of every column, at full precision."""
+        from pandas import DataFrame
+
+        return DataFrame(self.columns, copy=True)
+
+    def __repr__(self) -> str:
+        head, rest = self._preview()
+        return (to_table(head, self._tol) + rest).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        head, rest = self._preview()
+        return to_html(head, self._tol) + (f"<p>{rest}</p>" if rest else "")
+
+    def _preview(self) -> tuple[Columns, str]:
+        hidden = len(self.columns["query"]) - _MOST_SHOWN
+        head = {name: column[:_MOST_SHOWN] for name, column in self.columns.items()}
+        return head, f"... and {hidden:,} more" if hidden > 0 else ""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class QueryResult:
+class QueryResult(_Rows):
     """One query's rows. Each column is a plain value if there is one row, and an array otherwise."""
 
     _subjects: Sequence[str]
@@ -62,11 +95,8 @@ class QueryResult:
     def __len__(self) -> int:
         return len(self._cases.subject)
 
-    def __repr__(self) -> str:
-        return _preview(self.columns, self._tol)
 
-
-class Results(Mapping[str, QueryResult]):
+class Results(_Rows, Mapping[str, QueryResult]):
     """The result of each query, by name."""
 
     def __init__(
@@ -89,9 +119,6 @@ class Results(Mapping[str, QueryResult]):
 
     def __len__(self) -> int:
         return len(self._queries)
-
-    def __repr__(self) -> str:
-        return _preview(self.columns, self._tol)
 
     @cached_property
     def columns(self) -> Columns:
@@ -130,9 +157,3 @@ class Results(Mapping[str, QueryResult]):
 
 def _unwrapped(column: NDArray) -> Any:
     return column.item() if len(column) == 1 else column
-
-
-def _preview(columns: Columns, tol: float) -> str:
-    hidden = len(columns["query"]) - _MOST_SHOWN
-    table = to_table({name: column[:_MOST_SHOWN] for name, column in columns.items()}, tol)
-    return f"{table}... and {hidden:,} more" if hidden > 0 else table.rstrip("\n")

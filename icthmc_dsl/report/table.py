@@ -1,6 +1,8 @@
 """A table for people. Its bounds are rounded outwards, so the printed numbers still hold."""
 
+import html
 import math
+from collections.abc import Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from icthmc_dsl.report.columns import Columns, cells
@@ -10,15 +12,32 @@ _UPWARDS = Context(rounding=ROUND_CEILING)
 
 
 def to_table(columns: Columns, tol: float) -> str:
+    padded = [
+        _padded([plain(name), *column], columns[name].dtype != object)
+        for name, column in _texts(columns, tol).items()
+    ]
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+
+
+def to_html(columns: Columns, tol: float) -> str:
+    texts = _texts(columns, tol)
+    head = _html_row("th", map(plain, texts))
+    body = "".join(_html_row("td", row) for row in zip(*texts.values(), strict=True))
+    # The classes keep a notebook from reading dollar signs as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore"><thead>{head}</thead><tbody>{body}</tbody></table>'
+
+
+def _html_row(tag: str, texts: Iterable[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
+
+
+def _texts(columns: Columns, tol: float) -> dict[str, list[str]]:
     texts = {name: list(map(plain, cells(column))) for name, column in columns.items()} | _bounds(
         columns, tol
     )
     if not any(texts["subject"]):
         del texts["subject"]
-    padded = [
-        _padded([plain(name), *column], columns[name].dtype != object) for name, column in texts.items()
-    ]
-    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+    return texts
 
 
 def _bounds(columns: Columns, tol: float) -> dict[str, list[str]]:

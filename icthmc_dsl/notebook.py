@@ -1,0 +1,46 @@
+"""The `%%icm` cell magic, for IPython and Jupyter."""
+
+import sys
+from typing import Any
+
+from icthmc_dsl.api import ModelError, Results, compile
+
+
+def register(shell: Any) -> None:
+    from IPython.core.error import UsageError
+    from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+
+    @magic_arguments(name="%icm")
+    @argument("name", nargs="?", help="a variable to hold the model")
+    @argument("--data", help="a variable that holds a frame, a dict of columns or a path")
+    @argument("--set", action="append", default=[], metavar="NAME=VALUE", help="override a constant")
+    @argument("--tol", type=float, default=1e-6)
+    @argument("--no-run", action="store_true", help="only compile the model")
+    def icm(line: str, cell: str) -> Results | None:
+        """Compile the cell as a model, and show the results of its queries."""
+        options = parse_argstring(icm, line)
+        if options.name and not options.name.isidentifier():
+            raise UsageError(f"`{options.name}` cannot be the name of a variable")
+        if options.data and options.data not in shell.user_ns:
+            raise UsageError(f"--data takes the name of a variable, and there is no `{options.data}`")
+        try:
+            return _run(cell, options, shell.user_ns)
+        except (ModelError, ValueError) as mistake:
+            raise UsageError(f"\n{mistake}") from None  # stops the notebook, without a traceback
+
+    shell.register_magic_function(icm, "cell")
+
+
+def _run(cell: str, options: Any, variables: dict[str, Any]) -> Results | None:
+    model = compile(cell, dict(setting.partition("=")[::2] for setting in options.set))
+    data = variables[options.data] if options.data else None
+    if options.name:
+        variables[options.name] = model
+    for warning in model.diagnostics:
+        print(warning, file=sys.stderr)
+    if options.no_run or not model.queries:
+        return None
+    results = model.run(data, options.tol)
+    for warning in results.diagnostics:
+        print(warning, file=sys.stderr)
+    return results

@@ -1,0 +1,6 @@
+"""From queries to results: over a whole table, or over readings as they arrive."""
+
+from icthmc_dsl.runner.batch import check_settings, run_queries
+from icthmc_dsl.runner.monitor import Monitor
+
+__all__ = ["Monitor", "check_settings", "run_queries"]

@@ -1,0 +1,52 @@
+"""The one way from cases to answers."""
+
+from collections.abc import Sequence
+
+from icthmc_dsl.data import Data, gather
+from icthmc_dsl.model.answers import Answers
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.report import Progress, Results
+
+LEAST_TOLERANCE = 1e-10
+
+
+def check_settings(tol: float, jobs: int) -> None:
+    if not LEAST_TOLERANCE <= tol < 1:
+        raise ValueError(f"the tolerance must be at least {LEAST_TOLERANCE:g} and below 1, not {tol:g}")
+    if not (jobs >= 1 and jobs % 1 == 0):
+        raise ValueError(f"the number of jobs must be a whole number of at least 1, not {jobs}")
+
+
+def run_queries(
+    specification: Specification,
+    queries: Sequence[Query],
+    data: Data | None,
+    tol: float,
+    jobs: int,
+    progress: bool,
+) -> Results:
+    check_settings(tol, jobs)
+    observations = gather(specification, data)
+    cases = [query.cases(observations.cohort) for query in queries]
+    answers = answer(specification.chain, observations.cohort, cases, tol, int(jobs), progress)
+    return Results(observations, cases, answers, tol)
+
+
+def answer(
+    chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float, jobs: int = 1, progress: bool = True
+) -> list[Answers]:
+    if not cases:
+        return []
+    # numba is slow to import, and a model with mistakes never needs it.
+    from icthmc_dsl.engine import execute
+    from icthmc_dsl.plan import make_plan
+
+    plan = make_plan(chain, cohort, cases, tol)
+    with Progress(progress) as shown:
+        for sentence in plan.warnings:
+            shown.warn(sentence)
+        return execute(plan, jobs=jobs, progress=shown.advance, on_compile=shown.compiling)

@@ -1,0 +1,92 @@
+"""Readings as they arrive. A query is answered from as few of the last rows as prove its bounds."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from icthmc_dsl.analysis import Analysis
+from icthmc_dsl.data import Observations
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import monitor as messages
+from icthmc_dsl.model.answers import Answers, Status
+from icthmc_dsl.model.cases import Cases, Expectation
+from icthmc_dsl.report import QueryResult, Results
+from icthmc_dsl.runner.batch import answer, check_settings, run_queries
+from icthmc_dsl.runner.feed import Feed
+from icthmc_dsl.runner.record import Record
+
+LEAST_WINDOW = 64
+DECAY = 0.99  # of the window after each success, so that one hard query does not slow all later ones
+
+
+class Monitor:
+    """One subject, whose table grows a row at a time. Get one from `Model.monitor`; one thread may use it."""
+
+    def __init__(self, analysis: Analysis, tol: float) -> None:
+        check_settings(tol, 1)
+        specification = replace(analysis.specification, data=None, columns={})
+        self._analysis, self._chain, self._tol = analysis, specification.chain, tol
+        self._feed = Feed(specification)
+        self._record = Record(self._chain, list(specification.covariates))
+        self._latest: Observations | None = None
+        self._window = LEAST_WINDOW
+
+    def observe(self, /, time: float | str | date | np.datetime64, **readings: Any) -> None:
+        """Add a row: outputs, covariates and `state` by name, each as a table's cell would hold it.
+
+        Raises ModelError, and changes nothing, if the row is malformed, goes back in time, or cannot
+        be produced by any process.
+        """
+        observations, feed = self._feed.read(time, readings)
+        if not self._record.accept(self._feed.since, observations.cohort):
+            raise ModelError(messages.impossible_reading(self._feed.span, str(time)))
+        self._feed, self._latest = feed, observations
+
+    def query(self, text: str) -> QueryResult:
+        """What `Model.query` gives for a table of the readings so far, to within the tolerance."""
+        query = self._analysis.query(text)
+        if self._latest is None:
+            return run_queries(self._feed.specification, [query], None, self._tol, 1, True)[query.name]
+        cases = query.cases(self._record.outline())
+        end = int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
+        answers = self._from_window(cases, end) or self._from_whole(cases, end)
+        return Results(self._latest, [cases], [answers], self._tol)[query.name]
+
+    def _from_whole(self, cases: Cases, end: int) -> Answers:
+        return answer(self._chain, self._record.whole(end), [cases], self._tol)[0]
+
+    def _from_window(self, cases: Cases, end: int) -> Answers | None:
+        if self._record.can_leave_exact or not _forgets(cases):
+            return None
+        earliest = min(cases.times.min(), cases.until.min())
+        row, chain = int(self._record.times.searchsorted(earliest)), replace(self._chain, initial=None)
+        while (head := row - self._window) > 0:
+            (answers,) = answer(chain, self._record.excerpt(head, end), [cases], self._tol)
+            if (answers.status <= Status.PARTIAL).all():
+                self._window = max(LEAST_WINDOW, int(DECAY * self._window))
+                return self._with_statuses(answers, cases)
+            self._window *= 2
+        return None
+
+    def _with_statuses(self, answers: Answers, cases: Cases) -> Answers:
+        """An excerpt cannot tell whether every process produces the rows before it."""
+        counts, which = np.unique(self._record.times.searchsorted(cases.until, "right"), return_inverse=True)
+        is_certain = np.array([self._record.is_certain(count) for count in counts.tolist()])
+        return replace(answers, status=np.where(is_certain[which], Status.OK.value, Status.PARTIAL.value))
+
+    def __len__(self) -> int:
+        """The number of readings accepted."""
+        return self._feed.count
+
+    def __bool__(self) -> bool:
+        return True  # even before the first reading
+
+    def __repr__(self) -> str:
+        return f"<Monitor: readings={len(self):,}>"
+
+
+def _forgets(cases: Cases) -> bool:
+    """Whether the distant past can cease to matter."""
+    return len(cases.subject) > 0 and all(isinstance(asked, Expectation) for asked in cases.questions)
