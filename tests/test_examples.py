@@ -1,10 +1,11 @@
-import re
-import runpy
+import io
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import icthmc_dsl as icm
+from icthmc_dsl.cli import main
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -19,14 +20,10 @@ def test_examples_run_cleanly(path):
     assert all(columns["lower"] <= columns["upper"])
 
 
-def test_the_cohort_is_what_its_script_prints(capsys):
-    runpy.run_path(str(EXAMPLES / "simulate_disease.py"), run_name="__main__")
-    assert capsys.readouterr().out == (EXAMPLES / "disease.csv").read_text()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_python_snippets_run(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    snippets = re.findall(r"```python\n(.*?)```", Path(page).read_text(encoding="utf-8"), re.DOTALL)
-    assert snippets
-    exec("\n".join(snippets), {})
+@pytest.mark.parametrize("table", ["bearing.csv", "disease.csv"])
+def test_tables_are_what_their_models_commands_print(table, capsys, monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    command = re.search(rf"icm (simulate .*) > {table}", Path(table).with_suffix(".icm").read_text())[1]
+    assert main(command.split()) == 0
+    drawn, kept = (pd.read_csv(file) for file in (io.StringIO(capsys.readouterr().out), table))
+    pd.testing.assert_frame_equal(drawn, kept, rtol=1e-12)

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from typing import Any
 
 from icthmc_dsl.cli import options
 from icthmc_dsl.cli.status import Exit
@@ -19,6 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
+    import numpy as np
+
     from icthmc_dsl.diagnostics import ModelError
     from icthmc_dsl.report.export import to_csv
 
@@ -30,13 +31,14 @@ def execute(arguments: argparse.Namespace) -> Exit:
         raise
     except ValueError as failure:
         arguments.wrong_usage(str(failure))
-    text = to_csv({header: _tidied(column) for header, column in columns.items()})
+    tidy = np.frompyfunc(_tidied, 1, 1)
+    text = to_csv({header: tidy(column) for header, column in columns.items()})
     sys.stdout.writelines(text.splitlines(keepends=True))
     return Exit.DONE
 
 
-def _tidied(column: Any) -> Any:
-    """A count or a grade is written 2, not 2.0."""
-    cells = column.astype(object)
-    cells[:] = [int(c) if isinstance(c, float) and c.is_integer() and abs(c) < 1e15 else c for c in cells]
-    return cells
+def _tidied(cell: float | str | None) -> float | str | None:
+    """A count is written 2, not 2.0. A space keeps a label from being a formula, and still reads back."""
+    if isinstance(cell, str):
+        return f" {cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+    return int(cell) if cell is not None and cell.is_integer() and abs(cell) < 1e15 else cell

@@ -142,7 +142,7 @@ class Results(_Rows, Mapping[str, QueryResult]):
         from icthmc_dsl.report.plots import draw
 
         chosen = [(self[name]._cases, self[name].columns) for name in queries or self]
-        return draw(chosen, self._observations.cohort, None, subject)
+        return draw(chosen, self._observations.cohort, self._observations.calendar, subject)
 
     def to_table(self) -> str:
         """Aligned text, with the bounds rounded outwards."""

@@ -39,9 +39,7 @@ def simulate(
     random, visits = np.random.default_rng(seed), visit_times(times, subjects)
     start = visits[0] if model.start is None else model.start
     if visits[0] < start:
-        raise ValueError(
-            f"the time {visits[0]:g} is before the model's start, {start:g}; begin there or later"
-        )
+        raise ValueError(f"the time {visits[0]:g} is before the model's start, {start:g}; begin later")
     values = draw_covariates(model.covariates, covariates, subjects, random)
     member = central_member(model.chain, values, subjects)
     paths = draw_paths(member, model.chain.exact, np.union1d(start, visits), random)
@@ -118,9 +116,7 @@ def _coded(name: str, column: NDArray, recoding: Recoding) -> NDArray:
     codes = {next(iter(reading.values)): code for reading, code in reversed(list(single))}
     cells = column.tolist()
     for value in set(cells).intersection(recoding).difference(codes):
-        raise ValueError(
-            f"`recode {name}` gives the value {value} another meaning; give it a code of its own"
-        )
+        raise ValueError(f"`recode {name}` gives the value {value} another meaning; add a code for it")
     return np.array([codes.get(cell, cell) for cell in cells], dtype=object)
 
 

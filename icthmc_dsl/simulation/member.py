@@ -40,7 +40,7 @@ def central_member(chain: Chain, covariates: Mapping[str, Floats], subjects: int
         firsts = np.unique(regime, return_index=True)[1]
         copies = joint.at({name: covariates[name][firsts] for name in joint.covariates})
     values = _values(copies).reshape(copies.copies, joint.size).clip(min=0)
-    initial = np.bincount(joint.target[joint.is_initial], values[0, joint.is_initial], size)
+    initial = np.bincount(joint.target[joint.is_initial], values[0, joint.is_initial], size) * 1.0
     initial = initial if initial.any() else np.ones(size)
     initial, is_rate = initial / initial.sum(), (joint.source >= 0) & ~joint.is_initial
     if not is_rate.any():  # any rates came as matrices

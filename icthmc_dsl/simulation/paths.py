@@ -25,7 +25,7 @@ def draw_paths(member: Member, exact: Bools, times: Floats, random: Generator) -
     """The initial distribution holds at the first time. Raises ValueError for too many jumps."""
     member = replace(member, rates=member.rates * ~exact[member.source])
     exits = np.zeros((len(member.rates), member.size))
-    np.add.at(exits, (slice(None), member.source), member.rates)
+    np.add.at(exits.T, member.source, member.rates.T)
     states = np.full((len(member.regime), len(times)), -1)
     states[:, 0] = random.choice(member.size, len(states), p=member.initial)
     paths = Paths(states, np.where(exact[states[:, 0]], times[0], np.inf))
@@ -77,8 +77,8 @@ def _by_gaps(
     states = paths.states
     gaps, kinds = np.unique(np.diff(times), return_inverse=True)
     matrices = [_ladder(member, exits, gap)[0] for gap in gaps]
-    for step, kind in enumerate(kinds):
-        states[:, step + 1] = choose(random, matrices[kind][member.regime, states[:, step]])
+    for visit, kind in enumerate(kinds):
+        states[:, visit + 1] = choose(random, matrices[kind][member.regime, states[:, visit]])
     who, step = np.nonzero(exact[states[:, 1:]] & ~exact[states[:, :-1]])
     for kind in np.unique(kinds[step]):
         some, at = who[kinds[step] == kind], step[kinds[step] == kind]

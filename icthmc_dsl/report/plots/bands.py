@@ -1,5 +1,7 @@
 """Bounds along a loop variable, which is usually time."""
 
+from dataclasses import replace
+
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
@@ -8,11 +10,12 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.calendar import Calendar
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.report.plots import style
-from icthmc_dsl.report.plots.panels import Kind, Panel
+from icthmc_dsl.report.plots.panels import Panel
 
 _MOST_POINTS = 600  # beyond this, neighbours are pooled
 _MOST_MARKERS = 80
-_BINS, _COHORT_BINS = 300, 20
+_MOST_STROKES = 20_000
+_POOLS, _COHORT_POOLS = 250, 12
 
 
 def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, calendar: Calendar | None) -> None:
@@ -26,24 +29,23 @@ def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, calendar: Calendar | No
             x, seen, name = days[: len(x)], days[len(x) :], "date"
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    lower, upper = panel["lower"].clip(*limits), panel["upper"].clip(*limits)
-    if len(subjects) == 1 and len(x) <= _MOST_POINTS:
-        _series(axes, panel, x, lower, upper)
-    else:
-        _pooled(axes, panel, x, limits)
+    draw = _cohort if len(subjects) > 1 else _long_series if len(x) > _MOST_POINTS else _series
+    draw(axes, panel, x, limits)
     if is_time and len(subjects) == 1:
+        limits = limits[0] - 0.04 * (limits[1] - limits[0]) * (panel["lower"] != -np.inf).all(), limits[1]
         _observations(axes, seen, x)
     if is_time and (lead := panel.lead):
-        name += f" (each value is for {abs(lead):.6g} {'later' if lead > 0 else 'earlier'})"
+        name += f" t; the values are for t {'+' if lead > 0 else '-'} {abs(lead):.6g}"
     style.mark_extremes(axes, panel, x, is_upright=True)
     axes.set(xlabel=style.literal(name), ylabel=panel.quantity, ylim=limits)
     axes.grid(axis="y", color="#e6e6e6")
 
 
-def _series(axes: Axes, panel: Panel, x: Floats, lower: Floats, upper: Floats) -> None:
+def _series(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:
     """Only the marked points are computed, so the band between them is faint."""
     order = np.argsort(x, kind="stable")
-    x, lower, upper, kinds = x[order], lower[order], upper[order], panel.kind[order]
+    x, kinds = x[order], panel.kind[order]
+    lower, upper = (panel[end][order].clip(*limits) for end in ("lower", "upper"))
     between = np.maximum(kinds[:-1], kinds[1:])
     for kind in np.unique(kinds):
         colour, here, spans = style.COLOURS[kind], kinds == kind, np.flatnonzero(between == kind)
@@ -54,51 +56,62 @@ def _series(axes: Axes, panel: Panel, x: Floats, lower: Floats, upper: Floats) -
         is_sparse = len(x) <= _MOST_MARKERS
         if is_sparse:
             axes.vlines(x[here], lower[here], upper[here], color=colour, lw=1.1)
-        ends = np.tile(x[here], 2), np.r_[lower[here], upper[here]]
+        ends = np.tile(x[here], 2), np.r_[panel["lower"][order][here], panel["upper"][order][here]]
         size, label = 3 if is_sparse else 1.2, style.label_of(kind)
         axes.plot(*ends, style.MARKERS[kind], color=colour, ms=size, label=label)
     if np.isfinite(panel.estimate).any():
         axes.plot(x, panel.estimate[order], color=style.INK, lw=1, label="estimate")
 
 
-def _pooled(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:
-    """The means of the bounds enclose the mean of the values, and the extremes enclose every one."""
-    has_bounds, is_cohort = ~np.isnan(panel["lower"]), len(panel.subjects) > 1
-    if not has_bounds.any():
-        return
-    x, lower, upper = x[has_bounds], panel["lower"][has_bounds], panel["upper"][has_bounds]
-    count, distinct = _COHORT_BINS if is_cohort else _BINS, np.unique(x)
-    is_shared = len(distinct) <= 3 * count
-    edges = distinct if is_shared else np.linspace(x.min(), x.max(), count + 1)[:-1]
-    _, bins, sizes = np.unique(edges.searchsorted(x, side="right"), return_inverse=True, return_counts=True)
-    middle, low, high, estimate = (
-        np.bincount(bins, values) / sizes for values in (x, lower, upper, panel.estimate[has_bounds])
-    )
-    colour = style.COLOURS[np.bincount(panel.kind, minlength=len(Kind)).argmax()]
-    if is_cohort:
-        faint = {
-            "color": colour,
-            "alpha": float(np.clip(12 / np.sqrt(len(x)), 0.04, 0.4)),
-            "rasterized": True,
-        }
-        some = np.random.default_rng(0).permutation(len(x))[:20_000]
-        label = "one subject's bounds" + " (a sample)" * (len(some) < len(x))
-        ends = lower[some].clip(*limits), upper[some].clip(*limits)
-        axes.vlines(x[some], *ends, lw=0.7, capstyle="round", **faint)  # type: ignore[arg-type]
-        axes.plot([], [], "|", color="#999999", ms=9, label=label)
-    else:
-        least, most = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
-        np.minimum.at(least, bins, lower)
-        np.maximum.at(most, bins, upper)
-        ends, label = (least.clip(*limits), most.clip(*limits)), "extremes of nearby rows"
-        axes.fill_between(middle, *ends, step="mid", color=colour, alpha=0.2, lw=0, label=label)
-    low, high, ink = low.clip(*limits), high.clip(*limits), style.INK if is_cohort else colour
-    axes.fill_between(middle, low, high, color=ink, alpha=0.3 if is_cohort else 0.8, lw=0, zorder=3)
-    label = "mean bounds of the subjects seen then" if is_cohort else "mean bounds of nearby rows"
-    axes.plot(middle, low, middle, high, color=ink, lw=0.9, marker="." if is_cohort else "", ms=4, zorder=4)
-    axes.plot([], [], color=ink, lw=0.9, label=label)
-    if np.isfinite(estimate).any():
-        axes.plot(middle, estimate, "--", color=style.INK, lw=1, zorder=4, label="mean estimate")
+def _cohort(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:
+    """Each pool has about as many rows, so that a few late visits do not pass for a trend."""
+    lower, upper = panel["lower"].clip(*limits), panel["upper"].clip(*limits)
+    some = np.random.default_rng(0).permutation(len(x))[:_MOST_STROKES]
+    alpha = float(np.clip(10 / np.sqrt(len(some)), 0.04, 0.4))
+    for kind in np.unique(panel.kind):
+        here, colour = some[panel.kind[some] == kind], style.COLOURS[kind]
+        axes.vlines(x[here], lower[here], upper[here], color=colour, lw=0.7, alpha=alpha, rasterized=True)
+        ends = np.tile(x[here], 2), np.r_[lower[here], upper[here]]
+        axes.plot(*ends, ".", color=colour, ms=2.5, mew=0, alpha=2 * alpha, rasterized=True)
+        axes.plot([], [], style.MARKERS[kind], color=colour, ms=3, label=style.label_of(kind))
+    edges = np.unique(x)
+    if len(edges) > 60:
+        edges = np.quantile(x, np.linspace(0, 1, _COHORT_POOLS, endpoint=False), method="lower")
+    middle, low, high = _means(axes, panel, x, edges, limits)
+    axes.fill_between(middle, low, high, color=style.INK, alpha=0.3, lw=0, zorder=3)
+    axes.plot(middle, low, ".-", color=style.INK, lw=0.9, ms=4, zorder=4, label="cohort's mean bounds")
+    axes.plot(middle, high, ".-", color=style.INK, lw=0.9, ms=4, zorder=4)
+
+
+def _long_series(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:
+    """Rows are pooled by their extremes as well as their means, so that no spike is lost."""
+    for kind in np.unique(panel.kind):
+        here, colour = np.flatnonzero(panel.kind == kind), style.COLOURS[kind]
+        part, edges = replace(panel, rows=panel.rows[here]), np.linspace(x.min(), x.max(), _POOLS + 1)[:-1]
+        middle, low, high = _means(axes, part, x[here], edges, limits)
+        order = np.argsort(x[here], kind="stable")
+        starts = np.unique(edges.searchsorted(x[here][order], side="right"), return_index=True)[1]
+        least = np.fmin.reduceat(part["lower"][order], starts).clip(*limits)
+        most = np.fmax.reduceat(part["upper"][order], starts).clip(*limits)
+        label = f"{style.label_of(kind)}: {{}} of nearby rows".format
+        axes.fill_between(middle, least, most, color=colour, alpha=0.18, lw=0.5, label=label("extremes"))
+        axes.fill_between(middle, low, high, color=colour, alpha=0.85, lw=0.8, label=label("means"))
+
+
+def _means(
+    axes: Axes, panel: Panel, x: Floats, edges: Floats, limits: tuple[float, float]
+) -> tuple[Floats, Floats, Floats]:
+    """Each pool's mean place and bounds. Also draws the mean estimate."""
+    pools = np.unique(edges.searchsorted(x, side="right"), return_inverse=True)[1]
+
+    def mean(values: Floats) -> Floats:
+        is_known = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(pools, np.where(is_known, values, 0)) / np.bincount(pools, is_known)
+
+    if np.isfinite(panel.estimate).any():
+        axes.plot(mean(x), mean(panel.estimate), "--", color=style.INK, lw=1, zorder=4, label="mean estimate")
+    return mean(x), mean(panel["lower"]).clip(*limits), mean(panel["upper"]).clip(*limits)
 
 
 def _observations(axes: Axes, seen: Floats, x: Floats) -> None:

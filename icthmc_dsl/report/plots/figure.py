@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from icthmc_dsl.model.calendar import Calendar
 from icthmc_dsl.model.cases import Cases
@@ -37,7 +39,7 @@ def draw(
         is_wanted = cases.subject >= 0 if subject is None else cases.subject == cohort.subjects.index(subject)
         if is_wanted.any():
             panels += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
-    figure = Plot(figsize=(7, 1), layout="constrained")
+    figure = Plot(figsize=(7, 1), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
     if len(panels) > _MOST_PANELS:
         figure.suptitle(f"The first {_MOST_PANELS} of {len(panels):,} panels", fontsize=10)
     if panels:
@@ -61,10 +63,10 @@ def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, calendar: Cale
     panels = sorted(panels, key=lambda panel: bool(panel.names))
     across = 1 if len(panels) <= 3 else 2
     lines = [panels[k : k + across] for k in range(0, len(panels), across)]
-    heights = [max(1.05 + 0.2 * len(p.names) if p.names else 2.7 for p in line) for line in lines]
+    heights = [max(1.25 + 0.2 * len(p.names) if p.names else 2.7 for p in line) for line in lines]
     figure.set_size_inches(7 if across == 1 else 10, sum(heights) + 0.4)
     cells = figure.subfigures(len(lines), across, squeeze=False, height_ratios=heights)
-    entries = {}
+    entries: dict[str, Artist] = {}
     for cell, panel in zip(cells.flat, panels, strict=False):
         axes = cell.subplots()
         if panel.variable:
@@ -74,5 +76,7 @@ def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, calendar: Cale
         style.finish(axes, panel)
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    look = {"ncols": 3 * across, "frameon": False, "fontsize": 8}
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", **look)
+    count = 5 if across == 2 else 3
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=count, frameon=False, fontsize=8
+    )

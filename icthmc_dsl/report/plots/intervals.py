@@ -25,7 +25,7 @@ def draw_named(axes: Axes, panel: Panel) -> None:
     style.mark_extremes(axes, panel, places, is_upright=False)
     axes.set(xlabel=panel.quantity, xlim=limits, ylim=(len(places) - 0.4, -0.6))
     axes.set_yticks(places, [style.literal(name, 36) for name in panel.names])
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.grid(axis="x", color="#e6e6e6")
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
@@ -39,7 +39,7 @@ def draw_ranked(axes: Axes, panel: Panel) -> None:
     limits, count = style.value_limits(panel), len(panel.rows)
     lower, upper = panel["lower"].clip(*limits), panel["upper"].clip(*limits)
     order = np.argsort(lower + upper, kind="stable")
-    ranks = np.argsort(order) + 1.0
+    ranks = np.argsort(order).astype(np.float64) + 1
     shown = order[np.unique(np.linspace(0, count - 1, _MOST_RANKED).astype(int))]
     width = float(np.clip(160 / count, 0.5, 3))
     for kind in np.unique(panel.kind):

@@ -71,6 +71,8 @@ class Panel:
 
 def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Iterator[Panel]:
     """A query's panels: one for each value of the loop variables that are not along the axis."""
+    if len(cohort.subjects) == 1:  # its name would tell nothing apart
+        columns = {name: column for name, column in columns.items() if name != "subject"}
     common = _quantity(cases), cases, columns, kinds_of(cases, cohort)
     subjects = np.unique(cases.subject[rows])
     variable = _axis_variable(cases, rows, len(subjects))

@@ -28,19 +28,19 @@ def value_limits(panel: Panel) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
     if panel.quantity == "probability":
-        low, high = (0.0, 1.0) if high - low > 0.4 or high == 0 else (low * (low > 0.5), high)
+        low, high = (0.0, 1.0) if low <= 0.5 < high or high == 0 else (low * (low > 0.5), high)
     span = max(high - low, 1e-3 * abs(high)) or 1.0
     below, above = (0.25 if (values == end).any() else 0.06 for end in (-np.inf, np.inf))
     return low - below * span, high + above * span
 
 
 def mark_extremes(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
-    """An arrowhead at the edge for an infinite bound, and a cross for a row without bounds."""
+    """An arrowhead at the edge for an infinite bound, and a cross there for a row without bounds."""
     frame = axes.get_xaxis_transform() if is_upright else axes.get_yaxis_transform()
     for chosen, edge, marker, colour, label in (
         (panel["upper"] == np.inf, 1.0, "^" if is_upright else ">", INK, "infinite"),
         (panel["lower"] == -np.inf, 0.0, "v" if is_upright else "<", INK, "minus infinity"),
-        (panel["status"] == "impossible", 0.5, "x", WARNING, "impossible: no bounds"),
+        (panel["status"] == "impossible", 1.0, "x", WARNING, "impossible: no bounds"),
     ):
         if len(at := thinned(places[chosen])):
             point = (at, np.full(len(at), edge))[:: 1 if is_upright else -1]
@@ -65,6 +65,7 @@ def finish(axes: Axes, panel: Panel) -> None:
     axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
         axis.label.set_fontsize(9)
+        axis.get_offset_text().set_fontsize(8)
 
 
 def _notes(panel: Panel) -> list[str]:
