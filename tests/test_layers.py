@@ -10,7 +10,10 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "icthmc_dsl"
-ORDER = "grammar diagnostics syntax polytope model analysis simulation data linter plan engine report editor runner api notebook cli"
+ORDER = (
+    "grammar diagnostics syntax polytope model analysis simulation data "
+    "linter plan engine report editor runner api notebook cli"
+)
 HOMES = {
     "lark": "syntax",
     "cvxpy": "polytope",
