@@ -1,6 +1,7 @@
 """The one way from cases to answers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from icthmc_dsl.data import Data, gather
 from icthmc_dsl.model.answers import Answers
@@ -30,7 +31,7 @@ def run_queries(
     progress: bool,
 ) -> Results:
     check_settings(tol, jobs)
-    observations = gather(specification, data)
+    observations = gather(replace(specification, queries=tuple(queries)), data)
     cases = [query.cases(observations.cohort) for query in queries]
     answers = answer(specification.chain, observations.cohort, cases, tol, int(jobs), progress)
     return Results(observations, cases, answers, tol)

@@ -26,7 +26,7 @@ class Monitor:
 
     def __init__(self, analysis: Analysis, tol: float) -> None:
         check_settings(tol, 1)
-        specification = replace(analysis.specification, data=None, columns={})
+        specification = replace(analysis.specification, data=None, columns={}, queries=())
         self._analysis, self._chain, self._tol = analysis, specification.chain, tol
         self._feed = Feed(specification)
         self._record = Record(self._chain, list(specification.covariates))
@@ -52,7 +52,8 @@ class Monitor:
         cases = query.cases(self._record.outline())
         end = int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
         answers = self._from_window(cases, end) or self._from_whole(cases, end)
-        return Results(self._latest, [cases], [answers], self._tol)[query.name]
+        observations = replace(self._latest, dated_variables={query.name: query.time_variables})
+        return Results(observations, [cases], [answers], self._tol)[query.name]
 
     def _from_whole(self, cases: Cases, end: int) -> Answers:
         return answer(self._chain, self._record.whole(end), [cases], self._tol)[0]

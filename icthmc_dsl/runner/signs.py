@@ -1,4 +1,4 @@
-"""The sign tests of `model/possibility.py`, a row at a time. Sets of states and kinds of step are numbered."""
+"""The sign tests of `model/possibility.py`, a row at a time. Sets and kinds of step are numbered."""
 
 from collections.abc import Hashable
 

@@ -1,0 +1,32 @@
+"""What pandas and polars frames hold that a file does not."""
+
+from typing import Any
+
+import numpy as np
+
+from icthmc_dsl.model.specification import Specification
+
+
+def flattened(frame: Any) -> Any:
+    """A lazy frame is collected, and the named levels of an index become columns."""
+    if hasattr(type(frame), "collect_schema"):
+        return frame.lazy().collect()
+    levels = getattr(getattr(frame, "index", None), "names", ())
+    named = [name for name in levels if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
+
+
+def as_written(column: np.ndarray, name: str, specification: Specification) -> np.ndarray:
+    """A narrow float is the decimal that it shows, and a truth value is 1 or 0 unless it is a label."""
+    if column.dtype.kind == "f" and column.dtype.itemsize < 8:
+        return column.astype(str).astype(np.float64)
+    if column.dtype.kind not in "bO" or name in ("time", "subject", "state"):
+        return column
+    if {bool, np.bool_}.isdisjoint(map(type, column)) or _has_truth_labels(name, specification):
+        return column
+    return np.array([int(c) if isinstance(c, bool | np.bool_) else c for c in column], dtype=object)
+
+
+def _has_truth_labels(name: str, specification: Specification) -> bool:
+    labels = (label for each in specification.outputs if name in each.components for label in each.labels)
+    return not {"True", "False"}.isdisjoint([*labels, *specification.recodings.get(name, ())])

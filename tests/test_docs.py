@@ -1,0 +1,82 @@
+"""Every .icm and Python snippet of the README and the docs runs."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import icthmc_dsl as icm
+from icthmc_dsl.cli import main
+
+ROOT = Path(__file__).parent.parent
+TUTORIAL = ROOT / "docs/tutorial.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
+# What the fragments of a page take for granted. A fragment that has its own states needs none of it.
+SETTINGS = {
+    "data.md": "states well, ill\nrate well -> ill = 0.1\noutput marker { else: Normal(1, 1) }\n",
+    "lint.md": "states a\n",
+}
+
+
+def blocks(page, language=r"\w+"):
+    return re.findall(rf"^```({language})\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def models_of(page):
+    """A snippet with a first `states` line begins a model, and others add to it or to the page's setting."""
+    text = ""
+    for _, snippet in blocks(page, "icm"):
+        if re.search(r"^states (?!.*\[)", snippet, re.MULTILINE):
+            text = snippet
+        elif page.name in SETTINGS:
+            setting = SETTINGS[page.name]
+            text = (setting.partition("output")[0] if "output marker" in snippet else setting) + snippet
+        else:
+            text += snippet
+        yield text
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "icm")], ids=lambda page: page.stem)
+def test_model_snippets_run(page):
+    for text in models_of(page):
+        model = icm.compile(text)
+        if not re.search(r"^(data|covariate) ", text, re.MULTILINE):  # those need the reader's own table
+            assert set(model.run().columns["status"]) <= {"ok"}, text
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda page: page.stem)
+def test_python_snippets_run(page):
+    shutil.copytree(ROOT / "examples", "examples")
+    exec("\n".join(snippet for _, snippet in blocks(page, "python")), {})
+
+
+def test_the_tutorial_works_as_written_and_shows_what_it_says(capsys):
+    variables, printed = {}, ""
+    for language, text in blocks(TUTORIAL):
+        if language in ("icm", "csv"):
+            with open("pump.icm" if language == "icm" else "readings.csv", "a") as file:
+                file.write(text)
+        elif language == "sh":
+            assert not any(main(shlex.split(line)[1:]) for line in text.splitlines())
+            printed = capsys.readouterr().out
+        elif language == "python":
+            exec(text, variables)
+        else:
+            assert_same_table(text, printed)
+    assert "day 9: the risk" in capsys.readouterr().out
+    assert Path("bounds.png").stat().st_size and Path("bounds.csv").stat().st_size
+
+
+def assert_same_table(shown, printed):
+    """The last digits may differ by the tolerance."""
+    decimal = re.compile(r"\d\.\d+(?:e-\d+)?|\de-\d+")
+    assert decimal.sub("#", shown).split() == decimal.sub("#", printed).split()
+    assert np.allclose(*(np.array(decimal.findall(text), float) for text in (shown, printed)), 0, 2e-6)
