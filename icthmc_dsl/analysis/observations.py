@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from icthmc_dsl.analysis import unsupported
+from icthmc_dsl.analysis.dating import date_of
 from icthmc_dsl.analysis.densities import range_end
 from icthmc_dsl.analysis.formulas import constant, formula, is_number_word
 from icthmc_dsl.analysis.listings import iterations, loop, states_in
@@ -26,9 +26,7 @@ def start_time(statement: st.Start, namespace: Namespace) -> float | None:
     time, scope = statement.time, Scope(namespace)
     if is_number_word(time, "first", scope):
         return None
-    if isinstance(time, ex.Name) and time.is_quoted and not scope.kind_of(time):
-        unsupported.refuse(statement)
-    return float(constant(time, scope))
+    return 0.0 if date_of(statement, namespace) else float(constant(time, scope))
 
 
 def mark_exact(statement: st.Exact, exact: Bools, namespace: Namespace) -> None:

@@ -9,13 +9,11 @@ from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st
 
 STATEMENTS: dict[type, str] = {
-    st.Unit: "`unit`",
     st.Assume: "`assume constant rates`",
 }
 
 # Each node is named for the one place where analysis meets it and cannot go on.
 _CONSTRUCTS: dict[type, str] = STATEMENTS | {
-    st.Start: "a date as the start",
     ex.Vector: "an interval as a distribution's parameter",
     ex.Name: "a query at `infinity`",
     ex.Infix: "an event over several times",

@@ -23,7 +23,7 @@ def subjects_of(table: Table) -> tuple[tuple[str, ...], Ints]:
     return tuple(ids), codes
 
 
-def times_of(table: Table) -> Floats:
+def numeric_times_of(table: Table) -> Floats:
     return _numbers_of(table, "time", _bad_time)
 
 

@@ -3,18 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from icthmc_dsl.data.cells import CellReader, OutputCells, StateCells
-from icthmc_dsl.data.convert import covariate_of, readings_of, subjects_of, times_of
+from icthmc_dsl.data.convert import covariate_of, readings_of, subjects_of
 from icthmc_dsl.data.covariates import Covariates
+from icthmc_dsl.data.dates import time_text, times_of
 from icthmc_dsl.data.likelihood import log_likelihood
+from icthmc_dsl.data.summary import Summary
 from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.calendar import Calendar
 from icthmc_dsl.model.readings import Among, Column, Reading
 from icthmc_dsl.model.specification import Observation, Specification
 
@@ -38,11 +41,22 @@ class Entries:
         return both.take(np.lexsort((both.times, both.subject)))
 
 
-def table_entries(table: Table, specification: Specification) -> tuple[tuple[str, ...], Entries, Covariates]:
-    """The subjects' ids, their rows, and the rows' covariates."""
+class Record(NamedTuple):
+    """The entries, with what else their table gave."""
+
+    entries: Entries
+    subjects: tuple[str, ...] = ("",)
+    file: str = ""
+    covariates: Covariates | None = None
+    calendar: Calendar | None = None
+    summary: Summary | None = None
+
+
+def table_record(table: Table, specification: Specification) -> Record:
     mistakes: list[Diagnostic] = []
     subjects = _attempt(mistakes, subjects_of, table)
-    times = _attempt(mistakes, times_of, table)
+    ids, subject = subjects or (("",), np.zeros(len(table.lines), dtype=np.int64))
+    times, calendar = _attempt(mistakes, times_of, table, subject, specification) or (None, None)
     readers = _readers(table, specification).items()
     columns = {n: c for n, reader in readers if (c := _attempt(mistakes, readings_of, table, n, reader))}
     values = {
@@ -50,9 +64,8 @@ def table_entries(table: Table, specification: Specification) -> tuple[tuple[str
         for n in specification.covariates
         if (v := _attempt(mistakes, covariate_of, table, n)) is not None
     }
-    if mistakes or subjects is None or times is None:
+    if mistakes or times is None:
         raise ModelError(*mistakes)
-    ids, subject = subjects
     entries = Entries(
         subject, times, log_likelihood(specification, columns, values, len(times), table.place), table.lines
     )
@@ -60,9 +73,13 @@ def table_entries(table: Table, specification: Specification) -> tuple[tuple[str
     if (subject[1:] < subject[:-1]).any():
         rows = np.argsort(subject, kind="stable")
         entries = entries.take(rows)
-    _check_order(entries, table, rows)
+    _check_order(entries, table, rows, calendar)
     ordered = {name: column[rows] for name, column in values.items()}
-    return ids, entries, Covariates(entries.subject, entries.times, ordered)
+    missing = sum(int((np.isnan(c.numbers) & (c.codes < 0)).sum()) for c in columns.values())
+    summary = Summary(len(ids), len(times), missing, table.remark)
+    return Record(
+        entries, ids, table.file, Covariates(entries.subject, entries.times, ordered), calendar, summary
+    )
 
 
 def _attempt(mistakes: list[Diagnostic], convert: Callable[..., T], *arguments: object) -> T | None:
@@ -85,14 +102,13 @@ def _readers(table: Table, specification: Specification) -> dict[str, CellReader
     }
 
 
-def _check_order(entries: Entries, table: Table, rows: Ints) -> None:
+def _check_order(entries: Entries, table: Table, rows: Ints, calendar: Calendar | None) -> None:
     times, subject = entries.times, entries.subject
     goes_back = (times[1:] < times[:-1]) & (subject[1:] == subject[:-1])
 
     def describe(at: int) -> Diagnostic:
-        return messages.time_goes_backwards(
-            table.place(rows[at + 1]), times[at + 1], times[at], entries.origin[at]
-        )
+        earlier, later = (time_text(time, subject[at], calendar) for time in times[at : at + 2])
+        return messages.time_goes_backwards(table.place(rows[at + 1]), later, earlier, entries.origin[at])
 
     if goes_back.any():
         raise table.refuse("time", np.flatnonzero(goes_back), describe)

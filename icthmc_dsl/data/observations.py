@@ -1,15 +1,20 @@
 """A model's observations as a cohort, with the way back from each row to the lines that gave it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from icthmc_dsl.data.covariates import Covariates
-from icthmc_dsl.data.entries import Entries, inline_entries, table_entries
+from icthmc_dsl.data.dates import time_text
+from icthmc_dsl.data.entries import Entries, Record, inline_entries, table_record
 from icthmc_dsl.data.sources import Data, read_table
+from icthmc_dsl.data.summary import Summary
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.calendar import Calendar
+from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.specification import Observation, Specification
 
@@ -34,39 +39,55 @@ class Origins:
 class Observations:
     cohort: Cohort
     origins: Origins
+    calendar: Calendar | None = None  # if the table's times are dates
+    summary: Summary | None = None  # if there is a table
+    dated_variables: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by query
 
     def place(self, row: int) -> messages.Place:
-        subject = np.searchsorted(self.cohort.offsets, row, side="right") - 1
-        return messages.Place(self.origins.spans(row)[0], self.cohort.subjects[subject])
+        return messages.Place(self.origins.spans(row)[0], self.cohort.subjects[self._subject(row)])
+
+    def time_text(self, row: int) -> str:
+        return time_text(self.cohort.times[row], self._subject(row), self.calendar)
+
+    def labels(self, cases: Cases) -> dict[str, NDArray]:
+        """The values of a query's loop variables, with dates for those that are times."""
+        if self.calendar is None:
+            return cases.labels
+        dated = self.dated_variables.get(cases.name, ())
+        return cases.labels | {
+            name: self.calendar.labels(cases.labels[name], cases.subject) for name in dated
+        }
+
+    def _subject(self, row: int) -> int:
+        return int(np.searchsorted(self.cohort.offsets, row, side="right")) - 1
 
     def impossible(self, row: int) -> Diagnostic:
         """The message for a subject whose first impossible row this is."""
         first, *rest = self.origins.spans(row)
         others = [span for span in rest if (span.file, span.line) != (first.file, first.line)]
-        return messages.impossible(self.place(row), self.cohort.times[row], others)
+        return messages.impossible(self.place(row), self.time_text(row), others)
 
 
 def gather(specification: Specification, data: Data | None = None) -> Observations:
     """The table's rows and the `observe` lines. `data` replaces the table that the model names."""
-    file, subjects, entries, covariates = _entries(specification, data)
+    entries, subjects, file, covariates, calendar, summary = _record(specification, data)
     is_first = np.ones(len(entries.times) + 1, dtype=bool)
     is_first[1:-1] = (entries.times[1:] != entries.times[:-1]) | (entries.subject[1:] != entries.subject[:-1])
     bounds = np.flatnonzero(is_first)
     cohort = _cohort(subjects, entries, bounds[:-1], specification.start)
     if covariates and covariates.columns:
         cohort = replace(cohort, covariates=covariates.for_cohort(entries.subject[bounds[:-1]], cohort.times))
-    observations = Observations(cohort, Origins(file, specification.observations, entries.origin, bounds))
+    origins = Origins(file, specification.observations, entries.origin, bounds)
+    timed = {query.name: query.time_variables for query in specification.queries} if calendar else {}
+    observations = Observations(cohort, origins, calendar, summary, timed)
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())
-        raise ModelError(
-            messages.before_start(observations.place(row), cohort.times[row], specification.start)
-        )
+        start = time_text(specification.start, 0, calendar)
+        raise ModelError(messages.before_start(observations.place(row), observations.time_text(row), start))
     return observations
 
 
-def _entries(
-    specification: Specification, data: Data | None
-) -> tuple[str, tuple[str, ...], Entries, Covariates | None]:
+def _record(specification: Specification, data: Data | None) -> Record:
     table, inline = read_table(data, specification), specification.observations
     if inline:
         _check_size(specification, len(inline), inline[0].span)
@@ -74,13 +95,14 @@ def _entries(
         if specification.covariates:
             name, span = next(iter(specification.covariates.items()))
             raise ModelError(messages.covariate_without_table(span, name))
-        return "", ("",), inline_entries(specification, [""]), None
+        return Record(inline_entries(specification, [""]))
     _check_size(specification, len(table.lines), Span(table.file))
-    subjects, entries, covariates = table_entries(table, specification)
-    if inline:
-        _check_size(specification, len(table.lines) + len(subjects) * len(inline), Span(table.file))
-        entries = entries.merged_with(inline_entries(specification, subjects, covariates))
-    return table.file, subjects, entries, covariates
+    record = table_record(table, specification)
+    if not inline:
+        return record
+    _check_size(specification, len(table.lines) + len(record.subjects) * len(inline), Span(table.file))
+    observed = inline_entries(specification, record.subjects, record.covariates)
+    return record._replace(entries=record.entries.merged_with(observed))
 
 
 def _check_size(specification: Specification, rows: int, span: Span) -> None:

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from icthmc_dsl.data.csv_file import read_csv
+from icthmc_dsl.data.frames import as_written, flattened
 from icthmc_dsl.data.headers import locate
 from icthmc_dsl.data.table import TEXT, Cells, Table, text_of
+from icthmc_dsl.data.table_file import read_file
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.specification import Specification
@@ -33,13 +34,13 @@ def read_table(data: Data | None, specification: Specification) -> Table | None:
     """The table that was passed, else the one that the model names, if any."""
     if data is None:
         named = specification.data
-        return read_csv(named.path, named.span, specification) if named else None
+        return read_file(named.path, named.span, specification) if named else None
     if isinstance(data, str | PathLike):
-        return read_csv(Path(data), Span(str(data)), specification)
+        return read_file(Path(data), Span(str(data)), specification)
     if isinstance(data, Mapping):
         return _from_columns(data, list(data), specification)
-    if hasattr(data, "columns"):
-        return _from_columns(data, list(data.columns), specification)
+    if hasattr(frame := flattened(data), "columns"):
+        return _from_columns(frame, list(frame.columns), specification)
     raise TypeError(f"data must be a path, a data frame or a dict of columns, not {type(data).__name__}")
 
 
@@ -53,7 +54,7 @@ def _from_columns(data: Mapping[str, Any] | Frame, keys: list[Any], specificatio
             raise ModelError(messages.wrong_column_shape(_IN_MEMORY, headers[positions[name]]))
     if not count:
         raise ModelError(messages.empty_table(_IN_MEMORY))
-    cells = {name: _as_cells(column) for name, column in columns.items()}
+    cells = {name: _as_cells(as_written(column, name, specification)) for name, column in columns.items()}
     return Table(_IN_MEMORY.file, cells, np.arange(1, count + 1))
 
 

@@ -23,6 +23,7 @@ class Table:
     file: str
     columns: Mapping[str, Cells]  # by our name
     lines: Ints  # where each row begins in the file; for a frame, its position from 1
+    remark: str = ""  # for the summary
 
     def place(self, row: int) -> messages.Place:
         subject = text_of(self.columns["subject"][row]) if "subject" in self.columns else ""
@@ -42,6 +43,8 @@ def text_of(cell: object) -> str:
         return cell.strip()
     if isinstance(cell, float | np.floating):
         return "" if cell != cell else str(cell).removesuffix(".0")
+    if isinstance(cell, np.datetime64) and np.isnat(cell):
+        return ""
     return "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") else str(cell)
 
 

@@ -70,7 +70,7 @@ def _resolve(use: Token, path: list[ex.Node], document: Document) -> Definition 
 def _is_no_reference(parent: ex.Node, node: ex.Node, statement: ex.Node) -> bool:
     """Whether the node is a label, a heading or the like, which may be spelt like a declared name."""
     match parent:
-        case ex.Call() | ex.Named() | st.Query() | st.Unit():
+        case ex.Call() | ex.Named() | st.Query() | st.Unit() | st.Dates():
             return node is parent.name
         case st.Column():
             return node is parent.theirs

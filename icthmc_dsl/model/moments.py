@@ -12,8 +12,8 @@ EPOCH, TICK = datetime(1970, 1, 1), timedelta(microseconds=1)
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_NAMES.split(), 1) for size in (3, 4, 9)}
 _CLOCK = re.compile(
-    r"(?:(?:t|,?\s(?:at\s)?|(?<=\d{4}):)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?=\s?[ap]\.?m))"
-    r"|t(\d\d)(\d\d)?(\d\d)?)"
+    r"(?:(?:(?<=\d)t|,?\s(?:at\s)?|(?<=\d{4}):)(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?=\s?[ap]\.?m))"
+    r"|(?<=\d)t(\d\d)(\d\d)?(\d\d)?)"
     r"\s?(?:([ap])\.?m\.?)?\s?(z|utc|gmt)?\s?(?:([+-])([01]?\d|2[0-3]):?([0-5]\d)?)?\Z"
 )
 _WEEKDAY = re.compile(r"\A(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s")

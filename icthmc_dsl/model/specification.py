@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.model.calendar import Dating
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.query import Query
@@ -47,3 +48,4 @@ class Specification:
     recodings: Mapping[str, Recoding]  # by "state" or an output's name
     queries: tuple[Query, ...]
     covariates: Mapping[str, Span]  # where each is declared; formulas hold them as `Variable(name)`
+    dating: Dating  # with a date as the start, `start` is 0

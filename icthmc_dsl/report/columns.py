@@ -1,6 +1,7 @@
 """The rows of all queries as one table of columns."""
 
 from collections.abc import Sequence
+from datetime import datetime, time
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.cases import Cases
 
-# A column holds floats, with NaN for an empty cell, or objects, with None.
+# A column holds floats, with NaN for an empty cell, or objects (text, dates, numbers), with None.
 Columns = dict[str, NDArray]
 
 _KEYS = ("subject", "query")
@@ -38,8 +39,13 @@ def interleave(queries: Sequence[Columns], subjects: Sequence[NDArray]) -> Colum
 
 
 def cells(column: NDArray) -> list[float | str | None]:
-    """Python values, with None for an empty cell."""
-    return np.where(column != column, np.array(None), column).tolist()
+    """Python values, with None for an empty cell and ISO 8601 text for a date."""
+    values = np.where(column != column, np.array(None), column).tolist()
+    if column.dtype != object or not (dates := {value for value in values if isinstance(value, datetime)}):
+        return values
+    are_days = all(date.time() == time() and not date.tzinfo for date in dates)
+    texts = {date: (date.date() if are_days else date).isoformat() for date in dates}
+    return [texts.get(value, value) for value in values]
 
 
 def _as_column(values: NDArray) -> NDArray:

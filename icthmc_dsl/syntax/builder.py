@@ -91,6 +91,7 @@ _NODES: dict[str, Callable[..., Any]] = {
     "constraint": st.Constraint,
     "start": st.Start,
     "unit": st.Unit,
+    "dates": st.Dates,
     "assume": st.Assume,
     "output": st.Output,
     "observe": st.Observe,

@@ -105,6 +105,11 @@ class Unit(Node):
 
 
 @dataclass(frozen=True)
+class Dates(Node):
+    format: Name
+
+
+@dataclass(frozen=True)
 class Assume(Node):
     """`assume constant rates`."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
 from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
 from icthmc_dsl.diagnostics.span import Span
 
@@ -44,9 +44,20 @@ def malformed_table(span: Span, reason: str) -> Diagnostic:
     return error("malformed-table", span, f"the row that begins here is not valid CSV: {reason}", hint)
 
 
-def wrong_separator(span: Span, separator: str) -> Diagnostic:
-    message = f"the columns are separated by {separator}"
-    return error("wrong-separator", span, message, "save the table with commas, and with decimal points")
+def unknown_encoding(span: Span) -> Diagnostic:
+    message = "the file is neither a workbook nor text in one of UTF-8, UTF-16 with a mark, and Windows-1252"
+    return error("unknown-encoding", span, message, 'save it as xlsx, or as "CSV UTF-8"')
+
+
+def unreadable_workbook(span: Span, reason: str) -> Diagnostic:
+    hint = "save it again as xlsx without a password, or as CSV; unpack an archive first"
+    return error("unreadable-workbook", span, f"cannot read the file as a workbook: {reason}", hint)
+
+
+def ambiguous_number(place: Place, cell: str) -> Diagnostic:
+    message = f"the mark in {_quoted(cell)} could start the decimals or group the thousands"
+    hint = "save numbers without grouping, and with decimal commas under semicolons or points under tabs"
+    return _in_row("ambiguous-number", place, message, hint)
 
 
 def empty_table(span: Span) -> Diagnostic:
@@ -87,18 +98,18 @@ def missing_time(place: Place) -> Diagnostic:
 
 
 def unreadable_time(place: Place, cell: str) -> Diagnostic:
-    hint = "write times as numbers, with a decimal point and in the unit of the rates; convert dates first"
-    return _in_row("unreadable-time", place, f"the time {_quoted(cell)} is not a finite number", hint)
+    hint = "write all times as numbers in the unit of the rates, or all as dates such as 2024-01-31 14:30"
+    return _in_row("unreadable-time", place, f"the time {_quoted(cell)} cannot be read", hint)
 
 
-def time_goes_backwards(place: Place, time: float, earlier: float, earlier_line: int) -> Diagnostic:
-    message = f"the time goes backwards, to {number(time)} from {number(earlier)} on line {earlier_line}"
+def time_goes_backwards(place: Place, time: str, earlier: str, earlier_line: int) -> Diagnostic:
+    message = f"the time goes backwards, to {time} from {earlier} on line {earlier_line}"
     hint = "correct the time or sort the rows; if these are different subjects, add `columns subject: HEADER`"
     return _in_row("time-goes-backwards", place, message, hint)
 
 
-def before_start(place: Place, time: float, start: float) -> Diagnostic:
-    message = f"the time {number(time)} is before the start, {number(start)}"
+def before_start(place: Place, time: str, start: str) -> Diagnostic:
+    message = f"the time {time} is before the start, {start}"
     return _in_row("row-before-start", place, message, "state an earlier `start`, or `start first`")
 
 
@@ -135,8 +146,8 @@ def more_mistakes(span: Span, count: int, header: str) -> Diagnostic:
     return Diagnostic("more-mistakes", "note", message, "", span)
 
 
-def impossible(place: Place, time: float, lines: Sequence[Span]) -> Diagnostic:
-    message = f"no process of the model can produce the readings up to time {number(time)}"
+def impossible(place: Place, time: str, lines: Sequence[Span]) -> Diagnostic:
+    message = f"no process of the model can produce the readings up to time {time}"
     if lines:
         message += f" (which is also the time of {listing(list(map(str, lines)))})"
     hint = "correct this row, or allow the transition or the reading in the model"

@@ -26,6 +26,7 @@ _EXAMPLES = {
     "start": "start first",
     "states": 'states well, "very ill"',
     "unit": "unit day",
+    "dates": 'dates "DD/MM/YYYY"',
 }
 _LOOKALIKES = {
     "**": "^",

@@ -1,0 +1,23 @@
+"""A file to a table. Its first bytes tell its kind, whatever its name."""
+
+from pathlib import Path
+
+from icthmc_dsl.data.csv_file import read_csv
+from icthmc_dsl.data.table import Table
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.model.specification import Specification
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
+
+
+def read_file(path: Path, named_at: Span, specification: Specification) -> Table:
+    try:
+        content = path.read_bytes()
+    except OSError as failure:
+        raise ModelError(messages.unreadable_file(named_at, str(path), failure.strerror or "")) from None
+    if content.startswith(_WORKBOOKS):
+        from icthmc_dsl.data.workbook import read_workbook
+
+        return read_workbook(content, str(path), specification)
+    return read_csv(content, str(path), specification)
