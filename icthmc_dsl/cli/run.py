@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from icthmc_dsl.cli import options, plot
+from icthmc_dsl.cli import options, output, plot
 from icthmc_dsl.cli.status import Exit
 
 if TYPE_CHECKING:
@@ -17,9 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("--tol", metavar="X", type=float, default=1e-6, help="the tolerance (default: 1e-6)")
     parser.add_argument("--jobs", metavar="N", type=int, default=1, help="the number of workers (default: 1)")
-    parser.add_argument(
-        "--format", choices=("table", "csv", "json"), default="table", help="(default: table)"
-    )
+    output.configure(parser)
     plot.configure(parser)
 
 
@@ -31,10 +29,12 @@ def execute(arguments: argparse.Namespace) -> Exit:
         check_settings(arguments.tol, arguments.jobs)
     except ValueError as failure:
         arguments.wrong_usage(str(failure))
-    results = options.load_model(arguments).run(arguments.data, arguments.tol, arguments.jobs)
-    write = {"table": results.to_table, "csv": results.to_csv, "json": results.to_json}[arguments.format]
-    sys.stdout.writelines(write().splitlines(keepends=True))  # one huge write can end short without an error
-    sys.stdout.flush()
+    model = options.load_model(arguments)
+    output.check(arguments, model)
+    results = model.run(arguments.data, arguments.tol, arguments.jobs)
+    output.write(results, arguments)
+    if results.summary:
+        print(results.summary, file=sys.stderr)
     for message in _messages(results):
         print(message, file=sys.stderr)
     if arguments.plot:

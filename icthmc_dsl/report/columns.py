@@ -6,6 +6,7 @@ from datetime import datetime, time
 import numpy as np
 from numpy.typing import NDArray
 
+from icthmc_dsl.data import Observations
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.cases import Cases
 
@@ -17,11 +18,11 @@ _ANSWERS = ("lower", "upper", "error", "status")
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
-def columns_of_query(subjects: Sequence[str], cases: Cases, answers: Answers) -> Columns:
+def columns_of_query(observations: Observations, cases: Cases, answers: Answers) -> Columns:
     return {
-        "subject": np.array(subjects, dtype=object)[cases.subject],
+        "subject": np.array(observations.cohort.subjects, dtype=object)[cases.subject],
         "query": np.full(len(cases.subject), cases.name, dtype=object),
-        **{name: _as_column(values) for name, values in cases.labels.items()},
+        **{name: _as_column(values) for name, values in observations.labels(cases).items()},
         "lower": answers.lower,
         "upper": answers.upper,
         "error": answers.error,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from icthmc_dsl.data import Observations
+from icthmc_dsl.data import Observations, Summary
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
 from icthmc_dsl.model.answers import Answers, Status
@@ -58,7 +58,7 @@ class _Rows(ABC):
 class QueryResult(_Rows):
     """One query's rows. Each column is a plain value if there is one row, and an array otherwise."""
 
-    _subjects: Sequence[str]
+    _observations: Observations
     _cases: Cases
     _answers: Answers
     _tol: float
@@ -86,7 +86,7 @@ class QueryResult(_Rows):
     @cached_property
     def columns(self) -> Columns:
         """Every column by name, always as an array."""
-        return columns_of_query(self._subjects, self._cases, self._answers)
+        return columns_of_query(self._observations, self._cases, self._answers)
 
     def __getitem__(self, column: str) -> Any:
         """Any column, such as a loop variable's."""
@@ -103,9 +103,8 @@ class Results(_Rows, Mapping[str, QueryResult]):
         self, observations: Observations, cases: Sequence[Cases], answers: Sequence[Answers], tol: float
     ) -> None:
         self._observations, self._cases, self._answers, self._tol = observations, cases, answers, tol
-        subjects = observations.cohort.subjects
         self._queries = {
-            c.name: QueryResult(subjects, c, a, tol) for c, a in zip(cases, answers, strict=True)
+            c.name: QueryResult(observations, c, a, tol) for c, a in zip(cases, answers, strict=True)
         }
 
     def __getitem__(self, name: str) -> QueryResult:
@@ -133,6 +132,11 @@ class Results(_Rows, Mapping[str, QueryResult]):
         rows = {row for a in self._answers for row in np.unique(a.impossible_row).tolist() if row >= 0}
         return [self._observations.impossible(row) for row in sorted(rows)]
 
+    @property
+    def summary(self) -> Summary | None:
+        """How many subjects, rows and missing readings the table had, if there was one."""
+        return self._observations.summary
+
     def count(self, status: str) -> int:
         """How many rows are "ok", "partial", "impossible" or "loose"."""
         return sum(int(np.count_nonzero(a.status == Status[status.upper()])) for a in self._answers)
@@ -153,6 +157,12 @@ class Results(_Rows, Mapping[str, QueryResult]):
 
     def to_json(self) -> str:
         return to_json(self.columns)
+
+    def to_xlsx(self) -> bytes:
+        """The content of a workbook."""
+        from icthmc_dsl.report.spreadsheet import to_xlsx
+
+        return to_xlsx(self.columns)
 
 
 def _unwrapped(column: NDArray) -> Any:

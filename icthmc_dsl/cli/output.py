@@ -1,0 +1,63 @@
+"""Where the results go, and in what format."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue.formatting import unwritable_file
+
+if TYPE_CHECKING:
+    from icthmc_dsl.api import Model, Results
+
+_FORMATS = ("table", "csv", "json", "xlsx")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=_FORMATS, help="(default: the output's ending, else table)")
+    parser.add_argument("--output", metavar="FILE", help="write the results here, not to standard output")
+
+
+def check(arguments: argparse.Namespace, model: "Model") -> None:
+    """Before the run, so that no work is lost."""
+    if arguments.output is None:
+        if arguments.format == "xlsx":
+            arguments.wrong_usage("--format xlsx needs --output FILE")
+        return
+    path, named = Path(arguments.output), model._specification.data
+    if path.is_dir() or not path.parent.is_dir():
+        arguments.wrong_usage(f"--output needs a file in a folder that exists, not {arguments.output!r}")
+    if _ending(arguments) == "xlsx" and _format(arguments) != "xlsx":
+        arguments.wrong_usage(
+            f"--format {arguments.format} is text, which a file ending in .xlsx cannot hold"
+        )
+    for source in filter(None, (arguments.model, arguments.data, named and named.path)):
+        if path.is_file() and os.path.exists(source) and path.samefile(source):
+            arguments.wrong_usage(f"--output would overwrite the input {source}; choose another name")
+    if arguments.plot and path.resolve() == Path(arguments.plot).resolve():
+        arguments.wrong_usage("--output and --plot name the same file")
+
+
+def write(results: "Results", arguments: argparse.Namespace) -> None:
+    from icthmc_dsl.report.files import write_atomically
+
+    render = getattr(results, f"to_{_format(arguments)}")
+    if arguments.output is None:
+        sys.stdout.writelines(render().splitlines(keepends=True))  # one huge write can end short unnoticed
+        sys.stdout.flush()
+        return
+    try:
+        write_atomically(arguments.output, render())
+    except (OSError, ValueError) as failure:
+        reason = getattr(failure, "strerror", None) or str(failure)
+        raise ModelError(unwritable_file(Span(arguments.output), reason)) from None
+
+
+def _ending(arguments: argparse.Namespace) -> str:
+    return Path(arguments.output or "").suffix[1:].lower()
+
+
+def _format(arguments: argparse.Namespace) -> str:
+    return arguments.format or (_ending(arguments) if _ending(arguments) in _FORMATS else "table")
