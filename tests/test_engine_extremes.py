@@ -139,13 +139,15 @@ def test_a_payoff_that_dies_away_is_leapt(rate):
 
 @pytest.mark.parametrize(("rate", "lower"), [("= 1", -1e4), ("in [1, 2]", -2e4)])
 def test_a_stay_too_unlikely_for_a_float(rate, lower):
-    text = f"states a, b; rate a -> b {rate}; initial a = 1; observe state = a at 1e4; query q = log_evidence(data)"
+    text = f"states a, b; rate a -> b {rate}; initial a = 1; observe state = a at 1e4; "
+    text += "query q = log_evidence(data)"
     assert_encloses(only_row(text), lower, -1e4, kind="evidence")
 
 
 def test_idle_states_do_not_blur_a_zero():
     text = (
-        "rate a -> b in [0, 1]; rate b -> c in [0.5, 1]; rate d -> e in [0.03, 0.06]; rate e -> f in [0.1, 0.3]; "
+        "rate a -> b in [0, 1]; rate b -> c in [0.5, 1]; "
+        "rate d -> e in [0.03, 0.06]; rate e -> f in [0.1, 0.3]; "
         "rate f -> b in [1, 2]; observe state = c at 5; query q = P(d at 0.5); states a, b, c, d, e, f"
     )
     assert only_row(text + ", idle[1..40]")[:2] == pytest.approx(only_row(text)[:2], abs=1e-6)

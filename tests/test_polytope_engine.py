@@ -190,7 +190,6 @@ def test_a_row_wide_enough_for_the_linear_programme(unit):
     check(lines, oracle, [(2, 1, np.inf)], unit=unit)
 
 
-@pytest.mark.skip(reason="does not finish: long gaps are not leapt when two vertices are proportional")
 def test_slow_and_fast_polytopes_in_one_chain():
     result = icm.compile("""
         states new, hot, retired, saved, lost

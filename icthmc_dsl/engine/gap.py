@@ -15,8 +15,9 @@ from icthmc_dsl.plan.tape import NONE
 FIRST_STEP, LONGEST_STEP, FIRST_GLIDE = 4.0, 48.0, 0.05  # in expected jumps
 FEW_STATES = 24  # a series soon reaches every state of so small a chain, and its switches are few
 ROUGH_FLOOR = 1e-30  # under a lower floor than this, a series is tried without one first
+TIE_LOSS = 32  # times the least loss: what the rounding in a lasting tie may need
 MOST_LOSS = 1e-3
-PATIENCE = 2e8  # operations spent on one gap before leaps may be less accurate
+PATIENCE, FEWEST_LEAPS = 5e7, 500  # the operations and leaps after which little progress costs accuracy
 
 
 @kernel
@@ -156,17 +157,19 @@ def cross(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, durati
     loss = max(control.per_jump, least_loss(sheet))
     remaining, carry, step = duration, 0.0, FIRST_STEP / sheet.speed
     per_jump, leap_cost = _leap_cost(sets, sheet, scratch, duration * sheet.speed)
-    next_leap, stepped, spent, stalls = LONGEST_STEP, 0.0, 0.0, 0
+    next_leap, stepped, leaps, reviewed, stalls, cuts = LONGEST_STEP, 0.0, 0, duration, 0, 0
     glide, doubt, short_steps, short_steps_to_glide = 0.0, 1e-3, 0, 2
     while remaining > 0 and not control.stop:
         choose(sets, sheet, message, True)
         if stepped >= next_leap and remaining * sheet.speed > 2 * leap_cost:
             align(sets, sheet, message)
-            covered, spent = leap(sets, sheet, message, scratch, remaining, never_negative), spent + leap_cost
+            covered, leaps = leap(sets, sheet, message, scratch, remaining, never_negative), leaps + 1
             # Steps let the fast states settle again, and take turns with leaps that do not pay.
             next_leap = stepped + (LONGEST_STEP if covered * sheet.speed > leap_cost else leap_cost)
-            if (spent + stepped) * per_jump > PATIENCE and remaining > 10 * (duration - remaining):
-                control.slack = min(2 * control.slack, 1e15)
+            if leaps > max(FEWEST_LEAPS, PATIENCE / (leap_cost * per_jump)):
+                if remaining > 0.97 * reviewed:
+                    control.slack = min(8 * control.slack, 1e15)
+                leaps, reviewed = 0, remaining
         elif glide * sheet.speed > 1e-6:
             covered, glide, doubt = _glide(
                 sets, sheet, message, scratch, min(glide, remaining), loss, doubt, never_negative
@@ -174,11 +177,15 @@ def cross(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, durati
             short_steps_to_glide = 2 if covered > 0 else short_steps_to_glide + 1
             stepped += covered * sheet.speed
         else:
-            covered, step = _step(sets, sheet, message, scratch, min(step, remaining), loss, never_negative)
+            tried = min(step, remaining)
+            covered, step = _step(sets, sheet, message, scratch, tried, loss, never_negative)
+            cuts += covered < tried
             stalls = stalls + 1 if covered * sheet.speed < 1e-9 and covered < remaining else 0
             step = min(max(step, 1e-3 / sheet.speed), LONGEST_STEP / sheet.speed)
             stepped += covered * sheet.speed
             short_steps = short_steps + 1 if covered * sheet.speed < 2 * FIRST_GLIDE else 0
+            if cuts >= 8 and loss < TIE_LOSS * least_loss(sheet):
+                loss, cuts = 4 * loss, 0
             if states > FEW_STATES and short_steps >= short_steps_to_glide:
                 glide, short_steps = FIRST_GLIDE / sheet.speed, 0
         _keep_signs(message, states, never_negative, never_positive)

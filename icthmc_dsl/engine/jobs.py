@@ -107,7 +107,7 @@ def _expectation(
         job.gaps,
         tightness,
     )
-    persist = tightness == TIGHTEST and job.origin != UNKNOWN_PAST
+    persist = (tightness == TIGHTEST or control.slack > 1) and job.origin != UNKNOWN_PAST
     lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, persist)
     if program.is_precise and job.origin != ANY_STATE:
         return lower, lower_inner, lower, lower_inner
@@ -192,11 +192,7 @@ def run_jobs(
             outcome.is_loose = not (
                 lower_is_accurate and _is_accurate(program, job, outcome.upper, outcome.upper_inner)
             )
-            if not outcome.is_loose or tightness == TIGHTEST:
+            if not outcome.is_loose or tightness == TIGHTEST or control.slack > 1:
                 break
-            control.end, control.payoff_job, tightness = (
-                NONE,
-                NONE,
-                TIGHTEST if control.slack > 1 else tightness + 1,
-            )
+            control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
         control.done += 1

@@ -31,7 +31,7 @@ CONTROL = record(
 )
 
 # What a leap or a glide notes about a move.
-NOTE = record("block move is_taken", "bend")
+NOTE = record("block move is_taken", "bend margin")
 
 
 class RowSets(NamedTuple):

@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from icthmc_dsl.engine.chords import VECTORS
 from icthmc_dsl.engine.corners import CornerTables
 from icthmc_dsl.engine.gains import POLYNOMIALS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
 from icthmc_dsl.engine.lanes import WIDTH
-from icthmc_dsl.engine.leap import VECTORS
 from icthmc_dsl.engine.tables import CONTROL, ENTRY, NOTE, Array, Messages, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import MOST_STATES_TO_LEAP, Tape
+from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
+from icthmc_dsl.plan.tape import Tape
 
 FEWEST_TERMS, MOST_TERMS = 14, 128
 TERM_ENTRIES = 4_000_000  # a larger chain takes shorter steps, with fewer terms

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from icthmc_dsl.model import effort
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.polytope import Polytope
 
@@ -52,7 +51,6 @@ JOB = record(
 EXPECTATION, EVIDENCE, BOXES = range(3)
 INITIAL_SET, ANY_STATE, UNKNOWN_PAST = -1, -2, -3  # origins other than a state
 INITIAL_SHEET = 0
-MOST_STATES_TO_LEAP = effort.MOST_STATES_TO_LEAP
 
 # The true lower bound lies in [lower, lower_inner], and the true upper in [upper_inner, upper].
 OUTCOME = record("is_loose", "lower lower_inner upper_inner upper")
