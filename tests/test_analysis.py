@@ -280,7 +280,7 @@ MISTAKES = [
     ("query p = P(a at t) for t in 0..1e9", "too-many-loop-values"),
     ("query p = P(a at lower) for lower in 0..1", "reserved-name"),
     ("query p = E({a} at 1)", "wrong-form"),
-    ("unit day", "not-supported"),
+    ("unit fortnight", "unknown-unit"),
 ]
 
 

@@ -1,5 +1,6 @@
 """Text with commas, semicolons or tabs to a table."""
 
+import codecs
 import csv
 import io
 import re
@@ -20,6 +21,8 @@ _UTF8_LETTER = re.compile(rb"\A\xef\xbb\xbf|[\xc2\xc3][\x80-\xbf]")
 
 
 def read_csv(content: bytes, file: str, specification: Specification) -> Table:
+    if not content.removeprefix(codecs.BOM_UTF8):
+        raise ModelError(messages.empty_table(Span(file)))
     codec = _codec(content, file)
 
     def best_header(separator: str) -> tuple[bool, int]:
