@@ -132,6 +132,18 @@ def test_messages_show_dates_and_the_sheets_own_lines(tmp_path):
     assert caught.value.diagnostics[0].line == 4
 
 
+def test_a_formulas_error_is_not_a_missing_reading(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["time", "dose", "y"], [0, 1], [1, 1]]):
+            sheet.write_row(row, 0, cells)
+        sheet.write_formula(1, 2, "=NA()", None, "#N/A")
+        sheet.write_formula(2, 2, "=1/0", None, "#DIV/0!")
+    with pytest.raises(icm.ModelError, match="#DIV/0!") as caught:
+        icm.compile(CHAIN).run(tmp_path / "t.xlsx")
+    assert [found.line for found in caught.value.diagnostics] == [3]
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -146,7 +158,7 @@ def test_the_output_follows_its_ending_and_keeps_text_as_text(folder, capsys):
     assert not out
     assert "Read 2 subjects, 4 rows and 1 missing reading." in err
     rows = list(csv.reader((folder / "out.csv").read_text("utf-8").splitlines()))
-    cells = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0).to_python()
+    cells = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert (rows[2][:3], rows[4][0]) == (["007", "now", "2024-03-01T18:00:00"], "'=Zoë")
     assert (cells[2][:3], cells[4][0]) == (["007", "now", DATES[2]], "=Zoë")
     assert cells[2][4] <= float(rows[2][4]) <= float(rows[2][5]) <= cells[2][5] < float(rows[2][5]) + 1e-14

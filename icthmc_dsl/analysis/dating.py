@@ -18,7 +18,7 @@ def dating(
     unit: st.Unit | None, dates: st.Dates | None, start: st.Start | None, namespace: Namespace
 ) -> Dating:
     name = namespace.attempt(_unit, unit.name) if unit else None
-    order = namespace.attempt(_order, dates.format) if dates else None
+    order = namespace.attempt(_order, dates.name) if dates else None
     if not (date := start and date_of(start, namespace)):
         return Dating(name, None, order)
     if not unit:

@@ -17,7 +17,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.readings import Among, Between, Reading, Recoding, Value
 
-MISSING = ("", "NA")
+MISSING = ("", "NA", "#N/A")
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 _TAIL = re.compile(r"(<=|>=|<|>|≤|≥)(.*)")

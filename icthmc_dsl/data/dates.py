@@ -47,23 +47,6 @@ def times_of(table: Table, subject: Ints, specification: Specification) -> tuple
     return times, Calendar(unit, origins, offset)
 
 
-def time_of_date(
-    date: object, specification: Specification, calendar: Calendar | None, place: Place
-) -> tuple[float, Calendar]:
-    """One date of one subject: text, a `datetime` or numpy's. Pass the calendar that the last call gave."""
-    text, dating = text_of(date), specification.dating
-    if not (moments := moments_in(text, dating.order)):
-        raise ModelError(data_messages.unreadable_time(place, text))
-    if len(moments) > 1:
-        raise ModelError(messages.ambiguous(place, text, [o for o in ORDERS if moment_in(text, o)]))
-    moment, unit = moments.pop(), _unit(specification, place, text)
-    if calendar is None or (calendar.offset is None and moment.offset is not None):
-        origin = dating.start or moment
-        origins = calendar.origins if calendar else np.array([origin.ticks])
-        calendar = Calendar(unit, origins, moment.offset if origin.offset is None else origin.offset)
-    return calendar.time(moment), calendar
-
-
 def time_text(time: float, subject: int, calendar: Calendar | None) -> str:
     """A time for a message."""
     return calendar.text(time, subject) if calendar else number(time)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from icthmc_dsl.data.grid import MOST_TITLE_ROWS, Row, header_rank, table_of
 from icthmc_dsl.data.table import Table, text_of
@@ -18,7 +18,7 @@ def read_workbook(content: bytes, file: str, specification: Specification) -> Ta
     """The first sheet that has the model's columns."""
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
     except CalamineError as failure:
         raise ModelError(messages.unreadable_workbook(Span(file), str(failure))) from None
     failures = []
@@ -37,7 +37,12 @@ def _names_time(sheet: CalamineSheet, specification: Specification) -> bool:
     return any(header_rank(cells, specification)[0] for _, cells in islice(_rows(sheet), MOST_TITLE_ROWS))
 
 
+def _text(value: object) -> str:
+    """A formula's error must not pass for an empty cell."""
+    return value.value if isinstance(value, CellError) else text_of(value)
+
+
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    for line, values in enumerate(sheet.iter_rows() if sheet.height else (), 1):
-        if any(cells := list(map(text_of, values))):
+    for line, values in enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else (), 1):
+        if any(cells := list(map(_text, values))):
             yield line, cells

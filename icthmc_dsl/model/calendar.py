@@ -56,8 +56,3 @@ class Calendar:
     def text(self, time: float, subject: int = 0) -> str:
         label = self.labels(np.array([time]), np.array([subject]))[0]
         return str(label).removesuffix(" 00:00:00")
-
-    def time(self, moment: Moment, subject: int = 0) -> float:
-        """Where only one of the two has a zone, the other is taken to share it."""
-        shift = 0 if moment.offset is None or self.offset is None else self.offset - moment.offset
-        return (moment.ticks + shift - int(self.origins[subject]) + moment.rest) / UNITS[self.unit]

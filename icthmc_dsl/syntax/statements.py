@@ -106,7 +106,7 @@ class Unit(Node):
 
 @dataclass(frozen=True)
 class Dates(Node):
-    format: Name
+    name: Name
 
 
 @dataclass(frozen=True)
