@@ -109,6 +109,17 @@ def test_a_stated_order_settles_an_ambiguous_column():
     assert times([20240228, 20240301], "unit day\nstart first\ndates ymd") == [0, 2]
 
 
+def test_day_numbers_do_not_pass_for_times_since_a_date():
+    assert times([3, 45352], 'unit day\nstart "2024-01-01"') == [3, 45352]
+    with pytest.raises(icm.ModelError, match="day numbers"):
+        times([45350, 45352], 'unit day\nstart "2024-01-01"')
+
+
+def test_polars_keeps_its_zone():
+    local = pytest.importorskip("polars").Series(DATES[:1]).dt.replace_time_zone("Asia/Tokyo")
+    assert times(local, 'unit hour\nstart "2024-02-27"') == [24]
+
+
 def test_differences_keep_their_precision():
     cells = np.datetime64("2024-01-01", "ns") + np.array([1, 2, 1_000_001])
     assert times(cells, "unit second\nstart first") == pytest.approx([0, 1e-9, 1e-3], rel=1e-14, abs=0)

@@ -25,13 +25,14 @@ _MOMENT = np.dtype([("ticks", np.int64), ("offset", np.float64), ("rest", np.flo
 _NO_DATE = np.iinfo(np.int64).min
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?")
 _SAMPLE = 100
+_SERIAL_OF_1970, _LAST_SERIAL = 25_569, 73_051  # the latter is in the year 2100
 
 
 def times_of(table: Table, subject: Ints, specification: Specification) -> tuple[Floats, Calendar | None]:
     """`subject` numbers the rows' subjects. There is a calendar if the column holds dates."""
     dating = specification.dating
     if (row := _first_date(table, dating)) is None:
-        return numeric_times_of(table), None
+        return _numbers(table, dating.start), None
     unit = _unit(specification, table.place(row), text_of(table.columns["time"][row]))
     moments = _moments_of(table, dating.order)
     offset = _common_offset(table, moments["offset"], dating.start)
@@ -50,6 +51,17 @@ def times_of(table: Table, subject: Ints, specification: Specification) -> tuple
 def time_text(time: float, subject: int, calendar: Calendar | None) -> str:
     """A time for a message."""
     return calendar.text(time, subject) if calendar else number(time)
+
+
+def _numbers(table: Table, start: Moment | None) -> Floats:
+    """A spreadsheet's dates become counts of days when their cells lose the format."""
+    times = numeric_times_of(table)
+    if (
+        start
+        and 0 < start.ticks // UNITS["day"] + _SERIAL_OF_1970 <= times.min() <= times.max() < _LAST_SERIAL
+    ):
+        raise ModelError(messages.number_or_serial(table.place(0), number(times[0])))
+    return times
 
 
 def _first_date(table: Table, dating: Dating) -> int | None:

@@ -59,6 +59,8 @@ def _from_columns(data: Mapping[str, Any] | Frame, keys: list[Any], specificatio
 
 
 def _as_array(values: Any) -> np.ndarray:
+    if getattr(getattr(values, "dtype", None), "time_zone", None):
+        values = values.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")  # polars would hand numpy no zone
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()  # the masked entries become None
     if isinstance(values, list | tuple) and set(map(type, values)) not in ({float}, {int}):

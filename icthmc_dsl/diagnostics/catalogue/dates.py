@@ -48,6 +48,14 @@ def number_or_date(place: Place, cell: str) -> Diagnostic:
     return _in_row("ambiguous-date", place, message, hint)
 
 
+def number_or_serial(place: Place, cell: str) -> Diagnostic:
+    message = (
+        f"the times, such as {_quoted(cell)}, could count from the start or be a spreadsheet's day numbers"
+    )
+    hint = "format the column as dates and save it again; if they count from the start, write `start 0`"
+    return _in_row("ambiguous-date", place, message, hint)
+
+
 def unreadable(place: Place, cell: str, order: str) -> Diagnostic:
     message = f"the time {_quoted(cell)} is not a date in the column's order, {_PATTERNS[order]}"
     hint = "correct it; a column holds either numbers or dates, and all its dates have one order"
