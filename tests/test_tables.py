@@ -56,7 +56,7 @@ def workbook():
         book.add_worksheet("notes").write(0, 0, "Time")
         sheet = book.add_worksheet("visits")
         for at, (name, cells) in enumerate(RECORD.items(), 1):
-            sheet.write_column(2, at, [name, *cells])
+            sheet.write_column(2, at, [name, *("<0,25" if cell == "<0.25" else cell for cell in cells)])
     return content.getvalue()
 
 
@@ -118,6 +118,10 @@ def test_day_numbers_do_not_pass_for_times_since_a_date():
 def test_polars_keeps_its_zone():
     local = pytest.importorskip("polars").Series(DATES[:1]).dt.replace_time_zone("Asia/Tokyo")
     assert times(local, 'unit hour\nstart "2024-02-27"') == [24]
+
+
+def test_numbers_with_one_reading():
+    assert times(["\uff11\uff0e\uff15", "1,234.5"], "") == [1.5, 1234.5]
 
 
 def test_differences_keep_their_precision():

@@ -20,6 +20,8 @@ from icthmc_dsl.model.readings import Among, Between, Reading, Recoding, Value
 MISSING = ("", "NA", "#N/A")
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+\.\d+")  # the point shows what the commas are
+_PLAIN_MARKS = str.maketrans("\u2212\uff0d\uff0e", "--.")  # the minus sign, and full-width forms
 _TAIL = re.compile(r"(<=|>=|<|>|≤|≥)(.*)")
 _RANGE = re.compile(r"\[([^,]*),([^,]*)\]")
 _MEMBER = re.compile(r'(?:"[^"]*"|\[[^\[\]]*\]|[^,])+')  # commas inside quotes or an index do not count
@@ -27,7 +29,8 @@ _MEMBER = re.compile(r'(?:"[^"]*"|\[[^\[\]]*\]|[^,])+')  # commas inside quotes 
 
 def number_in(text: str) -> float:
     """The finite number that the text spells, else NaN."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_PLAIN_MARKS)
+    text = text.replace(",", "") if _GROUPED.fullmatch(text) else text
     value = float(text) if _NUMBER.fullmatch(text) else math.nan
     return value if math.isfinite(value) else math.nan
 

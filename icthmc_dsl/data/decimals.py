@@ -1,4 +1,4 @@
-"""Decimal commas, in tables whose cells are separated by semicolons or tabs."""
+"""Decimal commas, in workbooks and in text with semicolons or tabs."""
 
 import re
 from dataclasses import replace
@@ -16,13 +16,13 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[. '\u2019\u00a0\u202f]\d{3})+,\d+")
 _DECIMAL_COMMA = re.compile(r"\A([+-]?\d+),(\d+(?:[eE][+-]?\d+)?)\Z")
 
 
-def with_decimal_points(table: Table, separator: str) -> Table:
+def with_decimal_points(table: Table, separator: str | None) -> Table:
     """`1,234` and `1.234` are read only where the separator or another cell tells what the mark is."""
     names = [name for name in table.columns if name != "subject"]
     marked = {mark: {name: _marked(table.columns[name], mark) for name in names} for mark in ",."}
     proven = {mark for mark in ",." if any((has & ~doubt).any() for has, doubt in marked[mark].values())}
     decimal = proven or {"," if separator == ";" else "."}
-    for mark in ",.":
+    for mark in ",." if separator else ",":  # a workbook's own numbers come with points
         for name, (_, doubt) in marked[mark].items():
             if decimal != {mark} and doubt.any():
                 row = int(doubt.argmax())

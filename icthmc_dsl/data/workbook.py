@@ -7,6 +7,7 @@ from itertools import islice
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
+from icthmc_dsl.data.decimals import with_decimal_points
 from icthmc_dsl.data.grid import MOST_TITLE_ROWS, Row, header_rank, table_of
 from icthmc_dsl.data.table import Table, text_of
 from icthmc_dsl.diagnostics import ModelError, Span
@@ -29,7 +30,7 @@ def read_workbook(content: bytes, file: str, specification: Specification) -> Ta
             failures.append(failure)
         else:
             remark = f"from the sheet `{sheet.name}` alone" if sum(s.height > 0 for s in sheets) > 1 else ""
-            return replace(table, remark=remark)
+            return replace(with_decimal_points(table, None), remark=remark)
     raise failures[0] if failures else ModelError(messages.empty_table(Span(file)))
 
 
@@ -43,6 +44,8 @@ def _text(value: object) -> str:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    for line, values in enumerate(sheet.iter_rows(preserve_errors=True) if sheet.height else (), 1):
-        if any(cells := list(map(_text, values))):
+    if not sheet.height:
+        return
+    for line, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        if any(cells := [_text(value) for value in values]):
             yield line, cells
