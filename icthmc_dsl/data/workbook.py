@@ -1,7 +1,7 @@
 """A spreadsheet file to a table."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -46,6 +46,7 @@ def _text(value: object) -> str:
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if not sheet.height:
         return
-    for line, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for line, values in enumerate(rows, 1):
         if any(cells := [_text(value) for value in values]):
             yield line, cells
