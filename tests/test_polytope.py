@@ -98,7 +98,8 @@ def test_decimals_leave_no_crumbs():
     tenth = Fraction(1, 10)
     polytope = Constrained.distributions([(0 * tenth, 3 * tenth), (0 * tenth, 7 * tenth), (0 * tenth, tenth)])
     assert polytope.best_corner([0, 1, 2]).point == [0.3, 0.7, 0.0]
-    assert polytope.can_avoid([2]) and not polytope.can_avoid([0])
+    assert polytope.face(frozenset([2])).enclosure == ([0.3, 0.7, 0], [0.3, 0.7, 0])
+    assert polytope.face(frozenset([0])) is None
 
 
 def test_a_solved_polytope_can_be_pickled():

@@ -91,7 +91,7 @@ def _least_mass(
     sweep(sets, program, scratch, message, index, index + 1)
     if index > job.first:
         return _least_expectation(program.boxes[program.stages[index - 1].box], message)
-    entry = at_origin(sets, program, scratch, message, job.origin)
+    entry = at_origin(sets, program, scratch, message, job)
     return plain(entry.low, entry.level)
 
 

@@ -9,7 +9,7 @@ from icthmc_dsl.engine.message import assign, copy, fill
 from icthmc_dsl.engine.root import SMALL_PART, allowed_error, is_narrow, root
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, LOG_LEVEL, NONE, UNKNOWN_PAST
+from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, FLOW, LOG_LEVEL, LOWER, NONE, UNKNOWN_PAST, UPPER
 
 TIGHTEST = 2
 FLOORS = (1e-20, 1e-60, 0.0)
@@ -32,9 +32,9 @@ def _sides(program: Program) -> int:
 
 
 @kernel
-def _complete_pair(program: Program, pair: Array) -> None:
+def _complete_pair(program: Program, pair: Array, states: int) -> None:
     if program.is_precise:
-        for state in range(program.states):
+        for state in range(states):
             entry = pair[0, state]
             assign(pair[1, state], -entry.high, -entry.low, entry.size, entry.level)
 
@@ -52,7 +52,7 @@ def _load_later(sets: RowSets, program: Program, scratch: Scratch, messages: Mes
         )
         copy(messages.future[side], messages.later[side], program.states)
         sweep(sets, program, scratch, messages.later[side], job.later, job.later_end)
-    _complete_pair(program, messages.later)
+    _complete_pair(program, messages.later, program.states)
     control.future, control.end = job.future, job.end
 
 
@@ -62,56 +62,66 @@ def _time_beyond(program: Program, job: Record, last: Record) -> float:
     if job.payoff != last.payoff or job.ahead_end - job.ahead != 1 or last.ahead_end - last.ahead != 1:
         return -1.0
     stage, last_stage = program.stages[job.ahead], program.stages[last.ahead]
-    return stage.duration - last_stage.duration if stage.sheet == last_stage.sheet else -1.0
+    is_alike = stage.sheet == last_stage.sheet and stage.relabel == last_stage.relabel
+    return stage.duration - last_stage.duration if is_alike else -1.0
+
+
+@inlined
+def _start_payoff(program: Program, payoff: Record, side: int, message: Array) -> None:
+    for state in range(payoff.width):
+        low, high = program.values[payoff.lower_low + state], program.values[payoff.lower_high + state]
+        if side == 1:
+            low, high = -program.values[payoff.upper_high + state], -program.values[payoff.upper_low + state]
+        assign(message[state], low, high, max(abs(low), abs(high)), 0.0)
 
 
 @kernel
 def _load_payoff(
-    sets: RowSets, program: Program, scratch: Scratch, pair: Array, job: Record, beyond: float
+    sets: RowSets, program: Program, scratch: Scratch, pair: Array, index: int, tightness: int
 ) -> None:
     """The payoff as seen from the last observation. Constants pass through a flow, so mu can wait."""
+    control, job = sets.control[0], program.jobs[index]
+    _set_accuracy(control, _budget(program), job.jumps, job.gaps, tightness)
+    # No reading can magnify what a payoff loses, so its floor follows from the smallest error allowed.
+    smallest_error = allowed_error(program, job, max(job.zero, 0.0))
+    control.floor, control.floor_is_fixed = min(1.0, smallest_error / (200 * _budget(program))), True
+    beyond = (
+        -1.0 if control.payoff_job == NONE else _time_beyond(program, job, program.jobs[control.payoff_job])
+    )
     for side in range(_sides(program)):
         if beyond >= 0:
             cross(sets, sets.sheets[program.stages[job.ahead].sheet], pair[side], scratch, beyond)
-            continue
-        for state in range(program.states):
-            value = (1 - 2 * side) * program.payoffs[job.payoff + state]
-            assign(pair[side, state], value, value, abs(value), 0.0)
-        sweep(sets, program, scratch, pair[side], job.ahead, job.ahead_end)
-    _complete_pair(program, pair)
+        else:
+            _start_payoff(program, program.payoffs[job.payoff], side, pair[side])
+            sweep(sets, program, scratch, pair[side], job.ahead, job.ahead_end)
+    _complete_pair(program, pair, job.width)
+    control.payoff_job = index
+
+
+@inlined
+def _budget(program: Program) -> float:
+    """The relative error that each of an expectation's sweeps may have."""
+    return 0.05 * min(program.tolerance, SMALL_PART)
 
 
 @kernel
 def _expectation(
-    sets: RowSets,
-    program: Program,
-    scratch: Scratch,
-    messages: Messages,
-    jobs: Array,
-    index: int,
-    tightness: int,
+    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, index: int, tightness: int
 ) -> tuple[float, float, float, float]:
-    control, job = sets.control[0], jobs[index]
-    budget = 0.05 * min(program.tolerance, SMALL_PART)
-    _set_accuracy(control, budget, job.jumps, job.gaps, tightness)
+    control, job = sets.control[0], program.jobs[index]
+    _load_payoff(sets, program, scratch, messages.payoff, index, tightness)
+    _set_accuracy(control, _budget(program), job.jumps, job.gaps, tightness)
     _load_later(sets, program, scratch, messages, job)
-    # No reading can magnify what a payoff loses, so its floor follows from the smallest error allowed.
-    control.floor, control.floor_is_fixed = min(1.0, allowed_error(program, job, 0.0) / (200 * budget)), True
-    beyond = -1.0 if control.payoff_job == NONE else _time_beyond(program, job, jobs[control.payoff_job])
-    _load_payoff(sets, program, scratch, messages.payoff, job, beyond)
-    control.payoff_job = index
-    _set_accuracy(
-        control,
-        budget,
-        job.jumps * min(1.0, MEMORY / job.gaps) if tightness == 0 else job.jumps,
-        job.gaps,
-        tightness,
-    )
+    if tightness == 0:
+        _set_accuracy(control, _budget(program), job.jumps * min(1.0, MEMORY / job.gaps), job.gaps, 0)
     persist = (tightness == TIGHTEST or control.slack > 1) and job.origin != UNKNOWN_PAST
-    lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, persist)
-    if program.is_precise and job.origin != ANY_STATE:
+    lower = lower_inner = upper = upper_inner = 0.0
+    if not job.skipped & LOWER:
+        lower, lower_inner = root(sets, program, scratch, messages, job, 1.0, persist)
+    if program.is_precise and job.origin != ANY_STATE and not job.skipped:
         return lower, lower_inner, lower, lower_inner
-    upper, upper_inner = root(sets, program, scratch, messages, job, -1.0, persist)
+    if not job.skipped & UPPER:
+        upper, upper_inner = root(sets, program, scratch, messages, job, -1.0, persist)
     return lower, lower_inner, upper_inner, upper
 
 
@@ -133,7 +143,7 @@ def _log_bounds(
     """An enclosure of the log of the least evidence, or with sign -1 of the greatest."""
     fill(message, program.states, sign)
     sweep(sets, program, scratch, message, job.first, job.end)
-    entry = at_origin(sets, program, scratch, message, job.origin)
+    entry = at_origin(sets, program, scratch, message, job)
     small, large = (entry.low, entry.high) if sign > 0 else (-entry.high, -entry.low)
     scale, size = _log_scale(program, job)
     shift = scale + entry.level * LOG_LEVEL
@@ -168,31 +178,44 @@ def _is_accurate(program: Program, job: Record, outer: float, inner: float) -> b
     return is_narrow(program, job, outer, inner)
 
 
+@kernel
+def _answer(
+    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, index: int, tightness: int
+) -> int:
+    """Fill in a job's outcome, and return the tightness that it took."""
+    control, job, outcome = sets.control[0], program.jobs[index], program.outcomes[index]
+    while True:
+        if job.kind == EVIDENCE:
+            bounds = _evidence(sets, program, scratch, messages.current, job, tightness)
+        else:
+            bounds = _expectation(sets, program, scratch, messages, index, tightness)
+        outcome.lower, outcome.lower_inner, outcome.upper_inner, outcome.upper = bounds
+        is_accurate = _is_accurate(program, job, outcome.lower, outcome.lower_inner)
+        outcome.is_loose = not (
+            is_accurate and _is_accurate(program, job, outcome.upper, outcome.upper_inner)
+        )
+        if not outcome.is_loose or tightness == TIGHTEST or control.slack > 1 or control.stop:
+            return tightness
+        control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
+
+
 @entry_point
 def run_jobs(
-    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, jobs: Array, outcomes: Array
+    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int
 ) -> None:
     control, tightness = sets.control[0], 0
-    for index in range(len(jobs)):
-        job, outcome = jobs[index], outcomes[index]
-        control.slack = 1.0
+    for index in range(first, end):
+        job, control.slack = program.jobs[index], 1.0
+        if control.stop:
+            return
         if job.fresh:
             control.epoch += 1
             control.end, control.payoff_job, tightness = NONE, NONE, 0
-        if job.kind == BOXES:
+        if job.kind == FLOW:
+            _load_payoff(sets, program, scratch, messages.payoff, index, 0)
+        elif job.kind == BOXES:
             _set_accuracy(control, BOX_LOSS * job.gaps, job.jumps, job.gaps, 0)
             tighten_boxes(sets, program, scratch, messages, job)
-        while job.kind != BOXES and not control.stop:
-            if job.kind == EVIDENCE:
-                bounds = _evidence(sets, program, scratch, messages.current, job, tightness)
-            else:
-                bounds = _expectation(sets, program, scratch, messages, jobs, index, tightness)
-            outcome.lower, outcome.lower_inner, outcome.upper_inner, outcome.upper = bounds
-            lower_is_accurate = _is_accurate(program, job, outcome.lower, outcome.lower_inner)
-            outcome.is_loose = not (
-                lower_is_accurate and _is_accurate(program, job, outcome.upper, outcome.upper_inner)
-            )
-            if not outcome.is_loose or tightness == TIGHTEST or control.slack > 1:
-                break
-            control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
-        control.done += 1
+        else:
+            tightness = _answer(sets, program, scratch, messages, index, tightness)
+        control.done += job.kind != FLOW

@@ -83,9 +83,19 @@ def add_down(total: float, level: float, value: float, value_level: float) -> tu
 
 
 @kernel
-def weigh(message: Array, likelihood: Array) -> None:
-    for state in range(len(likelihood)):
-        entry, factor, level = message[state], likelihood[state].factor, likelihood[state].level
+def relabel(message: Array, old_states: Array, spare: Array) -> None:
+    for state in range(len(old_states)):
+        spare[state] = message[old_states[state]]
+    copy(spare, message, len(old_states))
+
+
+@kernel
+def weigh(message: Array, least: Array, most: Array) -> None:
+    """Multiply a gain by the least likelihood and a loss by the greatest."""
+    for state in range(len(least)):
+        entry = message[state]
+        likelihood = least[state] if entry.low >= 0 else most[state]
+        factor, level = likelihood.factor, likelihood.level
         size = entry.size * factor
         # A factor is the exponential of a rounded log.
         blur = EPSILON * (8 + 4 * LOG_LEVEL * (1 - level)) if factor < 1e-3 else 64 * EPSILON

@@ -23,7 +23,7 @@ ROUGH_LOSS = 1e-5
 def allowed_error(program: Program, job: Record, value: float) -> float:
     if job.is_probability:
         return min(program.tolerance, max(SMALL_PART * value, SMALLEST_ERROR))
-    return program.tolerance
+    return program.tolerance * max(job.unit, abs(value - job.zero))
 
 
 @inlined
@@ -34,15 +34,15 @@ def _payoff(messages: Messages, state: int, side: float) -> tuple[float, float]:
 
 
 @kernel
-def _branch(messages: Messages, states: int, side: float, outer: float, inner: float) -> None:
+def _branch(messages: Messages, states: int, width: int, side: float, outer: float, inner: float) -> None:
     """Multiply the gamble by the later evidence: the least where it gains and the most where it loses.
 
     `low` is for mu = outer and `high` for mu = inner. `size` is for f + mu, at their middle.
     """
-    for state in range(states):
+    for state in range(width):
         least, most = _payoff(messages, state, side)
         low, high = least - side * outer, most - side * inner
-        later = messages.later[0 if low >= 0 else 1, state]
+        later = messages.later[0 if low >= 0 else 1, state if state < states else state % states]
         small, large = (later.low, later.high) if low >= 0 else (-later.high, -later.low)
         low *= (small * (1 - 4 * EPSILON)) if low >= 0 else (large * (1 + 4 * EPSILON))
         high *= (large * (1 + 4 * EPSILON)) if high >= 0 else (small * (1 - 4 * EPSILON))
@@ -96,7 +96,7 @@ def _probe(
     Once either is known to fail the sweep proves nothing more, and goes on only to improve the estimate.
     """
     message = messages.current
-    _branch(messages, program.states, side, outer, inner)
+    _branch(messages, program.states, job.width, side, outer, inner)
     sweep(sets, program, scratch, message, job.earlier, job.earlier_end)
     first = centre = (outer + inner) / 2
     proving, outer_holds, inner_holds = True, False, False
@@ -123,8 +123,10 @@ def _probe(
         sweep(sets, program, scratch, message, index, index + 1)
     if job.origin == UNKNOWN_PAST:
         return outer_holds, inner_holds, math.nan
-    origin = _least_for_its_size(message, program.states) if job.origin == ANY_STATE else job.origin
-    entry = at_origin(sets, program, scratch, message, origin)
+    if job.origin == ANY_STATE:
+        entry = message[_least_for_its_size(message, program.states)]
+    else:
+        entry = at_origin(sets, program, scratch, message, job)
     if proving:
         outer_holds, inner_holds = outer_holds or entry.low >= 0, inner_holds or entry.high < 0
     return outer_holds, inner_holds, _newton((entry.low + entry.high) / 2, entry.size, side, centre)
@@ -135,24 +137,24 @@ def _payoff_range(program: Program, messages: Messages, job: Record, side: float
     """The first bracket: the payoff's extremes over the states that are possible at the query's time."""
     on_a_row = job.past > job.first and job.earlier == job.earlier_end
     least, most = math.inf, -math.inf
-    first, end = (job.origin, job.origin + 1) if job.origin >= 0 else (0, program.states)
+    first, end = (job.origin, job.origin + 1) if job.origin >= 0 else (0, job.width)
     for state in range(first, end):
         ruled_out = on_a_row and program.boxes[program.stages[job.past - 1].box, state, MOST] == 0
-        if not ruled_out and messages.later[1, state].size > 0:
+        if not ruled_out and messages.later[1, state % program.states].size > 0:
             low, high = _payoff(messages, state, side)
             least, most = min(least, low), max(most, high)
     return min(max(side * least, 0.0), 1.0), min(max(side * most, 0.0), 1.0)
 
 
 @inlined
-def _middle(job: Record, outer: float, inner: float) -> float:
-    least, most = max(min(outer, inner), SMALLEST_ERROR / 4), max(outer, inner)
-    return math.sqrt(least * most) if job.is_probability and 64 * least < most < 1e-3 else (outer + inner) / 2
+def _middle(program: Program, job: Record, outer: float, inner: float) -> float:
+    least, most = max(min(outer, inner), allowed_error(program, job, 0.0) / 4), max(outer, inner)
+    return math.sqrt(least * most) if 64 * least < most < 1e-3 else (outer + inner) / 2
 
 
 @inlined
 def is_narrow(program: Program, job: Record, outer: float, inner: float) -> bool:
-    return abs(inner - outer) <= allowed_error(program, job, min(outer, inner))
+    return abs(inner - outer) <= min(allowed_error(program, job, outer), allowed_error(program, job, inner))
 
 
 @inlined
@@ -208,6 +210,6 @@ def root(
             # The rates that are best just outside the root may say nothing about the inside.
             repeats -= 1
         else:
-            guess, last_move, repeats = _middle(job, outer, inner), math.inf, 0
+            guess, last_move, repeats = _middle(program, job, outer, inner), math.inf, 0
     control.per_jump = per_jump
     return outer, inner

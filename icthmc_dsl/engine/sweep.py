@@ -2,10 +2,10 @@
 
 from icthmc_dsl.engine.gap import cross
 from icthmc_dsl.engine.jit import Record, kernel
-from icthmc_dsl.engine.message import drop, weigh
+from icthmc_dsl.engine.message import drop, relabel, weigh
 from icthmc_dsl.engine.rows import jump
 from icthmc_dsl.engine.tables import Array, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_SET, INITIAL_SHEET, NONE
+from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_SET, NONE
 
 
 @kernel
@@ -13,21 +13,26 @@ def sweep(sets: RowSets, program: Program, scratch: Scratch, message: Array, fir
     """Take a message back over the stages `first:end`."""
     for index in range(end - 1, first - 1, -1):
         stage = program.stages[index]
+        states = sets.sheets[stage.sheet].rows
+        if stage.relabel != NONE:
+            relabel(message, program.relabellings[stage.relabel : stage.relabel + states], scratch.spare)
         if stage.likelihood != NONE:
-            weigh(message, program.likelihoods[stage.likelihood])
+            least, most = program.least_likelihoods[stage.likelihood], program.likelihoods[stage.likelihood]
+            for memory in range(0, states, program.states):
+                weigh(message[memory:], least, most)
         if stage.entry != NONE:
             jump(sets, sets.sheets[stage.entry], message, scratch.spare)
         cross(sets, sets.sheets[stage.sheet], message, scratch, stage.duration)
 
 
 @kernel
-def at_origin(sets: RowSets, program: Program, scratch: Scratch, message: Array, origin: int) -> Record:
+def at_origin(sets: RowSets, program: Program, scratch: Scratch, message: Array, job: Record) -> Record:
     """The message's least expectation at the start."""
-    if origin == INITIAL_SET:
-        jump(sets, sets.sheets[INITIAL_SHEET], message, scratch.spare)
+    if job.origin == INITIAL_SET:
+        jump(sets, sets.sheets[job.initial_sheet], message, scratch.spare)
         return message[0]
-    if origin != ANY_STATE:
-        return message[origin]
+    if job.origin != ANY_STATE:
+        return message[job.origin]
     least = 0
     for state in range(1, program.states):
         if _is_below(message[state], message[least]):

@@ -65,13 +65,18 @@ class Scratch(NamedTuple):
 
 class Program(NamedTuple):
     stages: Array
+    relabellings: Array
     likelihoods: Array
+    least_likelihoods: Array
     log_scales: Array
     boxes: Array
     payoffs: Array
+    values: Array
+    jobs: Array
+    outcomes: Array
     states: int
     tolerance: float
-    is_precise: bool  # no block is uncertain, so the lower and the upper flow are one
+    is_precise: bool
 
 
 class Messages(NamedTuple):

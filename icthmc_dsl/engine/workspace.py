@@ -8,7 +8,7 @@ from icthmc_dsl.engine.gains import POLYNOMIALS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
 from icthmc_dsl.engine.lanes import WIDTH
-from icthmc_dsl.engine.tables import CONTROL, ENTRY, NOTE, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.engine.tables import ENTRY, NOTE, Array, Messages, Program, RowSets, Scratch
 from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
 from icthmc_dsl.plan.tape import Tape
 
@@ -17,10 +17,9 @@ TERM_ENTRIES = 4_000_000  # a larger chain takes shorter steps, with fewer terms
 
 
 class Workspace:
-    def __init__(self, tape: Tape, boxes: Array) -> None:
+    def __init__(self, tape: Tape, outcomes: Array, control: Array) -> None:
         sheets = tape.sheets
-        self.control = np.zeros(1, CONTROL)
-        self._tables = tables = CornerTables(sheets, self.control)
+        self._tables = tables = CornerTables(sheets, control)
         self._sets = RowSets(
             sheets.sheets.copy(),
             sheets.start,
@@ -31,26 +30,23 @@ class Workspace:
             tables.moves,
             tables.weights,
             tables.costs,
-            self.control,
+            control,
         )
-        is_precise = len(sheets.blocks) == 0
-        self._program = Program(
-            tape.stages,
-            tape.likelihoods,
-            tape.log_scales,
-            boxes,
-            tape.payoffs,
-            tape.states,
-            tape.tolerance,
-            is_precise,
+        self._program = Program._make(
+            outcomes if name == "outcomes" else getattr(tape, name) for name in Program._fields
         )
         states = max(tape.states, int(sheets.sheets["rows"].max()))
         self._scratch = _scratch(tape, states)
         pairs = np.empty((4, 2, states), ENTRY)
         self._messages = Messages(pairs[0, 0], pairs[1], pairs[2], pairs[3])
 
-    def run(self, jobs: Array, outcomes: Array) -> None:
-        run_jobs(self._sets, self._program, self._scratch, self._messages, jobs, outcomes)
+    @property
+    def payoff(self) -> Array:
+        """The pair of messages that the last job's payoff came to."""
+        return self._messages.payoff
+
+    def run(self, first: int, end: int) -> None:
+        run_jobs(self._sets, self._program, self._scratch, self._messages, first, end)
         if self._tables.failure:
             raise self._tables.failure
 

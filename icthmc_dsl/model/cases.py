@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 from numpy.typing import NDArray
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.events import Formula
 
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    """`E(f at t)`, or `P(S at t)` with the indicator of S for a payoff."""
+    """`E(f at t)`, or `P(S at t)` with the indicator of S for a payoff. The time may be infinite."""
 
     payoff: Floats
     is_probability: bool
+    upper_payoff: Floats | None = None  # for a reading whose probability is only known to lie in a range
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,32 @@ class Evidence:
     """`log_evidence`."""
 
 
-Question = Expectation | Evidence
+@dataclass(frozen=True, eq=False)
+class Event:
+    """The probability of a formula. Its visits index the case's times. A window's end may be infinite."""
+
+    formula: Formula
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Total:
+    """A reward per unit of time. The case's times are the window's ends, and then the discount rate."""
+
+    reward: Floats
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Wait:
+    """The time from the case's one time until the chain is in `target`."""
+
+    target: Bools
+    span: Span
+
+
+# A total or a wait must not begin before the last row that it uses.
+Question = Expectation | Evidence | Event | Total | Wait
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,3 +25,9 @@ class Cohort:
     # The last rows of a longer record, after a first row that only lists the possible states. An
     # answer is then `loose` unless these rows settle it.
     is_excerpt: bool = False
+    # Where outputs are imprecise `log_likelihood` is the greatest, and this is the least.
+    lower_log_likelihood: Floats | None = None
+
+    @property
+    def least_log_likelihood(self) -> Floats:
+        return self.log_likelihood if self.lower_log_likelihood is None else self.lower_log_likelihood

@@ -43,7 +43,8 @@ class Step(NamedTuple):
     """A row, and the gap before it."""
 
     rates: Rows
-    allows: Bools
+    allows: Bools  # the states in which the row's readings are possible
+    assures: Bools  # and those in which no imprecise output can rule them out
     has_gap: bool
     is_entry: bool
 
@@ -55,7 +56,7 @@ class Step(NamedTuple):
         return states & self.allows
 
     def certain_before(self, states: Bools) -> Bools:
-        states = states & self.allows
+        states = states & self.assures
         if self.is_entry:
             states = must_jump_into(self.rates, states)
         return must_reach(self.rates, states) if self.has_gap else states
@@ -77,7 +78,11 @@ class _Steps:
     def __init__(self, chain: Chain, cohort: Cohort, timeline: Timeline) -> None:
         self._chain, self._timeline = chain, timeline
         self._allows = cohort.log_likelihood > -np.inf
-        pattern = number_rows(self._allows)[1][timeline.row]
+        self._assures, signs = self._allows, self._allows
+        if cohort.lower_log_likelihood is not None:
+            self._assures = cohort.lower_log_likelihood > -np.inf
+            signs = np.hstack([self._allows, self._assures])
+        pattern = number_rows(signs)[1][timeline.row]
         regime = pattern * len(timeline.regimes) + timeline.regimes.alike[timeline.regime]
         kinds = (regime * 2 + (timeline.duration > 0)) * 2 + timeline.is_entry
         _, first, kind = np.unique(kinds, return_index=True, return_inverse=True)
@@ -121,8 +126,10 @@ class _Steps:
 
     def _step(self, step: int) -> Step:
         timeline = self._timeline
-        rates, allows = timeline.regimes[timeline.regime[step]], self._allows[timeline.row[step]]
-        return Step(rates, allows, timeline.duration[step] > 0, timeline.is_entry[step])
+        rates, row = timeline.regimes[timeline.regime[step]], timeline.row[step]
+        return Step(
+            rates, self._allows[row], self._assures[row], timeline.duration[step] > 0, timeline.is_entry[step]
+        )
 
     def _number(self, states: Bools) -> int:
         number = self._numbers.setdefault(states.tobytes(), len(self.sets))

@@ -66,5 +66,29 @@ def _forced_by_blocks(rows: Rows, blocks: Iterable[Block], targets: Bools, known
     for block in blocks:
         if not known[source := int(rows.source[block.edges[0]])]:
             into = np.flatnonzero(targets[rows.target[list(block.edges)]]).tolist()
-            if into and not block.polytope.can_avoid(into):
+            if into and not block.polytope.face(frozenset(into)):
                 yield source
+
+
+def avoiding(rows: Rows, edges: Bools) -> tuple[Rows, Bools]:
+    """The members that give these edges no rate, and the rows that have none. Those become empty."""
+    lower, upper = rows.lower.copy(), rows.upper * ~edges
+    is_forced = np.bincount(rows.source[edges & (lower > 0)], minlength=rows.size) > 0
+    blocks, is_listed = [], edges.tolist() if rows.blocks else []
+    for block in rows.blocks:
+        coordinates = frozenset(place for place, edge in enumerate(block.edges) if is_listed[edge])
+        if not coordinates:
+            blocks.append(block)
+        elif face := block.polytope.face(coordinates):
+            lower[list(block.edges)], upper[list(block.edges)] = face.enclosure
+            blocks.append(Block(block.edges, face))
+        else:
+            is_forced[rows.source[block.edges[0]]] = True
+    return stopped(Rows(rows.start, rows.target, lower, upper, tuple(blocks)), is_forced), is_forced
+
+
+def stopped(rows: Rows, states: Bools) -> Rows:
+    """The same rows with these states absorbing."""
+    moving = ~states[rows.source]
+    blocks = tuple(block for block in rows.blocks if moving[block.edges[0]])
+    return Rows(rows.start, rows.target, rows.lower * moving, rows.upper * moving, blocks)

@@ -15,7 +15,7 @@ from icthmc_dsl.plan.draft import Draft
 from icthmc_dsl.plan.lowering import lower_query
 from icthmc_dsl.plan.readout import Readout
 from icthmc_dsl.plan.sheets import join, lay_out
-from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, Table, Tape
+from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, PAYOFF, Sheets, Table, Tape
 
 ENGINE_SHARE = 0.97  # of the tolerance; the rest is for rounding into the user's units
 
@@ -44,11 +44,7 @@ def make_plan(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) 
     supports = np.stack([np.zeros_like(draft.possibility.supports), draft.possibility.supports], axis=2)
     box_jobs, boxes = schedule.add_boxes(jobs, stages, supports.astype(np.float64))
     jobs = schedule.measure(box_jobs, jobs, stages, sheets.sheets["speed"])
-    likelihoods, log_scales = _scaled(cohort.log_likelihood)
-    payoffs = np.concatenate([np.zeros(0), *draft.payoffs])
-    tape = Tape(
-        len(chain.states), sheets, stages, likelihoods, log_scales, boxes, payoffs, jobs, ENGINE_SHARE * tol
-    )
+    tape = _tape(draft, sheets, stages, boxes, jobs, tol)
     job_of_case = np.split(
         len(box_jobs) + np.argsort(order), np.cumsum([len(each) for each in subjects], dtype=int)
     )
@@ -62,9 +58,30 @@ def make_plan(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) 
     )
 
 
-def _scaled(log_likelihood: Floats) -> tuple[Table, Floats]:
-    """Each row over its largest entry, as factors and levels, and the logs of the largest entries."""
-    log_scales = np.maximum(log_likelihood.max(axis=1), np.finfo(np.float64).min)
+def _tape(draft: Draft, sheets: Sheets, stages: Table, boxes: Floats, jobs: Table, tol: float) -> Tape:
+    least_logs = draft.cohort.lower_log_likelihood
+    log_scales = np.maximum(draft.cohort.log_likelihood.max(axis=1), np.finfo(np.float64).min)
+    likelihoods = _scaled(draft.cohort.log_likelihood, log_scales)
+    return Tape(
+        states=len(draft.chain.states),
+        sheets=sheets,
+        stages=stages,
+        relabellings=draft.relabellings.joined(),
+        likelihoods=likelihoods,
+        least_likelihoods=likelihoods if least_logs is None else _scaled(least_logs, log_scales),
+        log_scales=log_scales,
+        boxes=boxes,
+        payoffs=np.array(draft.payoffs, PAYOFF),
+        values=draft.values.joined(),
+        limits=draft.limits,
+        jobs=jobs,
+        tolerance=ENGINE_SHARE * tol,
+        is_precise=not len(sheets.blocks) and least_logs is None and not draft.has_uncertain_payoff,
+    )
+
+
+def _scaled(log_likelihood: Floats, log_scales: Floats) -> Table:
+    """Each row over its scale, as factors and levels."""
     relative = log_likelihood - log_scales[:, None]
     is_possible = relative > -np.inf
     likelihoods = np.empty(relative.shape, LIKELIHOOD)
@@ -72,4 +89,4 @@ def _scaled(log_likelihood: Floats) -> tuple[Table, Floats]:
     likelihoods["factor"] = np.clip(
         np.exp(np.minimum(relative - level * LOG_LEVEL, 0)), is_possible / LEVEL, 1
     )
-    return likelihoods, log_scales
+    return likelihoods

@@ -6,27 +6,40 @@ import numpy as np
 
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.plan.tape import Table
+from icthmc_dsl.plan.tape import Table, record
 
 ROUNDING = 2.0**-50
+TOTAL_BLUR = 3e-13  # covers the discount that a ledger adds
+ENDS = ("lower", "lower_inner", "upper_inner", "upper")
+
+# An outcome p stands for `sign * (least + 2 * half_range * p)`, which cannot pass `most`. Those two
+# terms are right to `least_blur` and `blur`. An error is measured against `unit`, or against the value
+# if that is larger and `is_relative` is 1. Any of the ENDS that is not NaN replaces the outcome's.
+SCALE = record(floats="sign least half_range most least_blur blur unit is_relative " + " ".join(ENDS))
+_PLAIN = np.array([1, 0, 0.5, np.inf, 0, 0, np.inf, 0, *[np.nan] * len(ENDS)])
 
 
-@dataclass(frozen=True, eq=False)
-class Scale:
-    """The values that the outcomes 0 and 1 stand for."""
+def plain_scales(count: int) -> Table:
+    """For outcomes that are the answers as they stand."""
+    return np.repeat(_PLAIN[None], count, axis=0).view(SCALE)[:, 0]
 
-    least: Floats
-    most: Floats
 
-    def apply(self, outcome: Floats, direction: int) -> Floats:
-        """The value of an outcome, rounded down for direction -1 and up for 1."""
-        if not self.least.any() and (self.most == 1).all():
-            return outcome
-        half_range = self.most / 2 - self.least / 2
-        offset = outcome * half_range + direction * ROUNDING * half_range
-        with np.errstate(over="ignore"):
-            value = np.nextafter(2 * (self.least / 2 + offset), direction * np.inf)
-        return np.clip(value, self.least, self.most)
+def set_range(scales: Table, least: Floats, most: Floats) -> None:
+    scales["least"], scales["half_range"], scales["most"] = least, most / 2 - least / 2, most
+    with np.errstate(over="ignore"):
+        scales["blur"], scales["unit"] = ROUNDING, most - least
+
+
+def set_total(jobs: Table, scales: Table, least: Floats, factor: float, most: Floats) -> None:
+    """For `least + factor * p`, to be found within the tolerance times the larger of 1 and itself."""
+    scales["least"], scales["half_range"], scales["most"] = least, factor / 2, most
+    scales["least_blur"], scales["blur"], scales["unit"], scales["is_relative"] = (
+        4 * ROUNDING,
+        TOTAL_BLUR,
+        1,
+        1,
+    )
+    jobs["unit"], jobs["zero"] = (1 / factor, -least / factor) if factor else (np.inf, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,25 +47,38 @@ class Readout:
     status: Ints
     impossible_row: Ints
     possible: Ints  # the cases that have jobs
-    scale: Scale | None
+    scales: Table
 
     def answers(self, outcomes: Table, tolerance: float) -> Answers:
-        ends = [outcomes[name] for name in ("lower", "lower_inner", "upper_inner", "upper")]
-        is_loose = outcomes["is_loose"] > 0
-        if self.scale:
-            ends = [
-                self.scale.apply(end, direction) for end, direction in zip(ends, (-1, 1, -1, 1), strict=True)
-            ]
-        error = np.maximum(_distance(ends[0], ends[1]), _distance(ends[2], ends[3]))
-        if self.scale:
-            is_loose |= error > 2 * tolerance * (self.scale.most / 2 - self.scale.least / 2)
+        ends, is_loose = np.array([outcomes[name] for name in ENDS]), outcomes["is_loose"] > 0
+        if self.scales["blur"].any():
+            ends = _scaled(self.scales, ends)
+        errors = np.subtract(
+            ends[1::2], ends[::2], out=np.zeros(ends[::2].shape), where=ends[1::2] != ends[::2]
+        )
+        if self.scales["blur"].any():
+            values = np.where(
+                self.scales["is_relative"] > 0, np.minimum(np.abs(ends[::2]), np.abs(ends[1::2])), 0
+            )
+            is_loose |= (
+                np.isinf(errors) | (errors > tolerance * np.maximum(self.scales["unit"], values))
+            ).any(axis=0)
         numbers = np.full((3, len(self.status)), np.nan)
-        numbers[:, self.possible] = ends[0] + 0.0, ends[3] + 0.0, error
+        numbers[:, self.possible] = ends[0] + 0.0, ends[3] + 0.0, errors.max(axis=0) * (1 + ROUNDING)
         status = self.status.copy()
         status[self.possible[is_loose]] = Status.LOOSE
         return Answers(numbers[0], numbers[1], numbers[2], status, self.impossible_row)
 
 
-def _distance(low: Floats, high: Floats) -> Floats:
-    """Rounded up. A bound that is proved infinite has none."""
-    return np.subtract(high, low, out=np.zeros(len(low)), where=low != high) * (1 + ROUNDING)
+def _scaled(scales: Table, outcomes: Floats) -> Floats:
+    """The four ends, each rounded away from the true bound that it encloses."""
+    direction = np.array([[-1], [1], [-1], [1]])
+    least, most = (
+        scales[end] + direction * scales["least_blur"] * np.abs(scales[end]) for end in ("least", "most")
+    )
+    with np.errstate(over="ignore"):
+        rise = outcomes * scales["half_range"] * (1 + direction * scales["blur"])
+        ends = np.clip(np.nextafter(2 * (least / 2 + rise), direction * np.inf), least, most)
+    settled = np.array([scales[name] for name in ENDS])
+    ends = np.where(np.isnan(settled), np.where(rise == 0, least, ends), settled)
+    return np.where(scales["sign"] < 0, -ends[::-1], ends)

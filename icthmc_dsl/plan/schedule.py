@@ -4,7 +4,7 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.plan.sheets import join
-from icthmc_dsl.plan.tape import BOXES, EXPECTATION, JOB, UNKNOWN_PAST, Table
+from icthmc_dsl.plan.tape import BOXES, EXPECTATION, INITIAL_SHEET, JOB, UNKNOWN_PAST, Table
 
 RUN_LENGTH = 256  # jobs in a run, where a longer one would save nothing
 SMOOTHING_RUNS = 4  # for one subject, since each goes through the later observations again
@@ -15,7 +15,7 @@ def add_boxes(jobs: Table, stages: Table, boxes: Floats) -> tuple[Table, Floats]
     """Jobs that tighten the boxes of the tracks with many queries, and boxes of their own for those."""
     states = boxes.shape[1]
     sweeping = (jobs["kind"] == EXPECTATION) & (jobs["past"] - jobs["first"] >= FEWEST_ROWS_TO_BOX)
-    sweeping &= jobs["origin"] != UNKNOWN_PAST
+    sweeping &= (jobs["origin"] != UNKNOWN_PAST) & (jobs["initial_sheet"] == INITIAL_SHEET)
     if states > MOST_STATES_TO_BOX or np.count_nonzero(sweeping) < 4 * states:
         return jobs[:0], boxes
     firsts, example, track, counts = np.unique(jobs["first"][sweeping], True, True, True)
@@ -44,7 +44,7 @@ def arrange(jobs: Table, subject: Ints, stages: Table) -> tuple[Table, Ints]:
     style = np.where(is_smoothed, 0, np.where(is_ahead, 1, 2))
     group = np.where(is_smoothed, jobs["end"], jobs["payoff"] * is_ahead)
     distance = -jobs["future"] * is_smoothed.astype(np.float64)
-    distance[is_ahead] = stages["duration"][jobs["ahead"][is_ahead]]
+    distance[is_ahead] = stages["duration"][jobs["ahead_end"][is_ahead] - 1]
     order = np.lexsort((distance, group, style, subject))
     keys = np.stack([subject, style, group])[:, order]
     starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.rows import Rows
 from icthmc_dsl.polytope import Polytope
 
 Table = NDArray[np.void]
@@ -29,10 +30,15 @@ SHEET = record("first_row rows first_block last_block degree epoch", "speed")
 # `polytope` is NONE, one edge in [lower, upper]. `share` is each move's part of the row's allowance.
 BLOCK = record("row edge polytope corner first_corner", "lower upper share")
 
-# A stage takes a message back over one row of data. In order, and each unless it is NONE: weigh by
-# `likelihood`, jump along the sheet `entry`, cross `duration` along `sheet`. `box` encloses the
-# distribution of the state at the stage's later end.
-STAGE = record("likelihood entry sheet box", "duration")
+# A stage takes a message back over one row of data, or one of a query's times. In order, and each
+# unless it is NONE: rename the states by the map at `relabel`, weigh by `likelihood`, jump along the
+# sheet `entry`, cross `duration` along `sheet`. `box` encloses the distribution of the state at the
+# stage's later end. A sheet may have several copies of the model's states, one for each memory.
+STAGE = record("relabel likelihood entry sheet box", "duration")
+
+# Where a payoff's `width` values start: an enclosure for the lower bound, and one for the upper.
+PAYOFF_ENDS = ("lower_low", "lower_high", "upper_low", "upper_high")
+PAYOFF = record("width " + " ".join(PAYOFF_ENDS))
 
 LIKELIHOOD = record(floats="factor level")
 NONE = -1
@@ -42,13 +48,15 @@ NONE = -1
 #   future:end, `later`   the observations after the query's time, or else
 #   `ahead`               the way from the last observation to the query's time;
 #   `earlier`, first:past the observations up to it.
-# `fresh` starts a run of jobs that share work. `jumps` and `gaps` measure what the errors add up over.
+# The gamble has `width` states. `fresh` starts a run of jobs that share work. Errors add up over `jumps`
+# and `gaps`. Unless `is_probability`, they are measured against `unit` or the distance from `zero`.
 JOB = record(
     "kind fresh first past future end ahead ahead_end later later_end earlier earlier_end "
-    "payoff origin is_probability is_partial",
-    "jumps gaps",
+    "payoff width origin initial_sheet skipped is_probability is_partial",
+    "jumps gaps unit zero",
 )
-EXPECTATION, EVIDENCE, BOXES = range(3)
+EXPECTATION, EVIDENCE, BOXES, FLOW = range(4)
+LOWER, UPPER = 1, 2  # bits of `skipped`
 INITIAL_SET, ANY_STATE, UNKNOWN_PAST = -1, -2, -3  # origins other than a state
 INITIAL_SHEET = 0
 
@@ -67,13 +75,29 @@ class Sheets:
 
 
 @dataclass(frozen=True, eq=False)
+class Limit:
+    """Before any job runs, the payoff `result` becomes the long run of `payoff` along a sheet."""
+
+    payoff: int
+    result: int
+    sheet: int
+    rows: Rows
+    is_probability: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Tape:
     states: int
     sheets: Sheets
     stages: Table
+    relabellings: Ints
     likelihoods: Table  # rows x states, each row divided by its largest entry
+    least_likelihoods: Table  # the same table unless outputs are imprecise
     log_scales: Floats  # the logs of those entries
     boxes: Floats  # boxes x states x 2; the upper end is positive just where the state is possible
-    payoffs: Floats  # end to end, each within [0, 1]
+    payoffs: Table
+    values: Floats  # of the payoffs, each within [0, 1]
+    limits: Sequence[Limit]
     jobs: Table
     tolerance: float
+    is_precise: bool  # nothing is uncertain, so the lower and the upper flow are one

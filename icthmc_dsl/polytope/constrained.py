@@ -1,6 +1,6 @@
 """The image of a system of linear constraints."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -25,6 +25,7 @@ class Constrained(Polytope):
     region: Region
     coordinates: tuple[Affine, ...]
     _known: dict[Hashable, Corner] = field(default_factory=dict, repr=False)
+    _faces: dict[frozenset[int], "Constrained | None"] = field(default_factory=dict, repr=False)
 
     @classmethod
     def distributions(cls, ranges: Sequence[tuple[Fraction, Fraction]]) -> "Constrained":
@@ -61,12 +62,11 @@ class Constrained(Polytope):
             prices[variable] = sum(cost[coordinate] * (share / unit) for coordinate, share in uses)
         return self._corner(self.region.rough_minimum(prices) or self.region.vertex)
 
-    def can_avoid(self, coordinates: Collection[int]) -> bool:
-        chosen = [self.coordinates[index] for index in coordinates]
-        total = Affine(
-            tuple(t for form in chosen for t in form.terms), sum(f.constant for f in chosen) + Fraction(0)
-        )
-        return self.region.minimum(total) == 0
+    def face(self, coordinates: frozenset[int]) -> "Constrained | None":
+        if coordinates not in self._faces:
+            region = self.region.where_zero([self.coordinates[index] for index in coordinates])
+            self._faces[coordinates] = region and Constrained(region, self.coordinates)
+        return self._faces[coordinates]
 
     @cached_property
     def _shares(self) -> tuple[dict[int, list[tuple[int, int]]], int]:

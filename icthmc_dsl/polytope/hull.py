@@ -1,6 +1,6 @@
 """The convex hull of listed points."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import mul
 
@@ -36,8 +36,9 @@ class Hull(Polytope):
         values = [sum(map(mul, cost, point)) for point in self.points]
         return self._corner(values.index(min(values)))
 
-    def can_avoid(self, coordinates: Collection[int]) -> bool:
-        return any(not any(point[i] for i in coordinates) for point in self.points)
+    def face(self, coordinates: frozenset[int]) -> "Hull | None":
+        points = tuple(point for point in self.points if not any(point[i] for i in coordinates))
+        return Hull(points) if points else None
 
     def _corner(self, index: int) -> Corner:
         here = self.points[index]

@@ -1,7 +1,7 @@
 """What the engine asks of any polytope."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,5 +53,5 @@ class Polytope(ABC):
         """A corner that minimises the cost, up to a solver's tolerance. The moves prove the rest."""
 
     @abstractmethod
-    def can_avoid(self, coordinates: Collection[int]) -> bool:
-        """Whether some member is exactly zero in all these coordinates."""
+    def face(self, coordinates: frozenset[int]) -> "Polytope | None":
+        """The members that are exactly zero in all these coordinates, if there are any."""

@@ -1,5 +1,6 @@
 """Exact answers about a system of constraints: is it empty, is it bounded, how far does a form range."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -53,6 +54,22 @@ class Region:
             most = self.minimum(Affine(tuple((variable, -c) for variable, c in form.terms), -form.constant))
             self._extents[form] = self.minimum(form), None if most is None else -most
         return self._extents[form]
+
+    def where_zero(self, forms: Sequence[Affine]) -> "Region | None":
+        """The part where forms that are never negative are all zero, if there is one."""
+        total = Affine(
+            tuple(t for form in forms for t in form.terms), sum((f.constant for f in forms), Fraction())
+        )
+        if self.minimum(total) != 0:
+            return None
+        ranges, constraints = list(self.system.ranges), list(self.system.constraints)
+        for form in forms:
+            if len(form.terms) == 1:  # a fixed range keeps a budget a budget
+                ((variable, coefficient),) = form.terms
+                ranges[variable] = (value := -form.constant / coefficient), value
+            elif form.terms:
+                constraints.append(Constraint(form.terms, -form.constant, -form.constant))
+        return Region(System(tuple(ranges), tuple(constraints)))
 
     @cached_property
     def travels(self) -> list[tuple[Fraction, Fraction]]:

@@ -34,7 +34,7 @@ class Signs:
         signs = (rates.lower > 0).tobytes(), (rates.upper > 0).tobytes(), allows.tobytes()
         number = self._step_numbers.setdefault((*signs, polytopes, has_gap, is_entry), len(self._steps))
         if number == len(self._steps):
-            self._steps.append(Step(rates, allows, has_gap, is_entry))
+            self._steps.append(Step(rates, allows, allows, has_gap, is_entry))
         return number
 
     def possible_after(self, states: int, step: int) -> int:

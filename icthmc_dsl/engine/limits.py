@@ -1,0 +1,94 @@
+"""The long run: follow the flow until it is level within each end component (docs/method.md)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from icthmc_dsl.engine.root import SMALL_PART, SMALLEST_ERROR
+from icthmc_dsl.engine.tables import TINY, Array
+from icthmc_dsl.engine.workspace import Workspace
+from icthmc_dsl.horizon import Enclosure, end_components, least_final
+from icthmc_dsl.horizon.structure import TRANSIENT
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
+from icthmc_dsl.model.reachability import can_reach
+from icthmc_dsl.plan.draft import crossings
+from icthmc_dsl.plan.tape import FLOW, JOB, OUTCOME, PAYOFF_ENDS, Limit, Tape
+
+SHARE = 0.4  # of the error allowed
+FIRST_JUMPS, MOST_JUMPS = 16, 1e18
+MOST_EDGE_JUMPS = 1e11  # minutes of work on a chain that cannot leap
+
+
+def settle(tape: Tape, limit: Limit, control: Array) -> None:
+    """Write the limit's enclosures into the tape's values. They are valid even if the flow is cut short."""
+    components = end_components(limit.rows)
+    for caution in (8, 200, 5000):
+        for flows in _flows(tape, limit, control, caution):
+            if not all(_is_narrow(tape, limit, flow, 0.7) for flow in flows):
+                break
+            if all(_is_narrow(tape, limit, _ranges(components, flow), 1) for flow in flows):
+                limits = [_limit(limit, components, flow) for flow in flows]
+                if all(_is_narrow(tape, limit, each, 1) for each in limits):
+                    return _write(tape, limit, limits)
+        else:
+            break
+    _write(tape, limit, [_limit(limit, components, flow) for flow in flows])
+
+
+def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator[list[Enclosure]]:
+    """The lower flows of the payoff and of its negation, at ever later times."""
+    rows, speed = limit.rows, tape.sheets.sheets["speed"][limit.sheet]
+    most = (
+        MOST_JUMPS if rows.size <= MOST_STATES_TO_LEAP else MOST_EDGE_JUMPS / (len(rows.target) + rows.size)
+    )
+    jumps = np.append(0, FIRST_JUMPS * np.exp(np.arange(0, np.log(most / FIRST_JUMPS), 0.1 + 4 / rows.size)))
+    jobs = np.zeros(len(jumps), JOB)
+    jobs["kind"], jobs["fresh"][0], jobs["payoff"], jobs["width"] = FLOW, True, limit.payoff, rows.size
+    jobs["ahead"], jobs["ahead_end"] = np.arange(len(jobs)), np.arange(len(jobs)) + 1
+    jobs["jumps"], jobs["gaps"], jobs["unit"] = caution * (1 + jumps), caution / 4, 1.0
+    jobs["is_probability"] = limit.is_probability
+    stages = crossings(np.full(len(jobs), limit.sheet), jumps / (speed or 1.0))
+    workspace = Workspace(replace(tape, stages=stages, jobs=jobs), np.zeros(len(jobs), OUTCOME), control)
+    for job in range(len(jobs)):
+        workspace.run(job, job + 1)
+        yield [_plain(message[: rows.size]) for message in workspace.payoff]
+        if control["stop"] or control["slack"] > 1:
+            return
+
+
+def _plain(message: Array) -> Enclosure:
+    shift, lost = (256 * np.maximum(message["level"], -8)).astype(int), TINY * np.isfinite(message["level"])
+    return Enclosure(np.ldexp(message["low"], shift) - lost, np.ldexp(message["high"], shift) + lost)
+
+
+def _ranges(components: Ints, flow: Enclosure) -> Enclosure:
+    """For each state of an end component, the extremes within it."""
+    low, high = np.full(components.max() + 2, np.inf), np.full(components.max() + 2, -np.inf)
+    np.minimum.at(low, components, flow.low)
+    np.maximum.at(high, components, flow.high)
+    low[TRANSIENT] = high[TRANSIENT] = 0
+    return Enclosure(low[components], high[components])
+
+
+def _limit(limit: Limit, components: Ints, flow: Enclosure) -> Enclosure:
+    """Every process ends in a component, but one that starts in a component can time a passage out of it."""
+    ranges = _ranges(components, flow)
+    below, above = (least_final(limit.rows, components, ends) for ends in ranges)
+    passing: Bools = can_reach(limit.rows, components != TRANSIENT) & (components == TRANSIENT)
+    dip = (below.high - flow.low)[passing].max(initial=0.0)
+    return Enclosure(np.nextafter(below.low - dip * (1 + 1e-9), -np.inf) if dip else below.low, above.high)
+
+
+def _is_narrow(tape: Tape, limit: Limit, ends: Enclosure, part: float) -> bool:
+    allowed: float | Floats = tape.tolerance
+    if limit.is_probability:
+        allowed = np.clip(SMALL_PART * np.abs(ends.low), SMALLEST_ERROR, tape.tolerance)
+    return bool((ends.high - ends.low <= part * SHARE * allowed).all())
+
+
+def _write(tape: Tape, limit: Limit, limits: list[Enclosure]) -> None:
+    for name, values in zip(PAYOFF_ENDS, (*limits[0], *limits[1].negated()), strict=True):
+        first = tape.payoffs[name][limit.result]
+        tape.values[first : first + len(values)] = np.clip(values, 0, 1)

@@ -1,0 +1,147 @@
+"""Policy iteration with a proof (docs/method.md, "Infinite horizons")."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from icthmc_dsl.horizon.linear import Solver
+from icthmc_dsl.horizon.policy import ROUNDING, Policy
+from icthmc_dsl.horizon.structure import jumps_to
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.rows import Rows
+
+STAYS = -1
+MOST_ROUNDS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the total of `cost` over time, plus `stay` of the node where the process ends.
+
+    A node is a state, or an end component in which moving is free. `stay` is infinite where the
+    process cannot end.
+    """
+
+    rows: Rows
+    cost: Floats
+    node: Ints
+    stay: Floats
+
+
+class Iteration:
+    """Values are sums of two floats, since rare events live in their differences."""
+
+    def __init__(self, problem: Problem, solver: Callable[[csr_array, Floats], Solver]) -> None:
+        self._problem, self._solver = problem, solver
+        rows, node = problem.rows, problem.node
+        self._from, self._to = node[rows.source], node[rows.target]
+        self._leaves = (self._from != self._to).astype(np.float64)
+        self._values = np.zeros((2, len(problem.stay)))
+        # Each node is left through one of its states. At first that is on a shortest way to an end.
+        self._exit = np.full(len(problem.stay), STAYS)
+        passing = np.flatnonzero(np.isinf(problem.stay[node]))
+        self._exit[node[passing]] = passing
+        self._policy = Policy(rows)
+        distance = jumps_to(rows, np.isfinite(problem.stay[node]))
+        self._policy.improve(-1.0 * (distance[rows.target] < distance[rows.source]), 0 * rows.upper)
+        self._optimise(0.0, 0 * rows.upper)
+
+    def bounds(self, margin: float) -> tuple[Floats, Floats] | None:
+        """Solve with all costs a little lower and a little higher, and check that those enclose the truth."""
+        weights = self._weights()
+        self._optimise(-margin, weights)
+        low = self._rounded(-1) if self._is_below() else None
+        self._evaluate(margin, weights)
+        return (low, self._rounded(1)) if low is not None and self._is_above() else None
+
+    def _differences(self) -> Floats:
+        leading, trailing = self._values
+        return (leading[self._to] - leading[self._from]) + (trailing[self._to] - trailing[self._from])
+
+    def _sizes(self) -> Floats:
+        sizes = np.abs(self._values[0])
+        return (sizes[self._to] + sizes[self._from]) * self._leaves
+
+    def _weights(self) -> Floats:
+        """The scale of each edge's rounding errors."""
+        floor = 1e-18 * np.abs(self._values[0]).max() + 1e-250
+        return np.abs(self._differences()) + 1e-12 * self._sizes() + floor * self._leaves
+
+    def _optimise(self, margin: float, weights: Floats) -> None:
+        for _ in range(MOST_ROUNDS):
+            self._evaluate(margin, weights)
+            noise = 1e-15 * self._weights()
+            cost = self._differences() + margin * weights
+            moved = self._policy.improve(cost, noise)
+            if not (self._choose_exits(cost, noise, margin) or moved) or np.isnan(cost).any():
+                return
+
+    def _choose_exits(self, cost: Floats, noise: Floats, margin: float) -> bool:
+        """Let each end component stay, or leave through its best state. Return whether any changed."""
+        node, stay = self._problem.node, _shifted(self._problem.stay, margin)
+        leaving = self._policy.row_sums(self._leaves)
+        gain = np.where(leaving > 0, self._policy.row_sums(cost + 2 * noise) / leaving, np.inf)
+        order = np.lexsort((gain, node))
+        best = order[np.unique(node[order], return_index=True)[1]]
+        stay_gain = (stay - self._values[0]) - self._values[1]
+        must_change = (self._exit != STAYS) & (leaving[self._exit] == 0)
+        changes = np.isfinite(stay) & ((np.minimum(gain[best], stay_gain) < 0) | must_change)
+        exits = np.where(changes, np.where(stay_gain <= gain[best], STAYS, best), self._exit)
+        has_changed, self._exit = bool((exits != self._exit).any()), exits
+        return has_changed
+
+    def _evaluate(self, margin: float, weights: Floats) -> None:
+        """Solve for the current choices' values, refining with residuals taken from differences."""
+        stays, moving = self._exit == STAYS, np.flatnonzero(self._exit != STAYS)
+        self._values[0, stays], self._values[1, stays] = _shifted(self._problem.stay[stays], margin), 0.0
+        if not len(moving):
+            return
+        rates = self._policy.rate * self._leaves * (self._exit[self._from] == self._problem.rows.source)
+        jumps = csr_array((rates, (self._from, self._to)), (len(stays), len(stays)))[moving]
+        solve = self._solver(jumps[:, moving], jumps @ stays.astype(np.float64))
+        cost = _shifted(self._problem.cost, margin)
+        for _ in range(3):
+            residual = cost + self._policy.row_sums(self._differences() + margin * weights)
+            leading, change = (
+                self._values[0, moving],
+                self._values[1, moving] + solve(residual[self._exit[moving]]),
+            )
+            total = leading + change
+            absorbed = total - leading
+            self._values[:, moving] = total, (leading - (total - absorbed)) + (change - absorbed)
+
+    def _rounded_differences(self, sign: int) -> Floats:
+        differences = self._differences()
+        return differences + sign * (2 * ROUNDING * np.abs(differences) + 4 * ROUNDING**2 * self._sizes())
+
+    def _drift(self, policy: Policy, differences: Floats, sign: int) -> Floats:
+        """Each row's rate of change of the values plus its cost, rounded one way."""
+        size = policy.row_sums(np.abs(differences)) + np.abs(self._problem.cost)
+        rounding = (np.diff(self._problem.rows.start) + 4) * ROUNDING * size
+        return policy.row_sums(differences) + self._problem.cost + sign * rounding
+
+    def _is_below(self) -> bool:
+        """No rates make the values fall faster than they cost, and no node is worth more than staying."""
+        differences = self._rounded_differences(-1)
+        best = self._policy.cheapest(differences)
+        is_within = (self._problem.stay - self._values[0]) >= self._values[1]
+        return bool(
+            (self._drift(best, differences, -1) >= best.shortfall(differences)).all() and is_within.all()
+        )
+
+    def _is_above(self) -> bool:
+        """Under the chosen rates they fall at least that fast."""
+        drift = self._drift(self._policy, self._rounded_differences(1), 1)
+        return bool((drift[self._exit[self._exit != STAYS]] <= 0).all())
+
+    def _rounded(self, sign: int) -> Floats:
+        leading, trailing = self._values
+        return np.where(sign * trailing > 0, np.nextafter(leading, sign * np.inf), leading)[
+            self._problem.node
+        ]
+
+
+def _shifted(values: Floats, margin: float) -> Floats:
+    return values * (1 + margin * np.sign(values))

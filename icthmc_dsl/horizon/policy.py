@@ -1,0 +1,71 @@
+"""One choice of rates for every row, improved for a cost on each edge."""
+
+from copy import copy
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.rows import Rows
+from icthmc_dsl.polytope import Corner
+
+ROUNDING = 2.0**-52
+
+
+class Policy:
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.rate = rows, rows.lower.copy()
+        self._is_interval = np.ones(len(rows.lower), dtype=bool)
+        self._corners = [block.polytope.first_corner() for block in rows.blocks]
+        for block, corner in zip(rows.blocks, self._corners, strict=True):
+            span = slice(block.edges[0], block.edges[-1] + 1)
+            self.rate[span], self._is_interval[span] = corner.point, False
+
+    def improve(self, cost: Floats, noise: Floats) -> bool:
+        """Move to the cheapest rates, ignoring gains within the costs' `noise`. Return whether any moved."""
+        old = self.rate
+        best = np.where(cost < 0, self.rows.upper, self.rows.lower)
+        self.rate = np.where(self._is_interval & (np.abs(cost) > noise), best, old)
+        costs, noises = (cost.tolist(), noise.tolist()) if self._corners else ([], [])
+        for index, block in enumerate(self.rows.blocks):
+            span, corner = slice(block.edges[0], block.edges[-1] + 1), self._corners[index]
+            for _ in range(64 + 16 * len(corner.moves)):
+                gains = _gains(corner, costs[span], noises[span])
+                better = next((move for move, (gain, doubt) in enumerate(gains) if gain < -doubt), None)
+                if better is None:
+                    break
+                corner = block.polytope.follow(corner, better)
+            if corner is not self._corners[index]:
+                self._corners[index], self.rate[span] = corner, corner.point
+        return bool((self.rate != old).any())
+
+    def row_sums(self, values: Floats) -> Floats:
+        """Each row's rates times the values on its edges."""
+        return np.bincount(self.rows.source, self.rate * values, self.rows.size).astype(np.float64)
+
+    def cheapest(self, cost: Floats) -> "Policy":
+        best = copy(self)
+        best._corners = list(self._corners)
+        best.improve(cost, np.zeros(len(cost)))
+        return best
+
+    def shortfall(self, cost: Floats) -> Floats:
+        """For the `cheapest` rates: at least what rounding may hide of a further saving, in each row."""
+        saved = np.zeros(self.rows.size)
+        costs = cost.tolist() if self._corners else []
+        for block, corner in zip(self.rows.blocks, self._corners, strict=True):
+            gains = _gains(corner, costs[block.edges[0] : block.edges[-1] + 1], [0.0] * len(block.edges))
+            saved[self.rows.source[block.edges[0]]] += sum(max(doubt - gain, 0.0) for gain, doubt in gains)
+        return saved * (1 + 1e-9)
+
+
+def _gains(corner: Corner, cost: list[float], noise: list[float]) -> list[tuple[float, float]]:
+    """What each move adds to the row's cost, and how far off that may be."""
+    gains = []
+    for move in corner.moves:
+        gain = size = doubt = 0.0
+        for edge, change in move:
+            gain += change * cost[edge]
+            size += abs(change * cost[edge])
+            doubt += abs(change) * noise[edge]
+        gains.append((gain, doubt + (len(move) + 2) * ROUNDING * size))
+    return gains

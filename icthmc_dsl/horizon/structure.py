@@ -1,0 +1,48 @@
+"""Where a process can stay for ever, and what it can be sure to reach."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.reachability import avoiding, must_reach
+from icthmc_dsl.model.rows import Rows
+
+TRANSIENT = -1
+
+
+def end_components(rows: Rows, within: Bools | None = None) -> Ints:
+    """A label for each largest set that some process never leaves and goes all over; TRANSIENT elsewhere."""
+    outside = np.zeros(rows.size, dtype=bool) if within is None else ~within
+    while True:
+        outside = must_reach(rows, outside)
+        rows, _ = avoiding(rows, outside[rows.target] | outside[rows.source])
+        _, label = connected_components(_graph(rows), connection="strong")
+        leaving = (label[rows.source] != label[rows.target]) & (rows.upper > 0)
+        if not leaving.any():
+            return np.where(outside, TRANSIENT, label)
+        rows, forced_out = avoiding(rows, leaving)
+        outside = outside | forced_out
+
+
+def jumps_to(rows: Rows, targets: Bools) -> Floats:
+    """The fewest jumps from each state to the targets; infinite where no process gets there."""
+    if not targets.any():
+        return np.full(rows.size, np.inf)
+    return dijkstra(_graph(rows).T, indices=np.flatnonzero(targets), unweighted=True, min_only=True)
+
+
+def may_miss(rows: Rows, targets: Bools) -> tuple[Bools, Rows]:
+    """The states from which every process may miss the targets, and the rates that keep clear of them."""
+    lost = np.zeros(rows.size, dtype=bool)
+    while (cut_off := np.isinf(jumps_to(rows, targets)) & ~lost).any():
+        lost = must_reach(rows, lost | cut_off)
+        rows, _ = avoiding(rows, lost[rows.target] | lost[rows.source])
+    return lost, rows
+
+
+def _graph(rows: Rows) -> csr_array:
+    usable = rows.upper > 0
+    return csr_array(
+        (np.ones(usable.sum()), (rows.source[usable], rows.target[usable])), (rows.size, rows.size)
+    )

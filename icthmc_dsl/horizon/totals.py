@@ -1,0 +1,76 @@
+"""The least expected total cost, or final payoff, over all time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from icthmc_dsl.horizon import linear
+from icthmc_dsl.horizon.iteration import Iteration, Problem
+from icthmc_dsl.horizon.structure import TRANSIENT, end_components, jumps_to, may_miss
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.reachability import stopped
+from icthmc_dsl.model.rows import Rows
+
+FEW_NODES = 100
+MARGINS = (1e-12, 1e-10, 1e-8, 1e-5)
+
+
+class Enclosure(NamedTuple):
+    """For each state. A value is proved infinite where both ends are."""
+
+    low: Floats
+    high: Floats
+
+    def negated(self) -> "Enclosure":
+        return Enclosure(-self.high, -self.low)
+
+
+def least_final(rows: Rows, components: Ints, payoff: Floats) -> Enclosure:
+    """Every process ends in one of the `end_components`, and is paid the least `payoff` in it."""
+    problem = _collapsed(rows, np.zeros(rows.size), components, payoff)
+    ends = problem.stay[np.isfinite(problem.stay)]
+    least, most = ends.min(), ends.max()
+    low, high = (_solve(problem) if least < most else None) or (
+        np.full(rows.size, least),
+        np.full(rows.size, most),
+    )
+    return Enclosure(np.clip(low, least, most), np.clip(high, least, most))
+
+
+def least_total(rows: Rows, components: Ints, cost: Floats) -> Enclosure:
+    """Within the `end_components` the cost must not have both signs."""
+    lasting = np.where(components == TRANSIENT, 0.0, cost)
+    if (lasting > 0).any():
+        components = end_components(rows, cost == 0)
+        is_infinite, rows = may_miss(rows, components != TRANSIENT)
+        infinity = np.inf
+    else:
+        is_infinite, infinity = np.isfinite(jumps_to(rows, lasting < 0)), -np.inf
+        rows = stopped(rows, is_infinite)
+    components = np.where(is_infinite, components.max() + 1, components)
+    least, most = (-np.inf if (cost < 0).any() else 0.0), (np.inf if (cost > 0).any() else 0.0)
+    problem = _collapsed(rows, np.where(is_infinite, 0.0, cost), components, np.zeros(rows.size))
+    ends = _solve(problem) or (least, most)
+    return Enclosure(*(np.where(is_infinite, infinity, np.clip(end, least, most)) for end in ends))
+
+
+def _collapsed(rows: Rows, cost: Floats, components: Ints, payoff: Floats) -> Problem:
+    is_transient = components == TRANSIENT
+    _, node = np.unique(np.where(is_transient, -1 - np.arange(rows.size), components), return_inverse=True)
+    stay = np.full(node.max() + 1, np.inf)
+    np.minimum.at(stay, node[~is_transient], payoff[~is_transient])
+    return Problem(rows, cost, node, stay)
+
+
+def _solve(problem: Problem) -> tuple[Floats, Floats] | None:
+    nodes = len(problem.stay)
+    solvers = [linear.sparse] * (nodes > FEW_NODES) + [linear.elimination] * (
+        nodes <= linear.MOST_STATES_TO_ELIMINATE
+    )
+    with np.errstate(all="ignore"):
+        for solver in solvers:
+            iteration = Iteration(problem, solver)
+            for margin in MARGINS if solver is solvers[-1] else MARGINS[:2]:
+                if bounds := iteration.bounds(margin):
+                    return bounds
+    return None

@@ -1,0 +1,45 @@
+"""Some of a query's cases, with the jobs and scales that lowering fills in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.plan.draft import Evidence
+from icthmc_dsl.plan.readout import plain_scales
+from icthmc_dsl.plan.tape import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    case: Ints
+    evidence: Evidence
+    times: Floats
+    jobs: Table
+    scales: Table
+
+    @classmethod
+    def of(cls, cases: Cases, evidence: Evidence, jobs: Table) -> "Batch":
+        return cls(np.arange(len(jobs)), evidence, cases.times, jobs, plain_scales(len(jobs)))
+
+    def __len__(self) -> int:
+        return len(self.case)
+
+    def where(self, chosen: Bools) -> "Batch":
+        return self if chosen.all() else self._take(np.flatnonzero(chosen))
+
+    def split(self, *keys: np.ndarray) -> Iterator["Batch"]:
+        """The cases that agree in all keys, each an array with a line for each case."""
+        table = np.column_stack(keys)
+        if (table == table[:1]).all():
+            yield from [self] * (len(self) > 0)
+            return
+        order = np.lexsort(table.T)
+        cuts = 1 + np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1))
+        yield from map(self._take, np.split(order, cuts))
+
+    def _take(self, places: Ints) -> "Batch":
+        tables = np.take(self.jobs, places), np.take(self.scales, places)
+        return Batch(self.case[places], self.evidence[places], self.times[places], *tables)

@@ -1,0 +1,1 @@
+"""How each kind of question becomes a payoff and a few stages."""

@@ -1,0 +1,94 @@
+"""The processes that keep clear of some states. Only they have a finite total."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools
+from icthmc_dsl.model.reachability import avoiding, can_jump_to, can_reach, must_reach
+from icthmc_dsl.model.regimes import Regimes
+from icthmc_dsl.model.rows import Block, Rows
+from icthmc_dsl.plan.batch import Batch
+from icthmc_dsl.plan.draft import FIRST_CHAIN_SHEET, Draft, crossings
+from icthmc_dsl.plan.sheets import join
+from icthmc_dsl.plan.tape import INITIAL_SET, NONE, UNKNOWN_PAST, Table
+from icthmc_dsl.polytope import Constrained
+
+
+def keep_clear(draft: Draft, batch: Batch, doomed: Bools) -> bool | None:
+    """Restrict a batch's one job to the processes that cannot produce its data and then be in `doomed`.
+
+    Return whether any of those can produce the data, or None if that depends on an imprecise output.
+    """
+    job, evidence = batch.jobs[0], batch.evidence
+    beyond = batch.times[:, 0] - draft.time_at(evidence, evidence.end)
+    ahead = crossings(FIRST_CHAIN_SHEET + draft.regime_after(evidence), beyond)
+    stages = join([draft.trunk[job["first"] : job["end"]], ahead])
+    first = len(stages)
+    while first > 0 and doomed.any():
+        first -= 1
+        if (row := stages["likelihood"][first]) != NONE:
+            doomed = doomed & (draft.cohort.log_likelihood[row] > -np.inf)
+            if np.isneginf(draft.cohort.least_log_likelihood[row][doomed]).any():
+                return None
+        doomed = _restrict(draft, stages[first], doomed)
+    past = min(int(job["first"]) + first, int(job["end"]))
+    possible = draft.possible_before(job, past)
+    if (possible & doomed).any():
+        if job["origin"] == UNKNOWN_PAST:
+            return None
+        possible = _restrict_start(draft, job, possible & ~doomed, doomed)
+    if not _can_follow(draft, stages[first:], possible):
+        return False
+    earlier, ahead = np.split(stages[first:], [job["end"] - past])
+    (job["earlier"],), (job["earlier_end"],) = draft.add_stages(earlier, np.array([len(earlier)]))
+    (job["ahead"],), (job["ahead_end"],) = draft.add_stages(ahead, np.array([len(ahead)]))
+    job["past"] = past
+    return True
+
+
+def _restrict(draft: Draft, stage: np.void, doomed: Bools) -> Bools:
+    """Give a stage the rates that keep clear, and return the states from which none do."""
+    sheet = int(stage["sheet"])
+    if stage["entry"] != NONE:
+        stage["entry"], doomed = _sheet_avoiding(draft, sheet, doomed)
+    if stage["duration"] > 0:
+        doomed = must_reach(draft.sheet_rows(sheet), doomed)
+        stage["sheet"], _ = _sheet_avoiding(draft, sheet, doomed)
+    return doomed
+
+
+def _sheet_avoiding(draft: Draft, sheet: int, states: Bools) -> tuple[int, Bools]:
+    rows = draft.sheet_rows(sheet)
+    clear, is_forced = avoiding(rows, states[rows.target])
+    return draft.add_family((sheet, states.tobytes()), lambda: Regimes.of(clear)), is_forced
+
+
+def _restrict_start(draft: Draft, job: np.void, clear: Bools, doomed: Bools) -> Bools:
+    """The states that the restricted job can start in."""
+    if not clear.any():
+        return clear
+    rows = draft.chain.initial or _any_distribution(np.flatnonzero(clear))
+    rows, _ = avoiding(rows, doomed[rows.target])
+    job["origin"] = INITIAL_SET
+    job["initial_sheet"] = draft.add_family(("initial", doomed.tobytes()), lambda: Regimes.of(rows))
+    return can_jump_to(rows, np.ones(1, dtype=bool), len(doomed))
+
+
+def _any_distribution(states: np.ndarray) -> Rows:
+    polytope = Constrained.distributions([(Fraction(0), Fraction(1))] * len(states))
+    lower, upper = map(np.array, polytope.enclosure)
+    return Rows(
+        np.array([0, len(states)]), states, lower, upper, (Block(tuple(range(len(states))), polytope),)
+    )
+
+
+def _can_follow(draft: Draft, stages: Table, possible: Bools) -> bool:
+    for stage in stages:
+        if stage["duration"] > 0:
+            possible = can_reach(draft.sheet_rows(stage["sheet"]), possible)
+        if stage["entry"] != NONE:
+            possible = can_jump_to(draft.sheet_rows(stage["entry"]), possible, len(possible))
+        if stage["likelihood"] != NONE:
+            possible = possible & (draft.cohort.log_likelihood[stage["likelihood"]] > -np.inf)
+    return bool(possible.any())

@@ -1,0 +1,45 @@
+"""A function of the state at one time, which may be infinity."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.cases import Cases, Expectation
+from icthmc_dsl.plan.batch import Batch
+from icthmc_dsl.plan.draft import Draft
+from icthmc_dsl.plan.placing import place, plain_leg
+from icthmc_dsl.plan.readout import set_range
+
+
+def lower(draft: Draft, cases: Cases, batch: Batch) -> Iterator[Batch]:
+    asked = [each for each in cases.questions if isinstance(each, Expectation)]
+    # Payoffs are scaled to [0, 1], so that an offset costs no digits.
+    ends = [(0.0, 1.0) if each.is_probability else (each.payoff.min(), each.payoff.max()) for each in asked]
+    batch.jobs["is_probability"], batch.jobs["unit"] = asked[0].is_probability, 1.0
+    if not asked[0].is_probability:
+        set_range(batch.scales, *np.array(ends)[cases.question[batch.case]].T)
+    is_finite = np.isfinite(batch.times[:, 0])
+    if len(finite := batch.where(is_finite)):
+        payoffs = [_add_payoff(draft, each, *both) for each, both in zip(asked, ends, strict=True)]
+        finite.jobs["payoff"] = np.array(payoffs)[cases.question[finite.case]]
+        place(draft, finite, finite.times, [plain_leg(draft)])
+        yield finite
+    if len(endless := batch.where(~is_finite)):
+        for part in endless.split(cases.question[endless.case], draft.regime_after(endless.evidence)):
+            question, regime = cases.question[part.case[0]], draft.regime_after(part.evidence)[0]
+            payoff = _add_payoff(draft, asked[question], *ends[question])
+            part.jobs["payoff"] = draft.add_limit(payoff, int(regime), asked[question].is_probability)
+            place(draft, part, draft.time_at(part.evidence, part.evidence.end)[:, None], [plain_leg(draft)])
+            yield part
+
+
+def _add_payoff(draft: Draft, asked: Expectation, least: float, most: float) -> int:
+    low = _scaled(asked.payoff, least, most)
+    high = low if asked.upper_payoff is None else asked.upper_payoff
+    draft.has_uncertain_payoff |= high is not low
+    return draft.add_payoff(low, low, high, high)
+
+
+def _scaled(payoff: Floats, least: float, most: float) -> Floats:
+    return (payoff / 2 - least / 2) / ((most / 2 - least / 2) or 1.0)

@@ -1,0 +1,69 @@
+"""Events over several times and windows, on the chain with a memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import horizons
+from icthmc_dsl.model import events
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.cases import Event
+from icthmc_dsl.model.products import with_memory
+from icthmc_dsl.plan.batch import Batch
+from icthmc_dsl.plan.draft import FIRST_CHAIN_SHEET, Draft
+from icthmc_dsl.plan.placing import Leg, place
+from icthmc_dsl.plan.tape import NONE
+
+
+def lower(draft: Draft, asked: Event, batch: Batch) -> Iterator[Batch]:
+    """Cases whose times come in the same order share their chains."""
+    batch.jobs["is_probability"], batch.jobs["unit"] = True, 1.0
+    is_endless = np.isinf(batch.times).any(axis=1)
+    for part in batch.split(_ranks(batch.times), is_endless, draft.regime_after(batch.evidence) * is_endless):
+        ranks = _ranks(part.times[:1])[0]
+        marks = part.times[:, np.unique(ranks, return_index=True)[1]]
+        if endless := np.isinf(marks[0, -1]):
+            # Past the last finite time and the last observation, only the chain is left.
+            marks[:, -1] = np.maximum(marks[:, -2], draft.time_at(part.evidence, part.evidence.end))
+            ranks[ranks == ranks.max()] += 1
+        segments, truth = _segments(draft, asked, ranks, marks.shape[1])
+        legs = [_leg(draft, segment) for segment in segments]
+        payoff = truth.ravel().astype(np.float64)
+        if endless:
+            regime = draft.regime_after(part.evidence)[0]
+            part.jobs["payoff"] = draft.add_final_payoff(
+                draft.sheet_rows(legs[-1].first_sheet + regime), payoff
+            )
+        else:
+            part.jobs["payoff"] = draft.add_payoff(payoff, payoff, payoff, payoff)
+        place(draft, part, marks, legs)
+        yield part
+
+
+def _ranks(times: Floats) -> Ints:
+    """Each time's place among the distinct times of its case."""
+    order = np.argsort(times, axis=1)
+    ordered, ranks = np.take_along_axis(times, order, axis=1), np.zeros(times.shape, dtype=np.int64)
+    np.put_along_axis(ranks, order[:, 1:], np.cumsum(ordered[:, 1:] > ordered[:, :-1], axis=1), axis=1)
+    return ranks
+
+
+def _segments(draft: Draft, asked: Event, ranks: Ints, count: int) -> tuple[list[events.Segment], np.ndarray]:
+    size = max(len(draft.chain.states), draft.timeline.regimes.upper.size)
+    most = min(events.MOST_MEMORIES, max(horizons.MOST_PRODUCT_EDGES // size, 2))
+    try:
+        return events.segments(asked.formula, ranks.tolist(), count, len(draft.chain.states), most)
+    except events.TooManyMemories:
+        raise ModelError(horizons.event_too_intricate(asked.span, most)) from None
+
+
+def _leg(draft: Draft, segment: events.Segment) -> Leg:
+    memories, states = segment.on_entering.shape
+    first_sheet, relabel = FIRST_CHAIN_SHEET, NONE
+    if memories > 1:
+        key = segment.on_entering.tobytes()
+        first_sheet = draft.add_family(key, lambda: with_memory(draft.timeline.regimes, segment.on_entering))
+    if segment.at_mark is not None:
+        relabel = draft.relabellings.add((segment.at_mark * states + np.arange(states)).ravel())
+    return Leg(first_sheet, memories * states, relabel)

@@ -1,0 +1,59 @@
+"""Accumulated rewards and waiting times. Both begin at or after the last observation used."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.cases import Total, Wait
+from icthmc_dsl.model.products import with_ledger
+from icthmc_dsl.plan.batch import Batch
+from icthmc_dsl.plan.draft import Draft
+from icthmc_dsl.plan.placing import Leg, place, plain_leg
+from icthmc_dsl.plan.readout import set_total
+
+UNNOTICED = 1e-13  # a discount over the whole window that the margins cover
+
+
+def lower_total(draft: Draft, asked: Total, batch: Batch) -> Iterator[Batch]:
+    _, end, discount = batch.times.T
+    for part in batch.split(discount, np.isinf(end), draft.regime_after(batch.evidence) * np.isinf(end)):
+        if np.isinf(part.times[0, 1]) and part.times[0, 2] == 0:
+            from icthmc_dsl.plan.questions import endless  # scipy is slow to import
+
+            yield from endless.lower(draft, part, asked.reward, None, asked.span)
+        else:
+            yield _through_ledger(draft, asked.reward, part)
+
+
+def lower_wait(draft: Draft, asked: Wait, batch: Batch) -> Iterator[Batch]:
+    from icthmc_dsl.plan.questions import endless
+
+    for part in batch.split(draft.regime_after(batch.evidence)):
+        yield from endless.lower(draft, part, 1.0 - asked.target, asked.target, asked.span)
+
+
+def _through_ledger(draft: Draft, reward: Floats, batch: Batch) -> Batch:
+    """The total is the chance of ending in `paid`, on a chain that ends at the rate of discount."""
+    length, discount = batch.times[:, 1] - batch.times[:, 0], float(batch.times[0, 2])
+    rate = max(discount, UNNOTICED / (length.max() or 1.0))
+    least, most = reward.min(), reward.max()
+    scaled = (reward - least) / ((most - least) or 1.0)
+    sheet = draft.add_family(
+        (scaled.tobytes(), rate), lambda: with_ledger(draft.timeline.regimes, scaled, rate)
+    )
+    paid = np.append(np.zeros(len(reward)), [1.0, 0.0])
+    if np.isinf(length[0]):
+        rows = draft.sheet_rows(sheet + draft.regime_after(batch.evidence)[0])
+        batch.jobs["payoff"] = draft.add_final_payoff(rows, paid)
+        place(draft, batch, batch.times[:, :1], [plain_leg(draft)])
+    else:
+        batch.jobs["payoff"] = draft.add_payoff(paid, paid, paid, paid)
+        place(draft, batch, batch.times[:, :2], [plain_leg(draft), Leg(sheet, len(paid))])
+    weight = (
+        length
+        if rate > discount and discount * length.max() < 1e-17
+        else -np.expm1(-discount * length) / discount
+    )
+    set_total(batch.jobs, batch.scales, least * weight, (most - least) / rate, most * weight)
+    return batch
