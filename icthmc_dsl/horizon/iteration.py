@@ -45,7 +45,9 @@ class Iteration:
         self._exit[node[passing]] = passing
         self._policy = Policy(rows)
         distance = jumps_to(rows, np.isfinite(problem.stay[node]))
-        self._policy.improve(-1.0 * (distance[rows.target] < distance[rows.source]), 0 * rows.upper)
+        self._policy.improve(
+            np.where(distance[rows.target] < distance[rows.source], -1.0, 0.0), 0 * rows.upper
+        )
         self._optimise(0.0, 0 * rows.upper)
 
     def bounds(self, margin: float) -> tuple[Floats, Floats] | None:

@@ -65,7 +65,7 @@ class Constrained(Polytope):
     def face(self, coordinates: frozenset[int]) -> "Constrained | None":
         if coordinates not in self._faces:
             region = self.region.where_zero([self.coordinates[index] for index in coordinates])
-            self._faces[coordinates] = region and Constrained(region, self.coordinates)
+            self._faces[coordinates] = Constrained(region, self.coordinates) if region else None
         return self._faces[coordinates]
 
     @cached_property

@@ -19,7 +19,7 @@ from icthmc_dsl.plan.tape import NONE
 def lower(draft: Draft, asked: Event, batch: Batch) -> Iterator[Batch]:
     """Cases whose times come in the same order share their chains."""
     batch.jobs["is_probability"], batch.jobs["unit"] = True, 1.0
-    is_endless = np.isinf(batch.times).any(axis=1)
+    is_endless = np.isinf(batch.times.max(axis=1))
     for part in batch.split(_ranks(batch.times), is_endless, draft.regime_after(batch.evidence) * is_endless):
         ranks = _ranks(part.times[:1])[0]
         marks = part.times[:, np.unique(ranks, return_index=True)[1]]

@@ -30,7 +30,7 @@ def lower_wait(draft: Draft, asked: Wait, batch: Batch) -> Iterator[Batch]:
     from icthmc_dsl.plan.questions import endless
 
     for part in batch.split(draft.regime_after(batch.evidence)):
-        yield from endless.lower(draft, part, 1.0 - asked.target, asked.target, asked.span)
+        yield from endless.lower(draft, part, np.where(asked.target, 0.0, 1.0), asked.target, asked.span)
 
 
 def _through_ledger(draft: Draft, reward: Floats, batch: Batch) -> Batch:
