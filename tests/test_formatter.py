@@ -142,7 +142,7 @@ def test_the_examples_are_formatted():
 
 def test_the_command_formats_what_it_can_and_reports_the_rest(tmp_path, capsys):
     (tmp_path / "sub").mkdir()
-    files = {"a.icm": b"states  a,,\n", "b.icm": b"\xff", "c.txt": b"states  a", "sub/d.icm": b"states a\r\n"}
+    files = {"a.icm": b"states  a,,\n", "b.icm": b"\xff", "c.txt": b"states  a", "sub/d.icm": b"states  a\n"}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     assert main(["fmt", "--check", str(tmp_path / "sub")]) == 1
@@ -153,3 +153,11 @@ def test_the_command_formats_what_it_can_and_reports_the_rest(tmp_path, capsys):
     assert all(part in messages for part in ("missing.icm", "a.icm:1:11", "b.icm", "reformatted"))
     assert {name: (tmp_path / name).read_bytes() for name in files} == files | {"sub/d.icm": b"states a\n"}
     assert main(["fmt", "--check", str(tmp_path / "sub")]) == 0
+
+
+def test_a_file_keeps_its_line_ends(tmp_path):
+    path = tmp_path / "model.icm"
+    path.write_bytes(b"states  a\r\ninitial a = 1\n")
+    assert main(["fmt", str(path)]) == 0
+    assert path.read_bytes() == b"states a\r\ninitial a = 1\r\n"
+    assert main(["fmt", "--check", str(path)]) == 0

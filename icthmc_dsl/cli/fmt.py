@@ -36,7 +36,10 @@ def _reformat(path: Path, write: bool) -> bool:
 
     with open_text(path, Span(str(path))) as file:
         formatted = format_text(file.read(), str(path))
-        differs = formatted.encode() != path.read_bytes()  # the text hides line ends and a byte order mark
+        content = path.read_bytes()  # the text hides line ends and a byte order mark
+    if content.partition(b"\n")[0].endswith(b"\r"):
+        formatted = formatted.replace("\n", "\r\n")
+    differs = formatted.encode() != content
     if differs and write:
         try:
             write_atomically(path, formatted)
