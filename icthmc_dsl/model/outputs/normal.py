@@ -10,6 +10,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+_FEW, _ERFC_UNDERFLOWS = 1000, 37
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,20 @@ class Normal(Distribution):
 
 
 def _log_difference_of_tails(low: Floats, high: Floats) -> Floats:
-    from scipy.special import log_ndtr
-
     # Mirror into the left tail, where the distribution function keeps its digits.
-    far, near = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    far, near = log_below(np.minimum(low, -high)), log_below(np.minimum(high, -low))
     return near + np.where(far < near, np.log(-np.expm1(far - near)), 0)
+
+
+def log_below(z: Floats) -> Floats:
+    """log P(Z < z). For a few ordinary values, importing scipy would take longer than all else in a lint."""
+    size = np.abs(z)
+    if size.size > _FEW or ((size > _ERFC_UNDERFLOWS) & (size < np.inf)).any():
+        from scipy.special import log_ndtr
+
+        return log_ndtr(z)
+    tail = np.vectorize(math.erfc, otypes=[float])(size / math.sqrt(2)) / 2
+    return np.where(z < 0, np.log(tail), np.log1p(-tail))
 
 
 def _log_mean_density(middle: Floats, width: Floats) -> Floats:
