@@ -114,9 +114,8 @@ def test_numeric_ids_and_masked_readings(read):
 
 def test_a_row_remembers_its_line_past_blank_lines_and_other_subjects(read):
     rows = "".join(f"{subject},{time},0\n\n" for time in range(400) for subject in "ab")
-    message = read("subject,time,y\n" + rows).impossible(400 + 300)
-    assert message.line == 2 + 4 * 300 + 2
-    assert "subject `b`" in message.message
+    place = read("subject,time,y\n" + rows).place(400 + 300)
+    assert (place.span.line, place.subject) == (2 + 4 * 300 + 2, "b")
 
 
 @pytest.mark.parametrize(

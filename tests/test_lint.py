@@ -179,4 +179,12 @@ def test_an_interval_model_loads_no_heavy_library():
     script = "import sys; from icthmc_dsl.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", script, "lint", str(EXAMPLES / "pump.icm")]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numba", "cvxpy", "sympy", "pandas"} & set(loaded)
+    assert not {"numba", "cvxpy", "sympy", "pandas", "scipy"} & set(loaded)
+
+
+def test_a_run_explains_an_impossible_subject_as_lint_does_and_with_dates():
+    text = "states a, b\nrate a -> b = 1\nunit day\nstart first\nquery q = P(b at last)"
+    data = {"time": ["2024-03-01", "2024-03-05"], "state": ["b", "a"]}
+    (found,) = icm.compile(text).run(data).diagnostics
+    assert [found] == icm.lint(text, data)
+    assert "no path leads from `b`, where the chain must be at time 2024-03-01, to `a`" in found.message

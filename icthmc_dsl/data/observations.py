@@ -10,11 +10,12 @@ from icthmc_dsl.data.dates import time_text
 from icthmc_dsl.data.entries import Entries, Record, inline_entries, table_record
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.summary import Summary
-from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.calendar import Calendar
 from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.specification import Observation, Specification
 
@@ -37,6 +38,7 @@ class Origins:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
+    chain: Chain  # whose states the likelihoods are for
     cohort: Cohort
     origins: Origins
     calendar: Calendar | None = None  # if the table's times are dates
@@ -61,11 +63,10 @@ class Observations:
     def _subject(self, row: int) -> int:
         return int(np.searchsorted(self.cohort.offsets, row, side="right")) - 1
 
-    def impossible(self, row: int) -> Diagnostic:
-        """The message for a subject whose first impossible row this is."""
+    def other_lines(self, row: int) -> list[Span]:
+        """Those that the row merges with the line at its `place`."""
         first, *rest = self.origins.spans(row)
-        others = [span for span in rest if (span.file, span.line) != (first.file, first.line)]
-        return messages.impossible(self.place(row), self.time_text(row), others)
+        return [span for span in rest if (span.file, span.line) != (first.file, first.line)]
 
 
 def gather(specification: Specification, data: Data | None = None) -> Observations:
@@ -79,7 +80,7 @@ def gather(specification: Specification, data: Data | None = None) -> Observatio
         cohort = replace(cohort, covariates=covariates.for_cohort(entries.subject[bounds[:-1]], cohort.times))
     origins = Origins(file, specification.observations, entries.origin, bounds)
     timed = {query.name: query.time_variables for query in specification.queries} if calendar else {}
-    observations = Observations(cohort, origins, calendar, summary, timed)
+    observations = Observations(specification.chain, cohort, origins, calendar, summary, timed)
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())
         start = time_text(specification.start, 0, calendar)

@@ -47,7 +47,7 @@ def _rules(analysis: Analysis, data: Data | None) -> Iterator[Diagnostic]:
     yield from states.unreachable(specification, rehearsal.cases, analysis.declarations)
     if rehearsal.observations and rehearsal.timeline:
         cohort, regimes = rehearsal.observations.cohort, rehearsal.timeline.regimes
-        yield from observations.impossible(specification.chain, rehearsal.observations, rehearsal.timeline)
+        yield from observations.impossible(rehearsal.observations, rehearsal.timeline).values()
         yield from stiffness.slow(specification.chain, regimes, cohort, rehearsal.cases)
 
 

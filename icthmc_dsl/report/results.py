@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from icthmc_dsl.data import Observations, Summary
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+from icthmc_dsl.linter.observations import impossible
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.cases import Cases
+from icthmc_dsl.model.timeline import Timeline
 from icthmc_dsl.report.columns import Columns, columns_of_query, interleave
 from icthmc_dsl.report.export import to_csv, to_json
 from icthmc_dsl.report.table import to_html, to_table
@@ -130,7 +132,11 @@ class Results(_Rows, Mapping[str, QueryResult]):
     def diagnostics(self) -> list[Diagnostic]:
         """A message for each impossible subject, at its first impossible row."""
         rows = {row for a in self._answers for row in np.unique(a.impossible_row).tolist() if row >= 0}
-        return [self._observations.impossible(row) for row in sorted(rows)]
+        if not rows:
+            return []
+        seen = self._observations
+        found = impossible(seen, Timeline.of(seen.chain, seen.cohort))
+        return [found[row] for row in sorted(rows)]
 
     @property
     def summary(self) -> Summary | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
+from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
 from icthmc_dsl.diagnostics.span import Span
 
 _LONGEST_CELL = 60
@@ -144,14 +144,6 @@ def too_many_likelihoods(span: Span, rows: int, states: int, limit: int) -> Diag
 def more_mistakes(span: Span, count: int, header: str) -> Diagnostic:
     message = f"the column {_quoted(header)} has mistakes in {count:,} more row{'s' * (count > 1)}"
     return Diagnostic("more-mistakes", "note", message, "", span)
-
-
-def impossible(place: Place, time: str, lines: Sequence[Span]) -> Diagnostic:
-    message = f"no process of the model can produce the readings up to time {time}"
-    if lines:
-        message += f" (which is also the time of {listing(list(map(str, lines)))})"
-    hint = "correct this row, or allow the transition or the reading in the model"
-    return warning("impossible", place.span, place.says(message), hint)
 
 
 def covariate_without_table(span: Span, name: str) -> Diagnostic:

@@ -1,11 +1,12 @@
 """What is allowed, but probably not meant."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, warning
 from icthmc_dsl.diagnostics.catalogue.data import Place
-from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
 
 SILENCEABLE = (
     "idle-constraint",
@@ -76,14 +77,14 @@ def needs_table(refusal: Diagnostic) -> Diagnostic:
     return warning("no-data", refusal.span, f"this cannot run without data: {refusal.message}", _GIVE_DATA)
 
 
-def no_state_fits(place: Place, time: float) -> Diagnostic:
-    message = f"no state can produce the readings at time {number(time)}, so they are impossible"
+def no_state_fits(place: Place, time: str) -> Diagnostic:
+    message = f"no state can produce the readings at time {time}, so they are impossible"
     return _impossible(place, message, "correct the readings, or give them a probability in some state")
 
 
-def not_initial(place: Place, time: float, initial: Some, observed: Some) -> Diagnostic:
+def not_initial(place: Place, time: str, initial: Some, observed: Some) -> Diagnostic:
     message = (
-        f"the readings at the start, time {number(time)}, are impossible: "
+        f"the readings at the start, time {time}, are impossible: "
         f"they need {observed}, but the chain starts in {initial}"
     )
     return _impossible(
@@ -91,15 +92,21 @@ def not_initial(place: Place, time: float, initial: Some, observed: Some) -> Dia
     )
 
 
-def no_path(
-    place: Place, times: tuple[float, float], before: Some, after: Some, is_entry: bool
-) -> Diagnostic:
-    earlier, time = map(number, times)
+def no_path(place: Place, times: tuple[str, str], before: Some, after: Some, is_entry: bool) -> Diagnostic:
+    earlier, time = times
     message = (
         f"the readings at time {time} are impossible: no path leads from {before}, where the chain "
         f"must be at time {earlier}, to {'a first entry into ' * is_entry}{after}"
     )
     return _impossible(place, message, "correct this row or an earlier one, or add the missing rate")
+
+
+def with_other_lines(found: Diagnostic, lines: Sequence[Span]) -> Diagnostic:
+    if not lines:
+        return found
+    return replace(
+        found, message=f"{found.message} (this is also the time of {listing(list(map(str, lines)))})"
+    )
 
 
 def _impossible(place: Place, message: str, hint: str) -> Diagnostic:
