@@ -115,6 +115,21 @@ def test_day_numbers_do_not_pass_for_times_since_a_date():
         times([45350, 45352], 'unit day\nstart "2024-01-01"')
 
 
+def test_day_numbers_do_not_pass_for_another_unit():
+    for lines in ("unit day\nstart first", "start first", "unit hour"):
+        assert times([45350, 45352], lines) == [45350, 45352]
+    assert times([2020, 2021], "unit year\nstart first") == [2020, 2021]
+    with pytest.raises(icm.ModelError, match="years or a spreadsheet's day numbers"):
+        times([45350, 45352], "unit year\nstart first")
+
+
+def test_another_8_bit_encoding_keeps_ids_apart_and_the_summary_says_what_to_do(tmp_path):
+    (tmp_path / "data.csv").write_bytes("subject,time\nŁoś,1\nŻak,1\n".encode("cp1250"))
+    summary = gather(analyse("states a"), tmp_path / "data.csv").summary
+    assert summary.subjects == 2
+    assert 'if letters look wrong, save it as "CSV UTF-8"' in str(summary)
+
+
 def test_polars_keeps_its_zone():
     local = pytest.importorskip("polars").Series(DATES[:1]).dt.replace_time_zone("Asia/Tokyo")
     assert times(local, 'unit hour\nstart "2024-02-27"') == [24]

@@ -17,6 +17,7 @@ from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.specification import Specification
 
 _CODECS = {"utf-8": "utf-8-sig", "windows-1252": "cp1252", "utf-16le": "utf-16", "utf-16be": "utf-16"}
+_GUESSED = 'as Windows-1252 text; if letters look wrong, save it as "CSV UTF-8"'
 _UTF8_LETTER = re.compile(rb"\A\xef\xbb\xbf|[\xc2\xc3][\x80-\xbf]")
 
 
@@ -34,7 +35,7 @@ def read_csv(content: bytes, file: str, specification: Specification) -> Table:
 
     separator = max(",;\t", key=best_header)
     table = table_of(_rows(content, codec, separator, file), file, specification)
-    table = replace(table, remark="as Windows-1252 text" if codec == "cp1252" else "")
+    table = replace(table, remark=_GUESSED if codec == "cp1252" else "")
     return table if separator == "," else with_decimal_points(table, separator)
 
 

@@ -32,7 +32,7 @@ def times_of(table: Table, subject: Ints, specification: Specification) -> tuple
     """`subject` numbers the rows' subjects. There is a calendar if the column holds dates."""
     dating = specification.dating
     if (row := _first_date(table, dating)) is None:
-        return _numbers(table, dating.start), None
+        return _numbers(table, specification), None
     unit = _unit(specification, table.place(row), text_of(table.columns["time"][row]))
     moments = _moments_of(table, dating.order)
     offset = _common_offset(table, moments["offset"], dating.start)
@@ -53,14 +53,18 @@ def time_text(time: float, subject: int, calendar: Calendar | None) -> str:
     return calendar.text(time, subject) if calendar else number(time)
 
 
-def _numbers(table: Table, start: Moment | None) -> Floats:
+def _numbers(table: Table, specification: Specification) -> Floats:
     """A spreadsheet's dates become counts of days when their cells lose the format."""
-    times = numeric_times_of(table)
-    if (
-        start
-        and 0 < start.ticks // UNITS["day"] + _SERIAL_OF_1970 <= times.min() <= times.max() < _LAST_SERIAL
-    ):
+    times, start, unit = numeric_times_of(table), specification.dating.start, specification.dating.unit
+
+    def are_days_from(serial: int) -> bool:
+        return bool(0 < serial <= times.min() <= times.max() < _LAST_SERIAL)
+
+    if start and are_days_from(start.ticks // UNITS["day"] + _SERIAL_OF_1970):
         raise ModelError(messages.number_or_serial(table.place(0), number(times[0])))
+    # Under `start first` only differences count, so in days either reading gives the same bounds.
+    if specification.start is None and unit and unit != "day" and are_days_from(_SERIAL_OF_1970):
+        raise ModelError(messages.unit_or_serial(table.place(0), number(times[0]), unit))
     return times
 
 

@@ -56,6 +56,12 @@ def number_or_serial(place: Place, cell: str) -> Diagnostic:
     return _in_row("ambiguous-date", place, message, hint)
 
 
+def unit_or_serial(place: Place, cell: str, unit: str) -> Diagnostic:
+    message = f"the times, such as {_quoted(cell)}, could be {unit}s or a spreadsheet's day numbers"
+    hint = f"format the column as dates and save it again; if they are {unit}s, remove the `unit` line"
+    return _in_row("ambiguous-date", place, message, hint)
+
+
 def unreadable(place: Place, cell: str, order: str) -> Diagnostic:
     message = f"the time {_quoted(cell)} is not a date in the column's order, {_PATTERNS[order]}"
     hint = "correct it; a column holds either numbers or dates, and all its dates have one order"
