@@ -56,3 +56,11 @@ def test_heavy_libraries_load_on_need(module, unwanted):
     script = f"import sys, icthmc_dsl.{module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not unwanted & set(loaded.split())
+
+
+@pytest.mark.parametrize(("arguments", "changes"), [("", True), ("sys.argv[1:]", False)])
+def test_the_command_tunes_garbage_collection_only_in_its_own_process(arguments, changes):
+    script = "import gc, sys; from icthmc_dsl.cli import main; old = gc.get_threshold(); "
+    script += f"main({arguments}); print(gc.get_threshold() != old)"
+    command = [sys.executable, "-c", script, "fmt", "--check", str(ROOT / "examples" / "pump.icm")]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == f"{changes}\n"

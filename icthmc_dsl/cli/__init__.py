@@ -1,6 +1,8 @@
 """The icm command. Each subcommand is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -14,6 +16,8 @@ _SUBCOMMANDS = {"run": run, "plan": plan, "simulate": simulate, "lint": lint, "f
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours
+        _collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names may be in any script, whatever the locale
     try:
@@ -32,6 +36,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return Exit.ERRORS
     except OSError as failure:
         return _abandon_output(failure)
+
+
+def _collect_less() -> None:
+    """Searching the imported modules for garbage, as they load and at exit, takes a tenth of a lint."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _parser() -> argparse.ArgumentParser:
