@@ -130,7 +130,7 @@ def test_loops_agree_with_exact_arithmetic():
         )
         expected = [float(exact(Fraction(k, 10))) for k in range(21)]
         np.testing.assert_allclose(
-            analyse(model).queries[0].question.payoff, expected, rtol=1e-12, err_msg=text
+            analyse(model).queries[0].asked.question.payoff, expected, rtol=1e-12, err_msg=text
         )
 
 

@@ -15,17 +15,7 @@ STATEMENTS: dict[type, str] = {
 # Each node is named for the one place where analysis meets it and cannot go on.
 _CONSTRUCTS: dict[type, str] = STATEMENTS | {
     ex.Vector: "an interval as a distribution's parameter",
-    ex.Name: "a query at `infinity`",
-    ex.Infix: "an event over several times",
-    ex.Unary: "`not` in an event",
     qu.ReadAt: "the probability of a reading",
-    qu.Ever: "`ever`",
-    qu.Always: "`always`",
-    qu.Total: "a total `during` a window",
-    qu.TimeIn: "`time in`",
-    qu.TimeUntil: "`time until`",
-    qu.Likeliest: "`likeliest`",
-    qu.Threshold: "a comparison of a query with a number",
 }
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from numpy.typing import NDArray
+
 from icthmc_dsl.model.arrays import Floats, Ints
 
 
@@ -15,10 +17,11 @@ class Status(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """One entry for each case. The numbers are NaN where the status is IMPOSSIBLE."""
+    """One entry for each case. The numbers are NaN where the status is IMPOSSIBLE, and for `likeliest`."""
 
     lower: Floats
     upper: Floats
     error: Floats
     status: Ints
     impossible_row: Ints  # the cohort's first row that no process can produce, else -1
+    answer: NDArray | None = None  # a verdict, or the likeliest states; None where impossible

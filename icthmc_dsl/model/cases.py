@@ -47,8 +47,19 @@ class Wait:
     span: Span
 
 
+@dataclass(frozen=True)
+class Likeliest:
+    """The states that no other beats at the case's one time. The runner asks it as expectations."""
+
+
 # A total or a wait must not begin before the last row that it uses.
-Question = Expectation | Evidence | Event | Total | Wait
+Question = Expectation | Evidence | Event | Total | Wait | Likeliest
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold:
+    operator: str  # one of < <= >= >
+    values: Floats  # for each case
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +74,9 @@ class Cases:
     times: Floats  # cases x the question's time arguments; none is before the subject's start
     until: Floats  # rows up to this time are used: inf for all, -inf for none
     origin: Ints  # the state of `| from s`, else -1
+    threshold: Threshold | None = None
+
+    @property
+    def moments(self) -> Floats:
+        """The times, without a total's discount."""
+        return self.times[:, :2] if self.questions and isinstance(self.questions[0], Total) else self.times

@@ -1,8 +1,10 @@
-"""Queries over windows and infinite horizons."""
+"""Queries over windows and infinite horizons, verdicts and `likeliest`."""
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.wording import number
 
 MOST_PRODUCT_EDGES = 50_000_000
+MOST_COMPARED_STATES = 1000
 
 
 def event_too_intricate(span: Span, limit: int) -> Diagnostic:
@@ -15,3 +17,61 @@ def total_of_both_signs(span: Span) -> Diagnostic:
     message = "this total may have no limit: the chain can go on for ever both gaining and losing"
     hint = "add `discount`, end the window, or ask for the long-run rate with `E(f at infinity)`"
     return error("total-of-both-signs", span, message, hint)
+
+
+def total_before_observation(span: Span, begin: float, latest: float, subject: str) -> Diagnostic:
+    message = f"this begins at {number(begin)}, but uses an observation{_of(subject)} at {number(latest)}"
+    hint = f"add `| data until {number(begin)}` inside the brackets, or begin at `last`"
+    return error("total-before-observation", span, message, hint)
+
+
+def reversed_window(span: Span, begin: float, end: float, subject: str) -> Diagnostic:
+    message = f"the window{_of(subject)} is reversed: it begins at {number(begin)} and ends at {number(end)}"
+    return error("reversed-window", span, message, "put the earlier time first")
+
+
+def infinite_start(span: Span) -> Diagnostic:
+    hint = "begin at a finite time; for the long run, ask `P(S at infinity)` or `E(f at infinity)`"
+    return error("misplaced-infinity", span, "a window or a wait cannot begin at `infinity`", hint)
+
+
+def infinity_in_event(span: Span) -> Diagnostic:
+    message = "`at infinity` is a limit of bounds, not a moment, so it cannot be part of an event"
+    hint = "ask it in a query of its own, or write `ever S during [t, infinity]`"
+    return error("misplaced-infinity", span, message, hint)
+
+
+def reading_in_event(span: Span) -> Diagnostic:
+    message = "a new reading cannot be combined with `and`, `or` or `not`"
+    return error("reading-in-event", span, message, "ask for its probability in a query of its own")
+
+
+def negative_discount(span: Span, rate: float) -> Diagnostic:
+    message = f"a discount rate cannot be negative, but this is {number(rate)}"
+    return error(
+        "negative-discount", span, message, "write the rate per unit of time, such as `discount 0.03`"
+    )
+
+
+def verdict_on_equality(span: Span, operator: str) -> Diagnostic:
+    message = f"bounds cannot decide `{operator}`"
+    return error("no-verdict", span, message, "compare with `<`, `<=`, `>=` or `>`")
+
+
+def likeliest_compared(span: Span) -> Diagnostic:
+    message = "`likeliest` gives states, which cannot be compared with a number"
+    return error("no-verdict", span, message, "remove the comparison, or ask `P(S at t)`")
+
+
+def too_many_states_to_compare(span: Span, states: int) -> Diagnostic:
+    message = f"`likeliest` compares at most {MOST_COMPARED_STATES:,} states, and the model has {states:,}"
+    return error("too-many-to-compare", span, message, "ask `P(S at t)` for the sets of states that matter")
+
+
+def too_many_to_compare(span: Span, limit: int) -> Diagnostic:
+    message = f"the rows of `likeliest` times the states pass the limit of {limit:,}"
+    return error("too-many-to-compare", span, message, "ask at fewer times, or for fewer subjects at once")
+
+
+def _of(subject: str) -> str:
+    return f" of subject `{subject}`" if subject else ""

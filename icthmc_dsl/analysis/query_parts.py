@@ -1,0 +1,47 @@
+"""The sets and times of which questions are made."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from icthmc_dsl.analysis.formulas import formula, is_number_word
+from icthmc_dsl.analysis.listings import states_in
+from icthmc_dsl.analysis.scope import Scope
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import horizons
+from icthmc_dsl.model.arrays import Bools
+from icthmc_dsl.model.cases import Question
+from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Frame
+from icthmc_dsl.model.templates import OfSets
+from icthmc_dsl.model.times import Time
+from icthmc_dsl.syntax.expressions import Interval, Name, Node
+
+OF_ROWS = {SUBJECT, FIRST, LAST}
+
+
+def of_sets(nodes: Sequence[Node], build: Callable[[Bools], Question], scope: Scope) -> Question | OfSets:
+    """The question itself, unless one of the sets depends on the query's variables."""
+    own = replace(scope, mentioned=set())
+    sets = tuple(states_in([node], own) for node in nodes)
+    scope.mentioned.update(own.mentioned)
+    template = OfSets(sets, tuple(sorted(own.mentioned & (scope.variables.keys() | OF_ROWS))), build)
+    return template if template.variables else template.questions(Frame(), len(scope.namespace.states))[0][0]
+
+
+def finite_time(node: Node, scope: Scope) -> Time:
+    variable = scope.variables.get(node.text) if isinstance(node, Name) else None
+    return Time(formula(node, scope), node.span, bool(variable and variable.is_stepped))
+
+
+def time_or_infinity(node: Node, scope: Scope) -> Time | float:
+    return math.inf if is_number_word(node, "infinity", scope) else finite_time(node, scope)
+
+
+def beginning(node: Node, scope: Scope) -> Time:
+    if is_number_word(node, "infinity", scope):
+        raise ModelError(horizons.infinite_start(node.span))
+    return finite_time(node, scope)
+
+
+def window(node: Interval, scope: Scope) -> tuple[Time, Time | float]:
+    return beginning(node.low, scope), time_or_infinity(node.high, scope)

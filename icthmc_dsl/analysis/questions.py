@@ -1,0 +1,76 @@
+"""What each kind of query asks, and at which times."""
+
+from fractions import Fraction
+from functools import partial
+
+from icthmc_dsl.analysis import unsupported
+from icthmc_dsl.analysis.events import event
+from icthmc_dsl.analysis.formulas import formula
+from icthmc_dsl.analysis.query_parts import beginning, of_sets, time_or_infinity, window
+from icthmc_dsl.analysis.scope import Kind, Scope
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics.catalogue import horizons, names
+from icthmc_dsl.model import templates
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.cases import Evidence, Expectation, Likeliest, Question, Total
+from icthmc_dsl.model.loops import LAST
+from icthmc_dsl.model.query import Amount, Asked
+from icthmc_dsl.model.times import Time
+from icthmc_dsl.syntax import queries as qu
+from icthmc_dsl.syntax.expressions import Name, Node
+
+
+def asked(node: qu.Probability | qu.Expectation | qu.LogEvidence | qu.Likeliest, scope: Scope) -> Asked:
+    match node:
+        case qu.Probability(event=qu.At() as at):
+            indicator = of_sets([at.subject], templates.probability_of, scope)
+            return Asked(indicator, (time_or_infinity(at.time, scope),))
+        case qu.Probability(event=qu.ReadAt() as reading):
+            unsupported.refuse(reading)
+        case qu.Probability():
+            return event(node.event, scope)
+        case qu.Expectation():
+            return _quantity(node.quantity, scope)
+        case qu.Likeliest():
+            return _likeliest(node, scope)
+        case qu.LogEvidence(given=qu.AllData() | qu.DataUntil()):
+            return Asked(Evidence())
+    raise ModelError(names.wrong_form(node.given.span, "`data` or `data until t`"))
+
+
+def _quantity(node: Node, scope: Scope) -> Asked:
+    match node:
+        case qu.Total():
+            return _total(Total(_function(node.function, scope), node.span), node, scope)
+        case qu.TimeIn():
+            return _total(of_sets([node.states], partial(templates.time_in, node.span), scope), node, scope)
+        case qu.TimeUntil():
+            return _wait(node, scope)
+    assert isinstance(node, qu.At)
+    payoff = _function(node.subject, scope)
+    return Asked(Expectation(payoff, is_probability=False), (time_or_infinity(node.time, scope),))
+
+
+def _total(question: Question | templates.Template, node: qu.Total | qu.TimeIn, scope: Scope) -> Asked:
+    rate = formula(node.discount, scope) if node.discount else Fraction(0)
+    discount = Amount(rate, (node.discount or node).span)
+    return Asked(question, window(node.window, scope), ((0, node.window.span),), discount)
+
+
+def _wait(node: qu.TimeUntil, scope: Scope) -> Asked:
+    question = of_sets([node.states], partial(templates.time_until, node.span), scope)
+    if node.after:
+        return Asked(question, (beginning(node.after, scope),))
+    return Asked(question, (Time(scope.subject_variable(Name(node.span, "last"), LAST), node.span),))
+
+
+def _likeliest(node: qu.Likeliest, scope: Scope) -> Asked:
+    if (states := len(scope.namespace.states)) > horizons.MOST_COMPARED_STATES:
+        raise ModelError(horizons.too_many_states_to_compare(node.span, states))
+    return Asked(Likeliest(), (time_or_infinity(node.time, scope),))
+
+
+def _function(node: Node, scope: Scope) -> Floats:
+    if not isinstance(node, Name):
+        raise ModelError(names.wrong_form(node.span, "the name of a function"))
+    return scope.lookup(node, Kind.FUNCTION)
