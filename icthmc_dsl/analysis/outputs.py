@@ -1,6 +1,6 @@
 """Outputs, and the distribution that each entry of one names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.analysis import unsupported
 from icthmc_dsl.analysis.densities import density
 from icthmc_dsl.analysis.formulas import formula, is_number_word, is_state, state
 from icthmc_dsl.analysis.listings import loop
@@ -23,13 +22,17 @@ from icthmc_dsl.model.outputs import (
     FAMILIES,
     FINITE,
     PROBABILITY,
+    UNCERTAIN,
     Categorical,
+    CredalCategorical,
     Distribution,
+    Imprecise,
     Mixture,
     MultivariateNormal,
     Output,
     Parameter,
     Part,
+    Ranged,
     Rule,
     Varying,
     adds_up_to_one,
@@ -120,7 +123,7 @@ def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribu
 def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
     match call.name.text:
         case "Categorical":
-            return Categorical(_probabilities(call, frame, scope))
+            return _categorical(call, frame, scope)
         case "Mixture":
             return _mixture(call, size, frame, scope)
         case "MultivariateNormal":
@@ -129,8 +132,23 @@ def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
             ends = _by_parameter(call, ["y: formula", "low", "high"])
             return density(call, [ends["low"], ends["high"]], frame, scope)
     family = FAMILIES[call.name.text]
-    nodes = _by_parameter(call, list(family.parameters)).items()
-    return family.build(**{n: _parameter(x, f"`{n}`", family.parameters[n], frame, scope) for n, x in nodes})
+    nodes = _by_parameter(call, list(family.parameters))
+
+    def build(given: dict[str, Node]) -> Distribution:
+        rules = family.parameters
+        return family.build(**{n: _parameter(x, f"`{n}`", rules[n], frame, scope) for n, x in given.items()})
+
+    if (name := UNCERTAIN.get(family.build)) and isinstance(nodes[name], Vector):
+        return Ranged(*(build(nodes | {name: end}) for end in _ends(nodes[name])))
+    return build(nodes)
+
+
+def _ends(node: Node) -> tuple[Node, ...]:
+    if not isinstance(node, Vector):
+        return node, node
+    if len(node.items) != 2 or any(isinstance(item, Vector) for item in node.items):
+        raise ModelError(names.wrong_form(node.span, "a number, or an interval such as `[0.1, 0.3]`"))
+    return node.items
 
 
 def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
@@ -145,7 +163,7 @@ def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
 def _parameter(node: Node, name: str, rule: Rule, frame: Frame, scope: Scope) -> Any:
     """A `Parameter`, a label, or a `Varying` that becomes a `Parameter` once there are rows."""
     if isinstance(node, Vector):
-        unsupported.refuse(node)
+        raise ModelError(outputs.misplaced_interval(node.span, name))
     if rule.takes_label and _is_text(node, scope):
         return str(next(iter(labels_of(node, frame, scope)), ""))
     inner = replace(scope.with_covariates(), mentioned=set())
@@ -165,6 +183,9 @@ def _mixture(call: Call, size: int, frame: Frame, scope: Scope) -> Mixture:
     entries = list(_labelled(call, "`weight: Family(...)`", frame, scope))
     weights = tuple(_parameter(entry.label, "a weight", PROBABILITY, f, s) for entry, f, s in entries)
     members = tuple(_distribution(_call(entry.value), size, f, s) for entry, f, s in entries)
+    for (entry, _, _), member in zip(entries, members, strict=True):
+        if isinstance(member, Imprecise):
+            raise ModelError(outputs.misplaced_interval(entry.value.span, "a parameter inside a `Mixture`"))
     _check_total(call, weights)
     return Mixture(weights, members)
 
@@ -184,18 +205,35 @@ def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> Multivar
     )
 
 
-def _probabilities(call: Call, frame: Frame, scope: Scope) -> dict[Value, Parameter]:
-    probabilities: dict[Value, Parameter] = {}
+def _categorical(call: Call, frame: Frame, scope: Scope) -> Distribution:
+    def probability(node: Node, frame: Frame, scope: Scope) -> Any:
+        return _parameter(node, "a probability", PROBABILITY, frame, scope)
+
+    def exactly(node: Node, frame: Frame, scope: Scope) -> Any:
+        return np.array(frame.evaluate_exactly(formula(node, scope)), dtype=object)
+
+    entries = _categories(call, frame, scope)
+
+    def intervals(read: Callable[[Node, Frame, Scope], Any]) -> dict[Value, Any]:
+        return {label: tuple(read(end, f, s) for end in _ends(x)) for label, (x, f, s) in entries.items()}
+
+    if any(isinstance(node, Vector) for node, _, _ in entries.values()):
+        rounded = intervals(probability)
+        return CredalCategorical(rounded if varies(rounded) else intervals(exactly))
+    probabilities = {label: probability(*entry) for label, entry in entries.items()}
+    _check_total(call, tuple(probabilities.values()))
+    return Categorical(probabilities)
+
+
+def _categories(call: Call, frame: Frame, scope: Scope) -> dict[Value, tuple[Node, Frame, Scope]]:
+    entries: dict[Value, tuple[Node, Frame, Scope]] = {}
     for argument, inner_frame, inner in _labelled(call, "`label: probability`", frame, scope):
         for label in labels_of(argument.label, inner_frame, inner, names_are_labels=True)[:1]:
-            if label in probabilities:
+            if label in entries:
                 spelt = label if isinstance(label, str) else number(label)
                 raise ModelError(chain.stated_twice(argument.span, f"the label `{spelt}`", argument.span))
-            probabilities[label] = _parameter(
-                argument.value, "a probability", PROBABILITY, inner_frame, inner
-            )
-    _check_total(call, tuple(probabilities.values()))
-    return probabilities
+            entries[label] = argument.value, inner_frame, inner
+    return entries
 
 
 def _check_total(call: Call, probabilities: tuple[Parameter, ...]) -> None:

@@ -3,8 +3,8 @@
 from fractions import Fraction
 from functools import partial
 
-from icthmc_dsl.analysis import unsupported
 from icthmc_dsl.analysis.events import event
+from icthmc_dsl.analysis.forecasts import new_reading
 from icthmc_dsl.analysis.formulas import formula
 from icthmc_dsl.analysis.query_parts import beginning, of_sets, time_or_infinity, window
 from icthmc_dsl.analysis.scope import Kind, Scope
@@ -26,7 +26,7 @@ def asked(node: qu.Probability | qu.Expectation | qu.LogEvidence | qu.Likeliest,
             indicator = of_sets([at.subject], templates.probability_of, scope)
             return Asked(indicator, (time_or_infinity(at.time, scope),))
         case qu.Probability(event=qu.ReadAt() as reading):
-            unsupported.refuse(reading)
+            return Asked(new_reading(reading, scope), (time_or_infinity(reading.time, scope),))
         case qu.Probability():
             return event(node.event, scope)
         case qu.Expectation():
@@ -67,7 +67,7 @@ def _wait(node: qu.TimeUntil, scope: Scope) -> Asked:
 def _likeliest(node: qu.Likeliest, scope: Scope) -> Asked:
     if (states := len(scope.namespace.states)) > horizons.MOST_COMPARED_STATES:
         raise ModelError(horizons.too_many_states_to_compare(node.span, states))
-    return Asked(Likeliest(), (time_or_infinity(node.time, scope),))
+    return Asked(Likeliest(scope.namespace.states), (time_or_infinity(node.time, scope),))
 
 
 def _function(node: Node, scope: Scope) -> Floats:

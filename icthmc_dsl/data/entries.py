@@ -30,7 +30,7 @@ class Entries:
 
     subject: Ints
     times: Floats
-    log_likelihood: Floats
+    log_likelihood: Floats  # entries x sides x states
     origin: Ints  # a line of the table, or ~i for the model's observation i
 
     def take(self, order: Ints) -> "Entries":

@@ -23,10 +23,14 @@ def log_likelihood(
     rows: int,
     place: Callable[[int], messages.Place],
 ) -> Floats:
-    """Rows x states: outputs are independent given the state, so their logarithms add."""
-    total = np.zeros((rows, len(specification.chain.states)))
+    """Rows x sides x states: the greatest, and then the least if some output is imprecise.
+
+    Outputs are independent given the state, so their logarithms add.
+    """
+    sides = 1 + any(output.is_imprecise for output in specification.outputs)
+    total = np.zeros((rows, sides, len(specification.chain.states)))
     if "state" in columns:
-        total += _of_state(columns["state"], specification.chain.states)
+        total += _of_state(columns["state"], specification.chain.states)[:, None]
     for output in specification.outputs:
         if any(name in columns for name in output.components):
             name, read = (
@@ -42,7 +46,9 @@ def log_likelihood(
                 ) from None
             _check_finite(term, output, specification.chain.states, place)
             _check_distance(term, name, place)
-            total += term
+            total[:, 0] += term
+            if sides > 1:
+                total[:, 1] += output.log_likelihood(read, covariates, True) if output.is_imprecise else term
     return total
 
 
@@ -68,6 +74,8 @@ def _check_finite(
     row, state = np.argwhere(~(term < np.inf))[0].tolist()
     if len(output.components) > 1:
         raise ModelError(messages.censored_vector(place(row), ", ".join(output.components)))
+    if any(part.ends and state in part.states for part in output.parts):
+        raise ModelError(messages.scattered_set(place(row), output.components[0]))
     describe = messages.infinite_density if term[row, state] > 0 else messages.density_without_value
     raise ModelError(describe(place(row), output.components[0], states[state]))
 

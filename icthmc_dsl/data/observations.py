@@ -117,7 +117,7 @@ def _cohort(subjects: tuple[str, ...], entries: Entries, firsts: Ints, start: fl
     if len(firsts) < len(times):
         subject, times, logs = subject[firsts], times[firsts], np.add.reduceat(logs, firsts, axis=0)
     offsets = np.searchsorted(subject, np.arange(len(subjects) + 1))
-    return Cohort(subjects, offsets, _starts(times, offsets, start), times, logs)
+    return Cohort.of_sides(subjects, offsets, _starts(times, offsets, start), times, logs)
 
 
 def _starts(times: Floats, offsets: Ints, start: float | None) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from icthmc_dsl.model.arrays import Floats, Ints
 
 
@@ -28,6 +30,24 @@ class Cohort:
     # Where outputs are imprecise `log_likelihood` is the greatest, and this is the least.
     lower_log_likelihood: Floats | None = None
 
+    @classmethod
+    def of_sides(
+        cls, subjects: tuple[str, ...], offsets: Ints, starts: Floats, times: Floats, logs: Floats
+    ) -> "Cohort":
+        """`logs` is rows x sides x states: the greatest, and then any least."""
+        least = logs[:, 1] if logs.shape[1] > 1 else None
+        return cls(subjects, offsets, starts, times, logs[:, 0], lower_log_likelihood=least)
+
     @property
     def least_log_likelihood(self) -> Floats:
         return self.log_likelihood if self.lower_log_likelihood is None else self.lower_log_likelihood
+
+    def rows_in_force(self, subjects: Ints, times: Floats) -> Ints:
+        """The places in `covariates` of the values that hold at these times."""
+        if len(self.subjects) == 1:
+            after = self.times.searchsorted(times, side="right")
+        else:  # complex numbers sort by subject and then by time
+            owners = np.arange(len(self.subjects)).repeat(np.diff(self.offsets))
+            keys = subjects + 1j * np.nan_to_num(times)  # 1j * inf would have no real part
+            after = (owners + 1j * self.times).searchsorted(keys, side="right")
+        return np.where(after > self.offsets[subjects], after - 1, len(self.times) + subjects)

@@ -1,5 +1,6 @@
 """A query, which becomes cases once there is a cohort."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,14 @@ from icthmc_dsl.model.expression import Expression, Variable
 from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Binding, Frame, Loop, ObservationTimes, Range, Term
 from icthmc_dsl.model.templates import Template
 from icthmc_dsl.model.times import Time, check_after_rows, check_not_early, window_end
+
+
+class Forecast(ABC):
+    """A question about a new reading, which depends on the covariates too."""
+
+    @abstractmethod
+    def questions(self, frame: Frame, known_at: Floats) -> tuple[tuple[Question, ...], Ints]:
+        """The distinct ones, and each case's. `known_at` holds the times whose covariates apply."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +43,7 @@ class Amount:
 class Asked:
     """What stands in a query's brackets, before its condition."""
 
-    question: Question | Template
+    question: Question | Template | Forecast
     times: tuple[Time | float, ...] = ()  # a float is infinite
     windows: tuple[tuple[int, Span], ...] = ()  # the time with which each begins; the next one ends it
     discount: Amount | None = None  # of a total
@@ -62,8 +71,8 @@ class Query:
     def cases(self, cohort: Cohort) -> Cases:
         """Raises ModelError for times out of order, a missing state, or too many cases."""
         subjects, frame = self.loop.unroll(self._subjects(cohort))
-        questions, question = self._questions(frame)
         times, until = self._times(frame, subjects, cohort), _evaluated(self.until, frame)
+        questions, question = self._questions(frame, times, until)
         match questions:
             case (Total(span=span) | Wait(span=span), *_):
                 check_after_rows(times[:, 0], until, span, subjects, cohort)
@@ -100,7 +109,9 @@ class Query:
                 values[name][has_rows] = cohort.times[rows[has_rows]]
         return Frame(count, values, cohort)
 
-    def _questions(self, frame: Frame) -> tuple[tuple[Question, ...], Ints]:
+    def _questions(self, frame: Frame, times: Floats, until: Floats) -> tuple[tuple[Question, ...], Ints]:
+        if isinstance(self.asked.question, Forecast):
+            return self.asked.question.questions(frame, np.minimum(times[:, 0], until))
         if isinstance(self.asked.question, Template):
             return self.asked.question.questions(frame, len(self.states))
         return (self.asked.question,), np.zeros(frame.size, dtype=np.int64)

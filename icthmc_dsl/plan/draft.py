@@ -9,9 +9,10 @@ import numpy as np
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
-from icthmc_dsl.model.possibility import Possibility, initial_states
+from icthmc_dsl.model.possibility import Possibility
 from icthmc_dsl.model.regimes import Regimes
 from icthmc_dsl.model.rows import Rows
+from icthmc_dsl.model.signs import initial_states
 from icthmc_dsl.model.timeline import Timeline
 from icthmc_dsl.plan.tape import INITIAL_SHEET, NONE, STAGE, Limit, Table
 

@@ -11,8 +11,8 @@ from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.possibility import Possibility
 from icthmc_dsl.model.rows import Rows
+from icthmc_dsl.model.signs import Signs, Step
 from icthmc_dsl.model.timeline import Timeline
-from icthmc_dsl.runner.signs import Signs
 
 _NONE = -1
 _MARKS = np.dtype(
@@ -32,7 +32,7 @@ class Record:
         self.can_leave_exact = bool(chain.exact[chain.rates.source].any())
         self._count, self._start, self._first_values = 0, 0.0, np.zeros(len(covariates))
         self._times, self._marks = np.zeros(0), np.zeros(0, _MARKS)
-        self._logs, self._values = np.zeros((0, len(chain.states))), np.zeros((0, len(covariates)))
+        self._logs, self._values = np.zeros((0, 1, len(chain.states))), np.zeros((0, len(covariates)))
 
     @property
     def times(self) -> Floats:
@@ -41,7 +41,10 @@ class Record:
     def accept(self, since: float, source: Cohort) -> bool:
         """Take the source's rows from a time on in place of ours, unless no process could produce them."""
         kept, skipped = int(self.times.searchsorted(since)), int(source.times.searchsorted(since))
-        times, logs = source.times[skipped:], source.log_likelihood[skipped:]
+        sides = (source.log_likelihood, source.lower_log_likelihood)
+        times, logs = source.times[skipped:], np.stack([s[skipped:] for s in sides if s is not None], axis=1)
+        if not self._count:
+            self._logs = logs[:0]
         values = np.array([source.covariates[name] for name in self._names])
         values = values.reshape(len(self._names), len(source.times) + 1).T
         if since == -np.inf:
@@ -53,6 +56,7 @@ class Record:
         if marks["possible"][-1] == self._signs.nothing:
             return False
         self._times, self._logs = _written(self._times, kept, times), _written(self._logs, kept, logs)
+        values = np.vstack([values, self._first_values])  # as a cohort has them, so `outline` copies nothing
         self._values, self._marks = _written(self._values, kept, values), _written(self._marks, kept, marks)
         self._count = kept + len(times)
         return True
@@ -64,10 +68,11 @@ class Record:
         if kept:
             _, possible, has_entered, _, _ = self._marks[kept - 1].item()
             before, held = self._times[kept - 1], self._values[kept - 1]
-        for time, allows, rates in zip(times, logs > -np.inf, self._rates(held, values), strict=True):
+        for time, sides, rates in zip(times, logs > -np.inf, self._rates(held, values), strict=True):
+            allows, assures = sides[0], sides[-1]
             is_listed, has_gap = not allows[~self._chain.exact].any(), bool(time > before)
             is_entry = is_listed and has_gap and not has_entered
-            step = signs.step(rates, allows, has_gap, is_entry)
+            step = signs.step(Step(rates, allows, assures, has_gap, is_entry))
             before, possible = time, signs.possible_after(possible, step)
             has_entered, enters = has_entered or is_listed, enters or is_entry
             marks.append((step, possible, has_entered, _NONE, False))
@@ -101,9 +106,10 @@ class Record:
         return verdict
 
     def outline(self) -> Cohort:
-        """Every row, without covariates and so without copying: enough to unroll a query."""
+        """Every row, without copying: enough to unroll a query."""
         offsets, starts = np.array([0, self._count]), np.array([self._start])
-        return Cohort(("",), offsets, starts, self.times, self._logs[: self._count])
+        cohort = Cohort.of_sides(("",), offsets, starts, self.times, self._logs[: self._count])
+        return replace(cohort, covariates=self._named(self._values[: self._count + 1]) if self._count else {})
 
     def whole(self, end: int) -> Cohort:
         return self._cohort(self._times[:end], self._logs[:end], self._values[:end])
@@ -117,7 +123,8 @@ class Record:
 
     def _cohort(self, times: Floats, logs: Floats, values: Floats) -> Cohort:
         covariates = self._named(np.vstack([values, self._first_values]))
-        return Cohort(("",), np.array([0, len(times)]), np.array([self._start]), times, logs, covariates)
+        cohort = Cohort.of_sides(("",), np.array([0, len(times)]), np.array([self._start]), times, logs)
+        return replace(cohort, covariates=covariates)
 
     def _named(self, values: Floats) -> dict[str, Floats]:
         return dict(zip(self._names, values.T, strict=True))

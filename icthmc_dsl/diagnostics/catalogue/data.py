@@ -187,3 +187,8 @@ def density_without_value(place: Place, name: str, state: str) -> Diagnostic:
 def codes_without_union(place: Place, cell: str) -> Diagnostic:
     message = f"the set {_quoted(cell)} has a member that is unknown, or is recoded to a range or to `NA`"
     return _in_row("codes-without-union", place, message, "give the whole cell a code of its own")
+
+
+def scattered_set(place: Place, output: str) -> Diagnostic:
+    message = f"the mean of `{output}` is an interval, and this set of values is too scattered to bound"
+    return _in_row("scattered-set", place, message, "write one value, or a range such as `[1, 2]`")

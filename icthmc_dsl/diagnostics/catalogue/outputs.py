@@ -82,3 +82,18 @@ def density_too_rough(span: Span) -> Diagnostic:
 def too_many_densities(span: Span, limit: int) -> Diagnostic:
     message = f"this line makes more than the limit of {limit} different `Density` formulas"
     return error("too-many-densities", span, message, "use a named family, which has no such limit")
+
+
+def misplaced_interval(span: Span, name: str) -> Diagnostic:
+    hint = (
+        "write one number; outside a `Mixture`, intervals can stand for the probabilities of "
+        "`Categorical` and `Bernoulli`, and for the mean of `Normal` and `Poisson`"
+    )
+    return error("misplaced-interval", span, f"{name} cannot be an interval", hint)
+
+
+def point_of_density(span: Span, name: str) -> Diagnostic:
+    message = f"`{name}` has a density here, so a single value of it has no probability"
+    return error(
+        "point-of-density", span, message, f"ask for a range, as in `{name} in [1, 2]` or `{name} > 1`"
+    )

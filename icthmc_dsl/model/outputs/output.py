@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, Seen
 from icthmc_dsl.model.outputs.draws import for_states
-from icthmc_dsl.model.outputs.varying import BadRow, bind, varies
+from icthmc_dsl.model.outputs.imprecise import Imprecise
+from icthmc_dsl.model.outputs.varying import BadRow, bind, covariates_of
 from icthmc_dsl.model.readings import Among, Between, Column, Reading, Value
 
 # What a row holds of one component. A set is marked by its code, which is not negative.
@@ -24,6 +26,27 @@ class Part:
 
     states: Ints
     distribution: Distribution
+    shares: tuple[Parameter, ...] = ()  # if any, they pick one member of an imprecise distribution
+
+    @property
+    def ends(self) -> Mapping[Value, tuple[Any, Any]]:
+        """Of the parameters that are still uncertain."""
+        return self.distribution.ends if isinstance(self.distribution, Imprecise) and not self.shares else {}
+
+    def at(self, covariates: Mapping[str, Floats], is_least: bool = False) -> Distribution:
+        bound: Any = bind(self.distribution, covariates)
+        if self.shares:
+            return bound.member(self.shares)
+        return replace(bound, is_least=is_least) if self.ends else bound
+
+
+class Uncertain(NamedTuple):
+    """One state's parameter, or category. An end that uses covariates is a `Varying`."""
+
+    state: int
+    name: Value
+    low: Any
+    high: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,18 +74,49 @@ class Output:
         return self.takes_any_number or not all(isinstance(label, str) for label in self.labels)
 
     @cached_property
+    def covariates(self) -> frozenset[str]:
+        return frozenset().union(*(covariates_of(part.distribution) for part in self.parts))
+
+    @property
     def uses_covariates(self) -> bool:
-        return any(varies(part.distribution) for part in self.parts)
+        return bool(self.covariates)
+
+    @cached_property
+    def is_imprecise(self) -> bool:
+        return any(part.ends for part in self.parts)
+
+    @cached_property
+    def uncertain(self) -> tuple[Uncertain, ...]:
+        return tuple(
+            Uncertain(state, name, *(_entry(end, place) for end in ends))
+            for part in self.parts
+            for name, ends in part.ends.items()
+            for place, state in enumerate(part.states.tolist())
+        )
+
+    def precise(self, shares: Floats | float = 0.5) -> "Output":
+        """The member with each of `uncertain` at a share, from 0 to 1, of its range.
+
+        A category's range is what the earlier ones leave it, so all shares are allowed.
+        """
+        sizes = [len(part.ends) * len(part.states) for part in self.parts]
+        pieces = np.split(np.broadcast_to(shares, sum(sizes)), np.cumsum(sizes)[:-1])
+        parts = (
+            replace(part, shares=tuple(piece.reshape(-1, len(part.states)))) if part.ends else part
+            for part, piece in zip(self.parts, pieces, strict=True)
+        )
+        return replace(self, parts=tuple(parts))
 
     def knows(self, value: Value) -> bool:
         """Whether the value makes sense as a reading. Any other is a slip, rather than impossible."""
         return (self.takes_any_number and not isinstance(value, str)) or value in self.labels
 
     def log_likelihood(
-        self, columns: Sequence[Column], covariates: Mapping[str, Floats] | None = None
+        self, columns: Sequence[Column], covariates: Mapping[str, Floats] | None = None, least: bool = False
     ) -> Floats:
         """Rows x states, from a column for each component. A row without a reading is all 0.
 
+        It is the greatest over an imprecise output's members, or else the `least`.
         An entry is inf at a density's pole, and NaN where it cannot be computed. Raises BadRow.
         """
         columns = list(map(_with_plain_points, columns))
@@ -70,32 +124,64 @@ class Output:
         with np.errstate(all="ignore"):
             for kinds, rows in _alike(columns):
                 picked = [Column(c.numbers[rows], c.codes[rows], c.readings) for c in columns]
-                result[rows] = self._at(covariates or {}, rows)._of_alike(kinds, picked, self.uses_covariates)
+                bound = self._at(covariates or {}, rows, least)
+                result[rows] = bound._of_alike(kinds, picked, self.uses_covariates)
         return result
 
+    def reads_density(self, columns: Sequence[Column], covariates: Mapping[str, Floats]) -> bool:
+        """Whether some row holds a point that has a density in place of a probability. Raises BadRow."""
+        if len(columns) == 1 and not any(part.distribution.has_density for part in self.parts):
+            return False
+        with np.errstate(all="ignore"):
+            for column in map(_with_plain_points, columns):
+                for (kind,), rows in _alike([column]):
+                    if kind != _RANGE and (
+                        len(columns) > 1 or not self._at(covariates, rows)._has_masses(column, kind, rows)
+                    ):
+                        return True
+        return False
+
+    def _has_masses(self, column: Column, kind: int, rows: Ints) -> bool:
+        if kind == _POINT:
+            return bool(self._of_points(column.numbers[rows])[1].all())
+        return all(
+            self._of_value(x, len(rows))[1].all()
+            for x in _values(column.readings[kind])
+            if not isinstance(x, str)
+        )
+
     def sample(self, random: Generator, states: Ints, covariates: Mapping[str, Floats]) -> NDArray:
-        """Rows x components, as floats or, if there are labels, objects. Raises BadRow."""
+        """Rows x components, as floats or, if there are labels, objects. Raises BadRow.
+
+        An imprecise output is drawn from its central member.
+        """
         has_text = any(isinstance(label, str) for label in self.labels)
         result = np.empty((len(states), len(self.components)), dtype=object if has_text else np.float64)
-        for part in self.parts:
+        for part in self.precise().parts:
             place = np.full(self.size, -1)
             place[part.states] = np.arange(len(part.states))
             if len(rows := np.flatnonzero(place[states] >= 0)):
                 with np.errstate(all="ignore"):
-                    bound = bind(part.distribution, {name: c[rows] for name, c in covariates.items()})
+                    bound = part.at({name: c[rows] for name, c in covariates.items()})
                     draws = for_states(bound, place[states[rows]]).sample(random, len(rows))
                 result[rows] = draws.reshape(len(rows), -1)
         return result
 
-    def _at(self, covariates: Mapping[str, Floats], rows: Ints) -> "Output":
-        if not self.uses_covariates:
+    def _at(self, covariates: Mapping[str, Floats], rows: Ints, least: bool = False) -> "Output":
+        if not (self.uses_covariates or least or any(part.shares for part in self.parts)):
             return self
         values = {name: column[rows] for name, column in covariates.items()}
         try:
-            parts = tuple(Part(part.states, bind(part.distribution, values)) for part in self.parts)
+            parts = tuple(Part(part.states, part.at(values, least)) for part in self.parts)
         except BadRow as bad:
             raise BadRow(int(rows[bad.row]), bad.cause, bad.span) from None
         return replace(self, parts=parts)
+
+    @property
+    def _greatest(self) -> "Output":
+        """Of an output whose covariates are bound."""
+        parts = (Part(part.states, part.at({})) for part in self.parts)
+        return replace(self, parts=tuple(parts)) if self.is_imprecise else self
 
     def _of_alike(self, kinds: Sequence[int], columns: Sequence[Column], by_row: bool) -> Parameter:
         column, count = columns[0], len(columns[0].codes)
@@ -126,22 +212,42 @@ class Output:
         result = self._by_state(count, lambda d: d.log_mass(points))
         is_mass = result.max(axis=1) > -np.inf
         if any(part.distribution.has_density for part in self.parts):
+            if self.is_imprecise:  # a mass that any member has counts, for the least likelihood too
+                is_mass = self._greatest._by_state(count, lambda d: d.log_mass(points)).max(axis=1) > -np.inf
             np.copyto(result, self._by_state(count, lambda d: d.log_density(points)), where=~is_mass[:, None])
         return result, is_mass
 
     def _of_set(self, reading: Reading, rows: int) -> Floats:
         masses = densities = np.full((rows, self.size), -np.inf)
-        # Sorted, so that rounding does not depend on the order of a set. An empty range has no values.
-        for value in sorted(reading.values, key=repr) if isinstance(reading, Among) else ():
+        values, has_mass = _values(reading), np.zeros((rows, 1), dtype=bool)
+        for value in values:
             logs, is_mass = self._of_value(value, rows)
             masses = np.logaddexp(masses, np.where(is_mass[:, None], logs, -np.inf))
             densities = np.logaddexp(densities, logs)
-        return np.where((masses > -np.inf).any(axis=1, keepdims=True), masses, densities)
+            has_mass |= is_mass[:, None]
+        result = np.where(has_mass, masses, densities)
+        for part in self.parts:
+            if values and isinstance(part.distribution, Imprecise):
+                result[:, part.states] = part.distribution.log_of_set(values, has_mass)
+        return result
 
     def _of_value(self, value: Value, rows: int) -> tuple[Floats, Bools]:
         if isinstance(value, str):
-            return self._by_state(rows, lambda d: d.log_mass_of_label(value)), np.ones(rows, dtype=bool)
+            greatest = self._greatest._by_state(rows, lambda d: d.log_mass_of_label(value))
+            logs = (
+                self._by_state(rows, lambda d: d.log_mass_of_label(value)) if self.is_imprecise else greatest
+            )
+            return logs, greatest.max(axis=1) > -np.inf
         return self._of_points(np.full(rows, value))
+
+
+def _entry(end: Any, place: int) -> Any:
+    return float(end.flat[place % end.size]) if isinstance(end, np.ndarray) else end
+
+
+def _values(reading: Reading) -> list[Value]:
+    """Sorted, so that rounding does not depend on the order of a set. An empty range has none."""
+    return sorted(reading.values, key=repr) if isinstance(reading, Among) else []
 
 
 def _with_plain_points(column: Column) -> Column:

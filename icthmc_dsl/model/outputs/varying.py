@@ -60,6 +60,12 @@ def varies(item: Any) -> bool:
     return isinstance(item, Varying) or any(map(varies, _pieces(item)))
 
 
+def covariates_of(item: Any) -> set[str]:
+    return (
+        set(item.covariates) if isinstance(item, Varying) else set().union(*map(covariates_of, _pieces(item)))
+    )
+
+
 def _pieces(item: Any) -> Iterator[Any]:
     if isinstance(item, Distribution):
         yield from vars(item).values()

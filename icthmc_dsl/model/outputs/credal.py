@@ -1,0 +1,97 @@
+"""Categories whose probabilities lie in intervals and add up to 1."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Floats, number_rows
+from icthmc_dsl.model.outputs.discrete import Categorical
+from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
+from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise, order_fault
+from icthmc_dsl.model.readings import Value
+
+_SLACK = 1e-6 + 1e-15  # ends that miss 1 by no more than this are rescaled, as precise probabilities are
+
+
+@dataclass(frozen=True, eq=False)
+class CredalCategorical(Imprecise):
+    """The ends are arrays of fractions, so that a zero is exact. With covariates they are floats."""
+
+    intervals: Ends
+
+    has_masses = True
+    takes_any_number = False
+
+    @property
+    def labels(self) -> frozenset[Value]:
+        return frozenset(self.intervals)
+
+    @property
+    def ends(self) -> Ends:
+        return self.intervals
+
+    def faults(self) -> Iterator[Fault]:
+        yield from (order_fault(_floats(low), _floats(high)) for low, high in self.intervals.values())
+        least, most = map(_floats, self._totals())
+        yield Fault("the sum of the probabilities' lower ends", "at most 1", least, least - 1 <= _SLACK)
+        yield Fault("the sum of the probabilities' upper ends", "at least 1", most, 1 - most <= _SLACK)
+
+    def member(self, shares: Sequence[Parameter]) -> Distribution:
+        """Each label in turn takes its share of the range that the earlier ones leave it."""
+        ends = [(_floats(low), _floats(high)) for low, high in self.intervals.values()]
+        chosen: list[Floats] = []
+        for place, ((low, high), share) in enumerate(zip(ends, shares, strict=True), 1):
+            later = ([end[side] for end in ends[place:]] for side in (1, 0))
+            least, most = (np.clip(self._minus(1.0, sum(chosen + rest)), low, high) for rest in later)
+            chosen.append(least + share * (most - least))
+        return Categorical(dict(zip(self.intervals, chosen, strict=True)))
+
+    def log_mass(self, points: Floats) -> Parameter:
+        return self._log_share([points == (np.nan if isinstance(x, str) else x) for x in self.intervals])
+
+    def log_probability(self, ranges: Ranges) -> Parameter:
+        return self._log_share([ranges.contain(np.nan if isinstance(x, str) else x) for x in self.intervals])
+
+    def log_of_set(self, values: Sequence[Value], is_mass: Any) -> Parameter:
+        return self._log_share([np.array([[label in values]]) for label in self.intervals])
+
+    def log_mass_of_label(self, label: str) -> Parameter:
+        return self.log_of_set([label], True)
+
+    def _log_share(self, inside: Sequence[Any]) -> Floats:
+        """`inside` says for each label which rows' readings hold it."""
+        chosen = np.hstack(inside)
+        if not _is_exact(next(iter(self.intervals.values()))[0]):
+            return np.log(self._share(chosen))
+        kinds = number_rows(chosen)[1]  # fractions are slow, so equal rows are worked out once
+        _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
+        return np.log(self._share(chosen[firsts]))[places]
+
+    def _share(self, chosen: Any) -> Floats:
+        """A label set gets its own ends, unless the other labels leave it less or cannot take the rest."""
+        least, most = self._totals()
+        scales, side = (np.maximum(least, 1), np.minimum(most, 1)), 0 if self.is_least else 1
+        pairs = list(zip(chosen.T[:, :, None], self.intervals.values(), strict=True))
+        own = _floats(sum(np.where(rows, ends[side], 0) for rows, ends in pairs)) / _floats(scales[side])
+        others = sum(np.where(rows, 0, ends[1 - side]) for rows, ends in pairs)
+        left = self._minus(scales[1 - side], others) / _floats(scales[1 - side])
+        return np.clip(np.maximum(own, left) if self.is_least else np.minimum(own, left), 0, 1)
+
+    def _totals(self) -> tuple[Any, Any]:
+        lows, highs = zip(*self.intervals.values(), strict=True)
+        return sum(lows), sum(highs)
+
+    def _minus(self, whole: Any, part: Any) -> Floats:
+        """In floats, what is left within the rounding of the sum is nothing."""
+        rest = _floats(whole - part)
+        return rest if _is_exact(part) else np.where(np.abs(rest) <= len(self.intervals) * 2.0**-52, 0, rest)
+
+
+def _is_exact(value: Any) -> bool:
+    return np.asarray(value).dtype == object
+
+
+def _floats(value: Any) -> Floats:
+    return np.asarray(value, dtype=np.float64)
