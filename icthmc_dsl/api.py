@@ -14,7 +14,7 @@ from icthmc_dsl.linter import lint_text
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import QueryResult, Results
-from icthmc_dsl.runner import Monitor, check_settings, run_queries
+from icthmc_dsl.runner import Monitor, check_settings, first_round, run_queries
 from icthmc_dsl.simulation import Covariate, Times, simulate
 
 __all__ = [
@@ -104,7 +104,8 @@ class Model:
 
         chain, cohort = self._specification.chain, gather(self._specification, data).cohort
         cases = [query.cases(cohort) for query in self._specification.queries]
-        return plan_text(chain, cohort, cases, make_plan(chain, cohort, cases, 1e-6))
+        planned = list(map(first_round, cases))
+        return plan_text(chain, cohort, cases, planned, make_plan(chain, cohort, planned, 1e-6))
 
     def __repr__(self) -> str:
         return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"

@@ -9,7 +9,7 @@ from icthmc_dsl.analysis.declarations import Constants
 from icthmc_dsl.data import Data, open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import warnings
-from icthmc_dsl.linter import constraints, names, observations, states, stiffness
+from icthmc_dsl.linter import constraints, horizons, names, observations, states, stiffness
 from icthmc_dsl.linter.rehearsal import rehearse
 
 MOST_OF_A_CODE = 20
@@ -48,6 +48,7 @@ def _rules(analysis: Analysis, data: Data | None) -> Iterator[Diagnostic]:
     if rehearsal.observations and rehearsal.timeline:
         cohort, regimes = rehearsal.observations.cohort, rehearsal.timeline.regimes
         yield from observations.impossible(rehearsal.observations, rehearsal.timeline).values()
+        yield from horizons.refusals(specification.chain, cohort, rehearsal.cases)
         yield from stiffness.slow(specification.chain, regimes, cohort, rehearsal.cases)
 
 

@@ -49,5 +49,5 @@ def _unroll(specification: Specification, observations: Observations, rehearsal:
 
 
 def _softened(found: Diagnostic) -> Diagnostic:
-    is_mendable = found.code in ("covariate-without-table", "time-before-start")
+    is_mendable = found.code in ("covariate-without-table", "time-before-start", "reversed-window")
     return warnings.needs_table(found) if is_mendable else found

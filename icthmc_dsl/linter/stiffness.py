@@ -31,6 +31,7 @@ def _horizon(cases: Cases, cohort: Cohort) -> float:
     """The longest stretch of time that one row of the results depends on."""
     last, has_rows = cohort.starts.astype(np.float64), np.diff(cohort.offsets) > 0
     last[has_rows] = cohort.times[cohort.offsets[1:][has_rows] - 1]
-    ends = np.maximum(cases.times.max(axis=1, initial=-np.inf), np.minimum(cases.until, last[cases.subject]))
+    asked = cases.moments.max(axis=1, initial=-np.inf, where=np.isfinite(cases.moments))
+    ends = np.maximum(asked, np.minimum(cases.until, last[cases.subject]))
     with np.errstate(over="ignore"):
         return float((ends - cohort.starts[cases.subject]).max(initial=0))

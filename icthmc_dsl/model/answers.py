@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from numpy.typing import NDArray
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
 
 class Status(IntEnum):
@@ -25,3 +25,4 @@ class Answers:
     status: Ints
     impossible_row: Ints  # the cohort's first row that no process can produce, else -1
     answer: NDArray | None = None  # a verdict, or the likeliest states; None where impossible
+    members: Bools | None = None  # cases x states: the likeliest

@@ -1,5 +1,6 @@
 """A query with its loops unrolled over a cohort: one case for each row of the results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from numpy.typing import NDArray
@@ -47,9 +48,11 @@ class Wait:
     span: Span
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Likeliest:
     """The states that no other beats at the case's one time. The runner asks it as expectations."""
+
+    states: Sequence[str]
 
 
 # A total or a wait must not begin before the last row that it uses.

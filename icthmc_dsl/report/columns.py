@@ -15,6 +15,7 @@ Columns = dict[str, NDArray]
 
 _KEYS = ("subject", "query")
 _ANSWERS = ("lower", "upper", "error", "status")
+_OPTIONAL = ("answer",)
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
@@ -27,6 +28,7 @@ def columns_of_query(observations: Observations, cases: Cases, answers: Answers)
         "upper": answers.upper,
         "error": answers.error,
         "status": _STATUS_NAMES[answers.status],
+        **({} if answers.answer is None else {"answer": answers.answer}),
     }
 
 
@@ -34,9 +36,11 @@ def interleave(queries: Sequence[Columns], subjects: Sequence[NDArray]) -> Colum
     """Rows by subject, then query, then loop value. `subjects` numbers each query's rows."""
     if not queries:
         return {name: np.empty(0) for name in _KEYS + _ANSWERS}
-    loops = dict.fromkeys(name for query in queries for name in query if name not in _KEYS + _ANSWERS)
+    names = dict.fromkeys(name for query in queries for name in query)
+    loops = [name for name in names if name not in _KEYS + _ANSWERS + _OPTIONAL]
+    optional = [name for name in _OPTIONAL if name in names]
     order = np.argsort(np.concatenate(subjects), kind="stable")
-    return {name: _joined(queries, name)[order] for name in (*_KEYS, *loops, *_ANSWERS)}
+    return {name: _joined(queries, name)[order] for name in (*_KEYS, *loops, *_ANSWERS, *optional)}
 
 
 def cells(column: NDArray) -> list[float | str | None]:

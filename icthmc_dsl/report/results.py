@@ -82,6 +82,11 @@ class QueryResult(_Rows):
         return self["status"]
 
     @property
+    def answer(self) -> str | NDArray | None:
+        """The verdict, or the likeliest states joined by `|`. None for other queries and impossible rows."""
+        return self["answer"] if "answer" in self.columns else None
+
+    @property
     def subject(self) -> str | NDArray:
         return self["subject"]
 
@@ -89,6 +94,10 @@ class QueryResult(_Rows):
     def columns(self) -> Columns:
         """Every column by name, always as an array."""
         return columns_of_query(self._observations, self._cases, self._answers)
+
+    def _drawn(self) -> tuple[Cases, Columns]:
+        members = self._answers.members
+        return self._cases, self.columns | ({} if members is None else {"members": members})
 
     def __getitem__(self, column: str) -> Any:
         """Any column, such as a loop variable's."""
@@ -151,7 +160,7 @@ class Results(_Rows, Mapping[str, QueryResult]):
         """A matplotlib figure of the named queries, or of all; of one subject, or of the whole cohort."""
         from icthmc_dsl.report.plots import draw
 
-        chosen = [(self[name]._cases, self[name].columns) for name in queries or self]
+        chosen = [self[name]._drawn() for name in queries or self]
         return draw(chosen, self._observations.cohort, self._observations.calendar, subject)
 
     def to_table(self) -> str:

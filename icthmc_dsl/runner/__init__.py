@@ -1,6 +1,7 @@
 """From queries to results: over a whole table, or over readings as they arrive."""
 
 from icthmc_dsl.runner.batch import check_settings, run_queries
+from icthmc_dsl.runner.composite import first_round
 from icthmc_dsl.runner.monitor import Monitor
 
-__all__ = ["Monitor", "check_settings", "run_queries"]
+__all__ = ["Monitor", "check_settings", "first_round", "run_queries"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from icthmc_dsl.data import Data, gather
 from icthmc_dsl.model.answers import Answers
@@ -11,6 +12,7 @@ from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
+from icthmc_dsl.runner.composite import completed, first_round
 
 LEAST_TOLERANCE = 1e-10
 
@@ -33,7 +35,13 @@ def run_queries(
     check_settings(tol, jobs)
     observations = gather(replace(specification, queries=tuple(queries)), data)
     cases = [query.cases(observations.cohort) for query in queries]
-    answers = answer(specification.chain, observations.cohort, cases, tol, int(jobs), progress)
+    solve = partial(
+        answer, specification.chain, observations.cohort, tol=tol, jobs=int(jobs), progress=progress
+    )
+    answers = [
+        completed(each, found, tol, lambda more: solve([more])[0])
+        for each, found in zip(cases, solve(list(map(first_round, cases))), strict=True)
+    ]
     return Results(observations, cases, answers, tol)
 
 

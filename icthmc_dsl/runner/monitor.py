@@ -11,9 +11,10 @@ from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import monitor as messages
 from icthmc_dsl.model.answers import Answers, Status
-from icthmc_dsl.model.cases import Cases, Expectation
+from icthmc_dsl.model.cases import Cases, Evidence
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.runner.batch import answer, check_settings, run_queries
+from icthmc_dsl.runner.composite import completed, first_round
 from icthmc_dsl.runner.feed import Feed
 from icthmc_dsl.runner.record import Record
 
@@ -50,10 +51,13 @@ class Monitor:
         if self._latest is None:
             return run_queries(self._feed.specification, [query], None, self._tol, 1, True)[query.name]
         cases = query.cases(self._record.outline())
-        end = int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
-        answers = self._from_window(cases, end) or self._from_whole(cases, end)
+        answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
         observations = replace(self._latest, dated_variables={query.name: query.time_variables})
         return Results(observations, [cases], [answers], self._tol)[query.name]
+
+    def _solve(self, cases: Cases) -> Answers:
+        end = int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
+        return self._from_window(cases, end) or self._from_whole(cases, end)
 
     def _from_whole(self, cases: Cases, end: int) -> Answers:
         return answer(self._chain, self._record.whole(end), [cases], self._tol)[0]
@@ -61,7 +65,7 @@ class Monitor:
     def _from_window(self, cases: Cases, end: int) -> Answers | None:
         if self._record.can_leave_exact or not _forgets(cases):
             return None
-        earliest = min(cases.times.min(), cases.until.min())
+        earliest = min(cases.moments.min(), cases.until.min())
         row, chain = int(self._record.times.searchsorted(earliest)), replace(self._chain, initial=None)
         while (head := row - self._window) > 0:
             (answers,) = answer(chain, self._record.excerpt(head, end), [cases], self._tol)
@@ -90,4 +94,4 @@ class Monitor:
 
 def _forgets(cases: Cases) -> bool:
     """Whether the distant past can cease to matter."""
-    return len(cases.subject) > 0 and all(isinstance(asked, Expectation) for asked in cases.questions)
+    return len(cases.subject) > 0 and not isinstance(cases.questions[0], Evidence)

@@ -11,11 +11,14 @@ from icthmc_dsl.report.plan_text.phrases import indented
 from icthmc_dsl.report.table import plain
 
 
-def plan_text(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> str:
+def plan_text(
+    chain: Chain, cohort: Cohort, cases: Sequence[Cases], planned: Sequence[Cases], plan: Plan
+) -> str:
+    """`planned` has what the plan asks for each query: its own cases, unless it is a `likeliest`."""
     sections = {
         "Rates": rows.rates(chain, cohort),
         "Initial set": rows.initial(chain),
-        "Queries, each from late to early": steps.queries(chain, cohort, cases, plan),
+        "Queries, each from late to early": steps.queries(chain, cohort, cases, planned, plan),
         "Work": work.size(chain, cohort, cases, plan),
     }
     return "\n".join(

@@ -9,21 +9,30 @@ from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.plan import Plan
 from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, INITIAL_SET, NONE, Table, Tape
+from icthmc_dsl.report.plan_text import kinds
 from icthmc_dsl.report.plan_text.phrases import count, indented, left_out, number
 
 MOST_QUERIES = 20
 
 
-def queries(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> list[str]:
+def queries(
+    chain: Chain, cohort: Cohort, cases: Sequence[Cases], planned: Sequence[Cases], plan: Plan
+) -> list[str]:
     lines = []
-    for asked, readout, places in zip(cases[:MOST_QUERIES], plan.readouts, plan.job_of_case, strict=False):
+    shown = zip(cases[:MOST_QUERIES], planned, plan.readouts, plan.job_of_case, strict=False)
+    for asked, first_round, readout, places in shown:
         jobs, total = plan.tape.jobs[places], len(asked.subject)
-        impossible = f", {total - len(readout.possible):,} impossible" * (total > len(readout.possible))
-        lines.append(f"{asked.name}: {count(total, 'result')}{impossible}")
+        lost = total - len(readout.possible) * total // max(len(first_round.subject), 1)
+        lines.append(f"{asked.name}: {count(total, 'result')}" + f", {lost:,} impossible" * (lost > 0))
         if len(jobs):
             typical = int(np.argsort(jobs["end"] - jobs["first"], kind="stable")[len(jobs) // 2])
-            lines[-1] += _example(asked, int(readout.possible[typical]), cohort)
-            steps = job_steps(jobs[typical], plan.tape, chain.states)
+            case = int(readout.possible[typical])
+            lines[-1] += _example(first_round, case, cohort)
+            steps = [
+                *kinds.before(first_round, case, int(jobs[typical]["width"]) // len(chain.states)),
+                *job_steps(jobs[typical], plan.tape, chain.states),
+                *kinds.after(asked, first_round),
+            ]
             lines += indented(f"{place}. {step}" for place, step in enumerate(steps, 1))
     return lines + left_out(len(cases) - MOST_QUERIES, "query line")
 
@@ -49,9 +58,11 @@ def job_steps(job: np.void, tape: Tape, states: Sequence[str]) -> list[str]:
 
 
 def _stages(stages: Table) -> list[str]:
-    weighed, entered = (int(np.count_nonzero(stages[field] != NONE)) for field in ("likelihood", "entry"))
+    fields = ("relabel", "likelihood", "entry")
+    updated, weighed, entered = (int(np.count_nonzero(stages[field] != NONE)) for field in fields)
     gaps = stages["duration"][stages["duration"] > 0]
     actions = {
+        f"update the event's memory at {count(updated, 'time')}": updated,
         f"weigh by {count(weighed, 'row')}": weighed,
         "enter at an exact time": entered,
         f"cross {count(len(gaps), 'gap')} of total length {number(gaps.sum())}": len(gaps),

@@ -11,6 +11,7 @@ from icthmc_dsl.model.calendar import Calendar
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.panels import Panel
+from icthmc_dsl.report.plots.states import draw_members
 
 _MOST_POINTS = 600  # beyond this, neighbours are pooled
 _MOST_MARKERS = 80
@@ -29,15 +30,20 @@ def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, calendar: Calendar | No
             x, seen, name = days[: len(x)], days[len(x) :], "date"
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    if is_time and (lead := panel.lead):
+        name += f" t; the values are for t {'+' if lead > 0 else '-'} {abs(lead):.6g}"
+    axes.set_xlabel(style.literal(name))
+    if is_time and len(subjects) == 1:
+        _observations(axes, seen, x)
+    if panel.states:
+        draw_members(axes, panel, x)
+        return
     draw = _cohort if len(subjects) > 1 else _long_series if len(x) > _MOST_POINTS else _series
     draw(axes, panel, x, limits)
     if is_time and len(subjects) == 1:
         limits = limits[0] - 0.04 * (limits[1] - limits[0]) * (panel["lower"] != -np.inf).all(), limits[1]
-        _observations(axes, seen, x)
-    if is_time and (lead := panel.lead):
-        name += f" t; the values are for t {'+' if lead > 0 else '-'} {abs(lead):.6g}"
     style.mark_extremes(axes, panel, x, is_upright=True)
-    axes.set(xlabel=style.literal(name), ylabel=panel.quantity, ylim=limits)
+    axes.set(ylabel=panel.quantity, ylim=limits)
     axes.grid(axis="y", color="#e6e6e6")
 
 

@@ -17,6 +17,7 @@ from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.bands import draw_bands
 from icthmc_dsl.report.plots.intervals import draw_named, draw_ranked
 from icthmc_dsl.report.plots.panels import Panel, panels_of
+from icthmc_dsl.report.plots.states import draw_members_by_row
 
 _MOST_PANELS = 24
 
@@ -63,7 +64,9 @@ def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, calendar: Cale
     panels = sorted(panels, key=lambda panel: bool(panel.names))
     across = 1 if len(panels) <= 3 else 2
     lines = [panels[k : k + across] for k in range(0, len(panels), across)]
-    heights = [max(1.25 + 0.2 * len(p.names) if p.names else 2.7 for p in line) for line in lines]
+    heights = [
+        max(1.25 + 0.2 * len(p.names) if p.names and not p.states else 2.7 for p in line) for line in lines
+    ]
     figure.set_size_inches(7 if across == 1 else 10, sum(heights) + 0.4)
     cells = figure.subfigures(len(lines), across, squeeze=False, height_ratios=heights)
     entries: dict[str, Artist] = {}
@@ -71,6 +74,8 @@ def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, calendar: Cale
         axes = cell.subplots()
         if panel.variable:
             draw_bands(axes, panel, cohort, calendar)
+        elif panel.states:
+            draw_members_by_row(axes, panel)
         else:
             (draw_named if panel.names else draw_ranked)(axes, panel)
         style.finish(axes, panel)

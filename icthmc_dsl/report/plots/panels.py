@@ -8,14 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.cases import Cases, Evidence
+from icthmc_dsl.model.cases import Cases, Event, Evidence, Expectation, Likeliest, Total, Wait
 from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.times import latest_used
 from icthmc_dsl.report.columns import Columns
 from icthmc_dsl.report.table import plain
 
 MOST_FACETS = 12
 MOST_NAMED = 30  # intervals in a panel that each get a label
 _MOST_SUBJECTS = 4  # with panels of their own
+_QUANTITIES = {
+    Evidence: "log evidence",
+    Event: "probability",
+    Total: "expected total",
+    Wait: "expected wait",
+    Likeliest: "likeliest states",
+}
 
 
 class Kind(IntEnum):
@@ -55,6 +63,19 @@ class Panel:
         return self["estimate"] if "estimate" in self.columns else np.full(len(self.rows), np.nan)
 
     @property
+    def states(self) -> Sequence[str]:
+        """Those among which `likeliest` chooses; none for a query with bounds."""
+        return asked.states if isinstance(asked := self.cases.questions[0], Likeliest) else ()
+
+    @property
+    def thresholds(self) -> Floats:
+        return (
+            self.cases.threshold.values[self.rows]
+            if self.cases.threshold
+            else np.full(len(self.rows), np.nan)
+        )
+
+    @property
     def x(self) -> Floats:
         return self.cases.labels[self.variable or ""][self.rows].astype(np.float64)
 
@@ -65,7 +86,9 @@ class Panel:
     @property
     def lead(self) -> float:
         """How far beyond the axis's time the rows look, if that is the same for all."""
-        leads = self.cases.times[self.rows].max(axis=1, initial=-np.inf) - self.x
+        if not isinstance(self.cases.questions[0], Expectation | Likeliest):
+            return 0.0
+        leads = self.cases.times[self.rows, 0] - self.x
         return float(leads[0]) if np.isfinite(leads).all() and np.allclose(leads, leads[0]) else 0.0
 
 
@@ -95,23 +118,15 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
 def kinds_of(cases: Cases, cohort: Cohort) -> Ints:
     if not cases.times.shape[1]:
         return np.full(len(cases.subject), Kind.BOUNDS)
-    latest = _latest_used(cases, cohort)
+    latest = latest_used(cases.until, cases.subject, cohort)
     known = np.where(np.isfinite(cases.until), cases.until, latest)
     has_none = (cases.until == -np.inf) | (np.diff(cohort.offsets) == 0)[cases.subject]
-    tests = [has_none, cases.times.min(axis=1) < latest, cases.times.max(axis=1) > known]
+    tests = [has_none, cases.moments.min(axis=1) < latest, cases.moments.max(axis=1) > known]
     return np.select(tests, [Kind.WITHOUT_DATA, Kind.SMOOTHED, Kind.FORECAST], Kind.FILTERED)
 
 
-def _latest_used(cases: Cases, cohort: Cohort) -> Floats:
-    """Complex numbers sort by subject and then by time."""
-    owners = np.arange(len(cohort.subjects)).repeat(np.diff(cohort.offsets))
-    wanted = cases.subject + 1j * cases.until.clip(-1e308, 1e308)
-    ends = (owners + 1j * cohort.times).searchsorted(wanted, side="right")
-    return np.where(ends > cohort.offsets[cases.subject], np.r_[-np.inf, cohort.times][ends], -np.inf)
-
-
 def _moments(cases: Cases) -> Floats:
-    return np.column_stack([cases.times, cases.until])
+    return np.column_stack([cases.moments, cases.until])
 
 
 def _axis_variable(cases: Cases, rows: Ints, subjects: int) -> str | None:
@@ -153,6 +168,6 @@ def _phrase(key: str, cell: object) -> str:
 
 
 def _quantity(cases: Cases) -> str:
-    if isinstance(cases.questions[0], Evidence):
-        return "log evidence"
-    return "probability" if getattr(cases.questions[0], "is_probability", False) else "expected value"
+    if isinstance(asked := cases.questions[0], Expectation):
+        return "probability" if asked.is_probability else "expected value"
+    return _QUANTITIES.get(type(asked), "probability")

@@ -24,7 +24,7 @@ def label_of(kind: int) -> str:
 
 def value_limits(panel: Panel) -> tuple[float, float]:
     """Probabilities that span much of [0, 1] get all of it. Infinite bounds get room to run off."""
-    values = np.r_[panel["lower"], panel["upper"]]
+    values = np.r_[panel["lower"], panel["upper"], panel.thresholds]
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
     if panel.quantity == "probability":
@@ -35,7 +35,10 @@ def value_limits(panel: Panel) -> tuple[float, float]:
 
 
 def mark_extremes(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
-    """An arrowhead at the edge for an infinite bound, and a cross there for a row without bounds."""
+    """An arrowhead at the edge for an infinite bound, and a cross there for a row without bounds.
+
+    A verdict's threshold is marked too.
+    """
     frame = axes.get_xaxis_transform() if is_upright else axes.get_yaxis_transform()
     for chosen, edge, marker, colour, label in (
         (panel["upper"] == np.inf, 1.0, "^" if is_upright else ">", INK, "infinite"),
@@ -45,6 +48,19 @@ def mark_extremes(axes: Axes, panel: Panel, places: Floats, is_upright: bool) ->
         if len(at := thinned(places[chosen])):
             point = (at, np.full(len(at), edge))[:: 1 if is_upright else -1]
             axes.plot(*point, marker, color=colour, ms=5, transform=frame, clip_on=False, label=label)
+    _mark_thresholds(axes, panel, places, is_upright)
+
+
+def _mark_thresholds(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
+    if not np.isfinite(values := panel.thresholds).any():
+        return
+    if (values == values[0]).all():
+        (axes.axhline if is_upright else axes.axvline)(
+            values[0], color=WARNING, lw=1, ls=":", label="threshold"
+        )
+    else:
+        point = (places, values)[:: 1 if is_upright else -1]
+        axes.plot(*point, "_" if is_upright else "|", color=WARNING, ms=9, label="threshold")
 
 
 def thinned(places: Floats, most: int = 1500) -> Floats:
@@ -72,7 +88,7 @@ def _notes(panel: Panel) -> list[str]:
     notes = [" and ".join(label_of(kind) for kind in np.unique(panel.kind) if kind != Kind.BOUNDS)]
     if len(panel.subjects) > 1:
         notes.append(f"{len(panel.subjects):,} subjects")
-    for column in ("status", "answer"):
+    for column in ("status",) if panel.states else ("status", "answer"):
         cells = panel[column].tolist() if column in panel.columns else []
         for word in ("impossible", "partial", "loose", "yes", "no", "undecided"):
             notes.append(f"{count:,} {word}" if (count := cells.count(word)) else "")

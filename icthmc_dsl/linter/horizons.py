@@ -1,0 +1,33 @@
+"""The refusals that only the planner can find."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.model.cases import Cases, Event, Total
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+
+
+def refusals(chain: Chain, cohort: Cohort, cases: Sequence[Cases]) -> Iterator[Diagnostic]:
+    """Planning has a cost, so it is tried only on the queries that could be refused."""
+    if not (suspects := list(filter(_is_suspect, cases))):
+        return
+    from icthmc_dsl.plan.draft import Draft
+    from icthmc_dsl.plan.lowering import lower_query
+
+    for each in suspects:
+        try:
+            lower_query(Draft(chain, cohort), each)
+        except ModelError as mistake:
+            yield from mistake.diagnostics
+
+
+def _is_suspect(cases: Cases) -> bool:
+    match cases.questions:
+        case (Event(), *_):
+            return cases.times.shape[1] > 1
+        case (Total(reward=reward),) if reward.min() < 0 < reward.max():
+            return bool((np.isinf(cases.times[:, 1]) & (cases.times[:, 2] == 0)).any())
+    return False

@@ -1,0 +1,132 @@
+"""The states that no other beats: y beats x if the lower expectation of 1_y - 1_x is above the tolerance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from icthmc_dsl.model.answers import Answers, Status
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
+from icthmc_dsl.model.cases import Cases, Expectation, Question
+
+Solver = Callable[[Cases], Answers]
+
+MOST_UNPRUNED = 4  # states; with more, their own bounds cost less than the pairs that those rule out
+_MOST_ENTRIES = 4_000_000  # of the payoffs in one plan
+
+
+def opening(cases: Cases, size: int) -> Cases:
+    """The first round asks about each pair of states if they are few, else about each state."""
+    rows = np.arange(len(cases.subject))
+    if 1 < size <= MOST_UNPRUNED:
+        first, second = np.triu_indices(size, 1)
+        return _differences(cases, size, _Pairs.every(rows, first, second))
+    questions = tuple(Expectation(payoff, is_probability=True) for payoff in np.eye(size))
+    return _asking(cases, rows.repeat(size), questions, np.tile(np.arange(size), len(rows)))
+
+
+def likeliest(cases: Cases, found: Answers, states: Sequence[str], tol: float, solve: Solver) -> Answers:
+    """`found` answers the opening."""
+    count, size = len(cases.subject), len(states)
+    each = len(found.status) // max(count, 1) or 1
+    status = found.status.reshape(count, each).min(axis=1)  # `loose` only if all are
+    contest = _Contest(tol, np.ones((count, size), dtype=bool), np.zeros((count, size), dtype=bool))
+    contest.standing[status == Status.IMPOSSIBLE] = False
+    if 1 < size <= MOST_UNPRUNED:
+        contest.judge(_Pairs.every(np.arange(count), *np.triu_indices(size, 1)), found)
+    else:
+        _prune_and_compare(contest, found, cases, solve)
+    status[(contest.standing & contest.in_doubt).any(axis=1)] = Status.LOOSE
+    blank, names = np.full(count, np.nan), _joined(contest.standing, states)
+    return Answers(blank, blank, blank, status, found.impossible_row[::each], names, contest.standing)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    case: Ints
+    first: Ints
+    second: Ints
+
+    @classmethod
+    def every(cls, rows: Ints, first: Ints, second: Ints) -> "_Pairs":
+        return cls(rows.repeat(len(first)), np.tile(first, len(rows)), np.tile(second, len(rows)))
+
+    def __getitem__(self, chosen: Bools | Ints) -> "_Pairs":
+        return _Pairs(self.case[chosen], self.first[chosen], self.second[chosen])
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    tol: float
+    standing: Bools  # cases x states
+    in_doubt: Bools  # likewise: a loose comparison may hide that the state is beaten
+
+    def judge(self, pairs: _Pairs, found: Answers) -> None:
+        """The lower bound speaks for the first state of a pair, and the upper bound for the second."""
+        for loser, margin in ((pairs.second, found.lower), (pairs.first, -found.upper)):
+            is_beaten = margin > self.tol
+            is_open = (found.status == Status.LOOSE) & (margin + found.error > self.tol)
+            self.standing[pairs.case[is_beaten], loser[is_beaten]] = False
+            self.in_doubt[pairs.case[is_open], loser[is_open]] = True
+
+
+def _prune_and_compare(contest: _Contest, found: Answers, cases: Cases, solve: Solver) -> None:
+    """Beating is transitive, so a beaten state need not meet any other. The strongest go first."""
+    standing, size = contest.standing, contest.standing.shape[1]
+    lower, upper, error = (each.reshape(-1, size) for each in (found.lower, found.upper, found.error))
+    standing &= ~(lower.max(axis=1, keepdims=True) - upper > contest.tol)
+    order = np.argsort(np.where(standing, -lower, np.inf), axis=1, kind="stable")
+    rank, done = np.argsort(order, axis=1), 0
+    while done < size - 1:
+        places = range(
+            done, done := min(2 * done + 1, done + 1 + _MOST_ENTRIES // (standing.size + 1), size - 1)
+        )
+        parts = []
+        for place in places:
+            case, second = np.nonzero(standing & (rank > place) & standing[rank == place][:, None])
+            parts.append((case, order[case, place], second))
+        pairs = _Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+        pairs = pairs[_widest_margins(pairs, lower, upper, error) > contest.tol]
+        _compare(contest, pairs[np.argsort(pairs.case, kind="stable")], cases, solve)
+
+
+def _widest_margins(pairs: _Pairs, lower: Floats, upper: Floats, error: Floats) -> Floats:
+    """A state cannot beat another by more than either of its bounds exceeds the other's."""
+    first, second = (pairs.case, pairs.first), (pairs.case, pairs.second)
+    gaps = np.array([lower[first] - lower[second], upper[first] - upper[second]])
+    return np.maximum(gaps.min(axis=0), -gaps.max(axis=0)) + np.maximum(error[first], error[second])
+
+
+def _compare(contest: _Contest, pairs: _Pairs, cases: Cases, solve: Solver) -> None:
+    size = contest.standing.shape[1]
+    groups = np.unique(pairs.first * size + pairs.second, return_inverse=True)[1] * size // _MOST_ENTRIES
+    for group in np.unique(groups):
+        some = pairs[groups == group]
+        contest.judge(some, solve(_differences(cases, size, some)))
+
+
+def _differences(cases: Cases, size: int, pairs: _Pairs) -> Cases:
+    codes, question = np.unique(pairs.first * size + pairs.second, return_inverse=True)
+    states = np.arange(size)
+    payoffs = 1.0 * (codes[:, None] // size == states) - (codes[:, None] % size == states)
+    questions = tuple(Expectation(payoff, is_probability=False) for payoff in payoffs)
+    return _asking(cases, pairs.case, questions, question)
+
+
+def _asking(cases: Cases, rows: Ints, questions: tuple[Question, ...], question: Ints) -> Cases:
+    return replace(
+        cases,
+        subject=cases.subject[rows],
+        labels={name: values[rows] for name, values in cases.labels.items()},
+        questions=questions,
+        question=question,
+        times=cases.times[rows],
+        until=cases.until[rows],
+        origin=cases.origin[rows],
+    )
+
+
+def _joined(members: Bools, states: Sequence[str]) -> np.ndarray:
+    examples, kind = number_rows(members)
+    texts = ["|".join(states[x] for x in np.flatnonzero(members[row]).tolist()) or None for row in examples]
+    return np.array(texts, dtype=object)[kind]
