@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class CredalCategorical(Imprecise):
 
     def faults(self) -> Iterator[Fault]:
         yield from (order_fault(_floats(low), _floats(high)) for low, high in self.intervals.values())
-        least, most = map(_floats, self._totals())
+        least, most = map(_floats, self._totals)
         yield Fault("the sum of the probabilities' lower ends", "at most 1", least, least - 1 <= _SLACK)
         yield Fault("the sum of the probabilities' upper ends", "at least 1", most, 1 - most <= _SLACK)
 
@@ -71,7 +72,7 @@ class CredalCategorical(Imprecise):
 
     def _share(self, chosen: Any) -> Floats:
         """A label set gets its own ends, unless the other labels leave it less or cannot take the rest."""
-        least, most = self._totals()
+        least, most = self._totals
         scales, side = (np.maximum(least, 1), np.minimum(most, 1)), 0 if self.is_least else 1
         pairs = list(zip(chosen.T[:, :, None], self.intervals.values(), strict=True))
         own = _floats(sum(np.where(rows, ends[side], 0) for rows, ends in pairs)) / _floats(scales[side])
@@ -79,6 +80,7 @@ class CredalCategorical(Imprecise):
         left = self._minus(scales[1 - side], others) / _floats(scales[1 - side])
         return np.clip(np.maximum(own, left) if self.is_least else np.minimum(own, left), 0, 1)
 
+    @cached_property
     def _totals(self) -> tuple[Any, Any]:
         lows, highs = zip(*self.intervals.values(), strict=True)
         return sum(lows), sum(highs)

@@ -37,7 +37,7 @@ class Part:
         bound: Any = bind(self.distribution, covariates)
         if self.shares:
             return bound.member(self.shares)
-        return replace(bound, is_least=is_least) if self.ends else bound
+        return replace(bound, is_least=is_least) if self.ends and bound.is_least != is_least else bound
 
 
 class Uncertain(NamedTuple):
@@ -233,11 +233,9 @@ class Output:
 
     def _of_value(self, value: Value, rows: int) -> tuple[Floats, Bools]:
         if isinstance(value, str):
-            greatest = self._greatest._by_state(rows, lambda d: d.log_mass_of_label(value))
-            logs = (
-                self._by_state(rows, lambda d: d.log_mass_of_label(value)) if self.is_imprecise else greatest
-            )
-            return logs, greatest.max(axis=1) > -np.inf
+            # Only precise parts keep these values, and the greatest tell whether the label has a mass.
+            logs = self._greatest._by_state(rows, lambda d: d.log_mass_of_label(value))
+            return logs, logs.max(axis=1) > -np.inf
         return self._of_points(np.full(rows, value))
 
 
