@@ -30,14 +30,14 @@ def execute(
     """The answers to each of the plan's queries. They do not depend on `jobs`, the number of threads."""
     tape = replace(plan.tape, boxes=plan.tape.boxes.copy())
     outcomes = np.zeros(len(tape.jobs), OUTCOME)
-    if not run_jobs.signatures:
+    if not run_jobs.overloads:
         with event.install_listener("numba:compile", _FirstCompilation(on_compile)):
             Workspace(tape, outcomes, np.zeros(1, CONTROL)).run(0, 0)
     if plan.seconds < BRIEF_SECONDS and not tape.limits:
         Workspace(tape, outcomes, np.zeros(1, CONTROL)).run(0, len(outcomes))
     else:
         threads = _Threads(min(jobs, max(int(tape.jobs["fresh"].sum()), 1)), len(outcomes), progress)
-        _run_jobs(_with_limits(tape, threads), outcomes, threads)
+        _run_jobs(with_limits(tape, threads), outcomes, threads)
     return plan.answers(outcomes)
 
 
@@ -72,8 +72,9 @@ class _Threads:
                 raise
 
 
-def _with_limits(tape: Tape, threads: _Threads) -> Tape:
+def with_limits(tape: Tape, threads: _Threads | None = None) -> Tape:
     if tape.limits:
+        threads = threads or _Threads(1, 0, None)
         from icthmc_dsl.engine.limits import settle  # scipy is slow to import
 
         tape = replace(tape, values=tape.values.copy())

@@ -1,23 +1,25 @@
 """Each move's gain over a step, as a polynomial."""
 
 import math
+from typing import Any
 
-from numba import uint64
+from numba import int64, uint64
 
 from icthmc_dsl.engine.jit import Record, inlined, kernel
-from icthmc_dsl.engine.lanes import WIDTH, lane, lanes, load, none_negative
+from icthmc_dsl.engine.lanes import WIDTH, lane, load, none_negative, store
 from icthmc_dsl.engine.message import drop
 from icthmc_dsl.engine.rows import move_level, width
-from icthmc_dsl.engine.tables import EPSILON, LOW, SIZE, Array, RowSets, Scratch
+from icthmc_dsl.engine.tables import AT_LOWER, EPSILON, LOW, SIZE, SLOPE, Array, RowSets, Scratch
+from icthmc_dsl.plan.tape import NONE
 
 GAIN, ROUNDING, REQUIRED, AIM, WORK = range(5)
 POLYNOMIALS = 5
 
 
 @inlined
-def rounding(degree: int, move: Record) -> float:
+def rounding(sheet: Record, degree: int) -> float:
     """The error in a gain and in the tests of its sign, as a part of the sizes that enter it."""
-    return 3 * (3 * degree + move.last_weight - move.first_weight + 8) * EPSILON
+    return 3 * (3 * degree + sheet.degree + 8) * EPSILON
 
 
 @inlined
@@ -26,61 +28,74 @@ def _padded(degree: int) -> int:
 
 
 @kernel
-def add_up(scratch: Scratch, states: int, degree: int) -> None:
-    """Set `sums` to each state's running sums of `low`, of `size`, and of the size's slope."""
-    terms, length = scratch.terms, _padded(degree)
-    sums = scratch.sums
+def add_up(scratch: Scratch, states: int, degree: int, blur: float) -> None:
+    """Set each state's running `sums`: of `low` less and plus `blur` times `size`, and of the slope."""
+    terms, sums, length = scratch.terms, scratch.sums, uint64(_padded(degree))
+    stride = WIDTH * terms.shape[1]
     for state in range(states):
-        total, slope, base = lanes(0.0, 0.0, 0.0, 0.0), 0.0, 3 * length * state
+        base = uint64(3 * state) * length
+        low = size = slope = 0.0
         term = load(terms, WIDTH * state)
         for k in range(length):
             if k <= degree:
-                total = total + term
+                low, size = low + lane(term, LOW), size + lane(term, SIZE)
             if k < degree:
-                term = load(terms, WIDTH * ((k + 1) * terms.shape[1] + state))
-                slope += (k + 1) * lane(term, SIZE)
-            sums[uint64(base + k)], sums[uint64(base + length + k)] = lane(total, LOW), lane(total, SIZE)
-            sums[uint64(base + 2 * length + k)] = slope
+                term = load(terms, WIDTH * state + stride * (int64(k) + 1))
+                slope += lane(term, SLOPE)
+            sums[base + k], sums[base + length + k] = low - blur * size, low + blur * size
+            sums[base + length + length + k] = slope
+
+
+@inlined
+def _is_comparable(message: Array, state: int, target: int) -> bool:
+    return message[target].level == message[state].level or message[target].level == -math.inf
+
+
+@inlined
+def _least_gain(sums: Array, length: int, state: int, target: int, weight: float, k: int) -> Any:
+    """WIDTH partial sums of the least that a weight on one edge gains."""
+    rising, falling = (target, state) if weight > 0 else (state, target)
+    return abs(weight) * (load(sums, 3 * length * rising + k) - load(sums, 3 * length * falling + length + k))
+
+
+@inlined
+def _interval_stays(block: Record, message: Array, sums: Array, degree: int, part: float) -> bool:
+    """`is_plainly_worse` for an interval's one move, with none of the look-ups."""
+    length, safe = _padded(degree), True
+    weight = width(block) if block.corner == AT_LOWER else -width(block)
+    for k in range(0, length, WIDTH):
+        allowance = part * load(sums, (3 * block.row + 2) * length + k)
+        safe &= none_negative(allowance + _least_gain(sums, length, block.row, block.target, weight, k))
+    return safe and _is_comparable(message, block.row, block.target)
 
 
 @inlined
 def is_plainly_worse(
-    sets: RowSets,
-    block: Record,
-    move: Record,
-    message: Array,
-    sums: Array,
-    degree: int,
-    part: float,
-    doubt: float,
+    sets: RowSets, block: Record, move: Record, message: Array, scratch: Scratch, degree: int, part: float
 ) -> bool:
-    """The usual case, in one pass: no partial sum of REQUIRED is negative, even with `doubt` more rounding.
-
-    `part` is the move's allowance over the step's length.
-    """
-    length, level = _padded(degree), message[block.row].level
-    own, blur = 3 * length * block.row, rounding(degree, move) + doubt
-    for index in range(move.first_weight, move.last_weight):
-        other_level = message[sets.target[block.edge + sets.weights[index].offset]].level
-        if other_level != level and other_level > -math.inf:
-            return False
+    """The usual case: no partial sum of REQUIRED is negative. `part` is the allowance per unit of time."""
+    length, sums, totals = _padded(degree), scratch.sums, scratch.polynomials
     for k in range(0, length, WIDTH):
-        total = part * load(sums, own + 2 * length + k)
-        for index in range(move.first_weight, move.last_weight):
-            other = 3 * length * sets.target[block.edge + sets.weights[index].offset]
-            weight = sets.weights[index].value * width(block)
-            total = total + weight * (load(sums, other + k) - load(sums, own + k))
-            total = total - blur * abs(weight) * (
-                load(sums, other + length + k) + load(sums, own + length + k)
-            )
-        if not none_negative(total):
+        store(totals, k, part * load(sums, (3 * block.row + 2) * length + k))
+    for index in range(move.first_weight, move.last_weight):
+        target, weight = (
+            int64(sets.target[block.edge + sets.weights[index].offset]),
+            sets.weights[index].value,
+        )
+        if not _is_comparable(message, block.row, target):
             return False
-    return True
+        for k in range(0, length, WIDTH):
+            store(totals, k, load(totals, k) + _least_gain(sums, length, block.row, target, weight, k))
+    safe = True
+    for k in range(0, length, WIDTH):
+        safe &= none_negative(load(totals, k))
+    return safe
 
 
 @kernel
 def trace_gain(
     sets: RowSets,
+    sheet: Record,
     block: Record,
     move: Record,
     message: Array,
@@ -92,7 +107,7 @@ def trace_gain(
     """Set GAIN and its ROUNDING, and REQUIRED: the least that the gain can be, plus its allowance."""
     terms, polynomials, state = scratch.terms, scratch.polynomials, block.row
     level = move_level(sets, block, move, message, message[state].level)
-    own, blur = drop(message[state].level - level), rounding(degree, move)
+    own, blur = drop(message[state].level - level), rounding(sheet, degree)
     for k in range(degree + 1):
         polynomials[GAIN, k] = polynomials[ROUNDING, k] = 0.0
     for index in range(move.first_weight, move.last_weight):
@@ -104,7 +119,7 @@ def trace_gain(
             sizes = other * terms[k, target, SIZE] + own * terms[k, state, SIZE]
             polynomials[ROUNDING, k] += blur * abs(weight) * sizes
     for k in range(degree + 1):
-        allowance = part * own * (k + 1) * terms[k + 1, state, SIZE] if k < degree else 0.0
+        allowance = part * own * terms[k + 1, state, SLOPE] if k < degree else 0.0
         polynomials[REQUIRED, k] = polynomials[GAIN, k] - polynomials[ROUNDING, k] + allowance
 
 
@@ -112,3 +127,13 @@ def trace_gain(
 def is_exempt(block: Record, message: Array, never_negative: bool) -> bool:
     """A state at exactly zero has nothing to gain if no state is below zero."""
     return never_negative and message[block.row].level == -math.inf
+
+
+@inlined
+def is_settled(
+    block: Record, message: Array, scratch: Scratch, degree: int, part: float, never_negative: bool
+) -> bool:
+    """Whether a block's moves need no look at all."""
+    if block.polytope == NONE and _interval_stays(block, message, scratch.sums, degree, part):
+        return True
+    return is_exempt(block, message, never_negative)

@@ -11,8 +11,9 @@ from icthmc_dsl.engine.gains import (
     ROUNDING,
     WORK,
     add_up,
-    is_exempt,
     is_plainly_worse,
+    is_settled,
+    rounding,
     trace_gain,
 )
 from icthmc_dsl.engine.jit import Record, inlined, kernel
@@ -21,6 +22,7 @@ from icthmc_dsl.engine.polynomial import root, stays_non_negative, value_and_slo
 from icthmc_dsl.engine.rows import width
 from icthmc_dsl.engine.series import shifted_row
 from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, Array, RowSets, Scratch
+from icthmc_dsl.plan.tape import NONE
 
 MOMENTS = 3
 SAFELY = 1e-9  # covers the rounding in a correction
@@ -77,13 +79,13 @@ def _add_moments(
 ) -> bool:
     """Add the moments of a move's defect: at most for `low`, and at least for `high` if it takes the move."""
     polynomials, required = scratch.polynomials, scratch.polynomials[REQUIRED]
-    rounding = total = least = 0.0
+    unsure = total = least = 0.0
     for k in range(degree + 1):
-        rounding, total = rounding + 2 * polynomials[ROUNDING, k], total + required[k]
+        unsure, total = unsure + 2 * polynomials[ROUNDING, k], total + required[k]
         least = min(least, total)
     if not (total < 0 and _falls(polynomials, degree)):
         for order in range(MOMENTS):
-            scratch.moments[order, block.row, LOW] += (rounding - least) / ((order + 1) * max(order, 1))
+            scratch.moments[order, block.row, LOW] += (unsure - least) / ((order + 1) * max(order, 1))
         return False
     switch = min(max(root(required, degree, 1.0), 0.0), 1.0) if required[0] > 0 else 0.0
     miss = abs(value_and_slope(required, degree, switch)[0]) if required[0] > 0 else 0.0
@@ -95,9 +97,9 @@ def _add_moments(
     for order in range(MOMENTS):
         moment = _moment(polynomials[WORK], degree, 1 - switch, order)
         unit = (1 - switch) ** (order + 1) / ((order + 1) * max(order, 1))
-        scratch.moments[order, block.row, LOW] += moment + (blur + rounding) * unit + miss
+        scratch.moments[order, block.row, LOW] += moment + (blur + unsure) * unit + miss
         if may_take:
-            scratch.moments[order, block.row, HIGH] += max(0.0, moment - (blur + rounding + apart) * unit)
+            scratch.moments[order, block.row, HIGH] += max(0.0, moment - (blur + unsure + apart) * unit)
     return may_take
 
 
@@ -114,20 +116,24 @@ def _note_moves(
     never_negative: bool,
 ) -> tuple[int, int]:
     """Note the moves that a change of `doubt` times the sizes could favour. Count them, and the switches."""
-    count = switches = 0
+    add_up(scratch, sheet.rows, degree, rounding(sheet, degree) + doubt)
+    count, switches, per_step = 0, 0, 1 / step
     for index in range(sheet.first_block, sheet.last_block):
         block = sets.blocks[index]
-        if is_exempt(block, message, never_negative):
+        part, is_free = block.share * loss / 2, True
+        if is_settled(block, message, scratch, degree, part * per_step, never_negative):
             continue
-        corner, part, is_free = sets.corners[block.corner], block.share * loss / 2, True
+        corner = sets.corners[block.corner]
         for number in range(corner.first_move, corner.last_move):
             move = sets.moves[number]
-            if is_plainly_worse(sets, block, move, message, scratch.sums, degree, part / step, doubt):
+            if block.polytope != NONE and is_plainly_worse(
+                sets, block, move, message, scratch, degree, part * per_step
+            ):
                 continue
             note = scratch.notes[count]
             note.block, note.move, note.is_taken, count = index, number, False, count + 1
-            if not is_plainly_worse(sets, block, move, message, scratch.sums, degree, part / step, 0.0):
-                trace_gain(sets, block, move, message, scratch, degree, step, part)
+            trace_gain(sets, sheet, block, move, message, scratch, degree, step, part)
+            if not stays_non_negative(scratch.polynomials[REQUIRED], degree, 1.0, scratch.polynomials[WORK]):
                 note.is_taken = _add_moments(
                     sets, block, move, scratch, degree, step, is_free and move.is_feasible != 0
                 )
@@ -171,14 +177,13 @@ def correct(
     doubt: float,
     never_negative: bool,
 ) -> tuple[int, float, float, float]:
-    """Take the switches' effect off the series' constant term, so that it holds at the step's end only.
+    """Take the switches' effect off the series' totals.
 
     Return the number of switches and, as parts of the sizes, the largest correction (which must not
     exceed `doubt`) and the largest and the mean width that the corrections add. All states that are
     not zero must be at one level.
     """
     moments, states = scratch.moments, sheet.rows
-    add_up(scratch, states, degree)
     for state in range(states):
         for order in range(MOMENTS):
             size = message[state].size if order == MOMENTS - 1 else 0.0
@@ -199,8 +204,8 @@ def correct(
             correction = load(moments, WIDTH * state)
             low = (lane(correction, LOW) + tail * size) * (1 + SAFELY)
             high = max(lane(correction, HIGH) - SAFELY * low, 0.0)
-            scratch.terms[0, state, LOW] -= low
-            scratch.terms[0, state, HIGH] -= high
+            scratch.totals[state, LOW] -= low
+            scratch.totals[state, HIGH] -= high
             largest, widest, total = (
                 max(largest, low / size),
                 max(widest, (low - high) / size),

@@ -6,10 +6,22 @@ from icthmc_dsl.engine.box import tighten_boxes
 from icthmc_dsl.engine.gap import cross
 from icthmc_dsl.engine.jit import Record, entry_point, inlined, kernel
 from icthmc_dsl.engine.message import assign, copy, fill
-from icthmc_dsl.engine.root import SMALL_PART, allowed_error, is_narrow, root
+from icthmc_dsl.engine.root import SMALL_PART, allowed_error, branch, is_narrow, root
+from icthmc_dsl.engine.rows import report
 from icthmc_dsl.engine.sweep import at_origin, sweep
-from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, BOXES, EVIDENCE, FLOW, LOG_LEVEL, LOWER, NONE, UNKNOWN_PAST, UPPER
+from icthmc_dsl.engine.tables import EPSILON, Array, Event, Messages, Phase, Program, RowSets, Scratch
+from icthmc_dsl.plan.tape import (
+    ANY_STATE,
+    BOXES,
+    EVIDENCE,
+    FLOW,
+    LOG_LEVEL,
+    LOWER,
+    NONE,
+    TRACE,
+    UNKNOWN_PAST,
+    UPPER,
+)
 
 TIGHTEST = 2
 FLOORS = (1e-20, 1e-60, 0.0)
@@ -89,6 +101,7 @@ def _load_payoff(
         -1.0 if control.payoff_job == NONE else _time_beyond(program, job, program.jobs[control.payoff_job])
     )
     for side in range(_sides(program)):
+        control.phase = Phase.LOWER_PAYOFF.value + side
         if beyond >= 0:
             cross(sets, sets.sheets[program.stages[job.ahead].sheet], pair[side], scratch, beyond)
         else:
@@ -199,6 +212,30 @@ def _answer(
         control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
 
 
+@kernel
+def _trace(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, index: int) -> None:
+    """Sweep the last job again at a bound, all the way. `skipped` says which; no `width` means evidence."""
+    control, job, outcome = sets.control[0], program.jobs[index], program.outcomes[index - 1]
+    side, mu = (-1.0, outcome.upper_inner) if job.skipped else (1.0, outcome.lower_inner)
+    if job.width:
+        _load_payoff(sets, program, scratch, messages.payoff, index, 1)
+    _set_accuracy(control, _budget(program), job.jumps, job.gaps, 1)
+    control.floor = 0.0
+    for later in range(2):
+        control.phase = Phase.LEAST.value + later
+        fill(messages.later[later], program.states, 1.0 - 2 * later)
+        sweep(sets, program, scratch, messages.later[later], job.future, job.end)
+        sweep(sets, program, scratch, messages.later[later], job.later, job.later_end)
+    control.phase = Phase.PAST.value
+    fill(messages.current, program.states, side)
+    if job.width:
+        branch(messages, program.states, job.width, side, mu, mu)
+        report(sets, Event.BRANCH, job.width)
+    sweep(sets, program, scratch, messages.current, job.earlier, job.earlier_end)
+    sweep(sets, program, scratch, messages.current, job.first, job.past)
+    at_origin(sets, program, scratch, messages.current, job)
+
+
 @entry_point
 def run_jobs(
     sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int
@@ -213,6 +250,8 @@ def run_jobs(
             control.end, control.payoff_job, tightness = NONE, NONE, 0
         if job.kind == FLOW:
             _load_payoff(sets, program, scratch, messages.payoff, index, 0)
+        elif job.kind == TRACE:
+            _trace(sets, program, scratch, messages, index)
         elif job.kind == BOXES:
             _set_accuracy(control, BOX_LOSS * job.gaps, job.jumps, job.gaps, 0)
             tighten_boxes(sets, program, scratch, messages, job)

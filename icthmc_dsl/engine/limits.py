@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from icthmc_dsl.engine.root import SMALL_PART, SMALLEST_ERROR
-from icthmc_dsl.engine.tables import TINY, Array
+from icthmc_dsl.engine.tables import TINY, Array, Phase
 from icthmc_dsl.engine.workspace import Workspace
 from icthmc_dsl.horizon import Enclosure, end_components, least_final
 from icthmc_dsl.horizon.structure import TRANSIENT
@@ -53,7 +53,9 @@ def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator
     workspace = Workspace(replace(tape, stages=stages, jobs=jobs), np.zeros(len(jobs), OUTCOME), control)
     for job in range(len(jobs)):
         workspace.run(job, job + 1)
-        yield [_plain(message[: rows.size]) for message in workspace.payoff]
+        yield [
+            _plain(workspace.message(side)[: rows.size]) for side in (Phase.LOWER_PAYOFF, Phase.UPPER_PAYOFF)
+        ]
         if control["stop"] or control["slack"] > 1:
             return
 

@@ -34,7 +34,7 @@ def _payoff(messages: Messages, state: int, side: float) -> tuple[float, float]:
 
 
 @kernel
-def _branch(messages: Messages, states: int, width: int, side: float, outer: float, inner: float) -> None:
+def branch(messages: Messages, states: int, width: int, side: float, outer: float, inner: float) -> None:
     """Multiply the gamble by the later evidence: the least where it gains and the most where it loses.
 
     `low` is for mu = outer and `high` for mu = inner. `size` is for f + mu, at their middle.
@@ -95,8 +95,8 @@ def _probe(
 
     Once either is known to fail the sweep proves nothing more, and goes on only to improve the estimate.
     """
-    message = messages.current
-    _branch(messages, program.states, job.width, side, outer, inner)
+    message, control = messages.current, sets.control[0]
+    branch(messages, program.states, job.width, side, outer, inner)
     sweep(sets, program, scratch, message, job.earlier, job.earlier_end)
     first = centre = (outer + inner) / 2
     proving, outer_holds, inner_holds = True, False, False
@@ -110,16 +110,17 @@ def _probe(
         missed = (below and least_over_box(box, message, False, -1.0) > 0) or (
             above and least_over_box(box, message, True, 1.0) >= 0
         )
-        if found or missed or sets.control[0].stop:
+        if found or missed or control.stop:
             middle, size = box_average(box, message)
             estimate = _newton(middle, size, side, centre)
-            if found or math.isnan(estimate) or sets.control[0].stop:
+            if found or math.isnan(estimate) or control.stop:
                 return outer_holds, inner_holds, estimate
             window = max(
                 SEARCH_GAIN * min(abs(estimate - first), estimate), allowed_error(program, job, estimate) / 4
             )
             _recentre(message, program.states, side, centre, estimate, min(window, estimate))
             proving, centre = False, estimate
+            control.per_jump = min(max(control.per_jump, window / (100 * estimate)), 10 * ROUGH_LOSS)
         sweep(sets, program, scratch, message, index, index + 1)
     if job.origin == UNKNOWN_PAST:
         return outer_holds, inner_holds, math.nan
@@ -192,12 +193,11 @@ def root(
         ):
             break
         near, far = _window(side, guess, half, outer, inner)
-        control.per_jump = (
-            max(per_jump, ROUGH_LOSS) if attempt == 0 and job.past > job.first + 1 else per_jump
-        )
+        is_rough = attempt == 0 and job.past > job.first + 1 and per_jump < ROUGH_LOSS
+        control.per_jump = ROUGH_LOSS if is_rough else per_jump
         outer_holds, inner_holds, estimate = _probe(sets, program, scratch, messages, job, side, near, far)
         outer, inner = near if outer_holds else outer, far if inner_holds else inner
-        if not (outer_holds or inner_holds) and control.per_jump == per_jump:
+        if not (outer_holds or inner_holds) and not is_rough:
             if not persist:
                 break
             doubt *= 4

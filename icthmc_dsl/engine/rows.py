@@ -4,10 +4,26 @@ import math
 
 from icthmc_dsl.engine.jit import Record, call_back, inlined, kernel
 from icthmc_dsl.engine.message import add_down, assign, copy, drop, lift, scale_down
-from icthmc_dsl.engine.tables import AT_LOWER, AT_UPPER, BEST_CORNER, EPSILON, FIRST_CORNER, Array, RowSets
+from icthmc_dsl.engine.tables import (
+    AT_LOWER,
+    AT_UPPER,
+    BEST_CORNER,
+    EPSILON,
+    FIRST_CORNER,
+    Array,
+    Event,
+    RowSets,
+)
 from icthmc_dsl.plan.tape import NONE
 
 MANY_MOVES = 10  # with more ways to improve than this, one solver call beats following them
+
+
+@inlined
+def report(sets: RowSets, event: Event, number: int) -> None:
+    """Tell an observer, if there is one (trace.py)."""
+    if sets.control[0].observer:
+        call_back(sets.control[0].observer, event.value, number)
 
 
 @inlined
@@ -120,9 +136,11 @@ def choose(sets: RowSets, sheet: Record, message: Array, flowing: bool) -> None:
                 set_corner(sets, index, FIRST_CORNER)
             _descend(sets, index, message, flowing)
             continue
-        own, there = message[block.row], message[sets.target[block.edge]]
-        level = max(own.level, there.level) if flowing else there.level
-        rise = there.low * drop(there.level - level) - (own.low * drop(own.level - level) if flowing else 0.0)
+        own, there = message[block.row], message[block.target]
+        rise = there.low - own.low if flowing else there.low
+        if flowing and own.level != there.level:
+            level = max(own.level, there.level)
+            rise = there.low * drop(there.level - level) - own.low * drop(own.level - level)
         if rise != 0 or forget:
             set_interval(sets, block, AT_UPPER if rise < 0 else AT_LOWER)
 
@@ -165,6 +183,7 @@ def _allow_for_ties(sets: RowSets, block: Record, message: Array, result: Record
 def jump(sets: RowSets, sheet: Record, message: Array, spare: Array) -> None:
     """Replace each row's entry by the least sum of its rates times their targets' entries."""
     choose(sets, sheet, message, False)
+    report(sets, Event.JUMP, sheet.number)
     for state in range(sheet.rows):
         _weighted_sum(sets, sheet.first_row + state, message, spare[state])
     for index in range(sheet.first_block, sheet.last_block):

@@ -8,7 +8,7 @@ from numba import uint64
 from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.lanes import WIDTH, lane, lanes, load, store
 from icthmc_dsl.engine.message import SMALLEST_SIZE, assign, drop, lift
-from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, TINY, Array, RowSets, Scratch
+from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, SLOPE, TINY, Array, RowSets, Scratch
 from icthmc_dsl.plan.tape import NONE
 
 SHIFT = 1.125  # above 1, so that the shifted matrix has a positive diagonal
@@ -86,8 +86,9 @@ def _freeze(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step
             leaving += flow
             scratch.flow[edge] = flow * drop(message[sets.target[edge]].level - entry.level)
         scratch.stay[state] = step * SHIFT * sheet.speed - leaving
-        store(scratch.terms, WIDTH * state, lanes(entry.low, entry.high, entry.size, 0.0))
-        scratch.slope[state] = 0.0
+        first = lanes(entry.low, entry.high, entry.size, 0.0)
+        store(scratch.terms, WIDTH * state, first)
+        store(scratch.totals, WIDTH * state, first)
 
 
 @inlined
@@ -109,16 +110,28 @@ def expand(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step:
     """
     _freeze(sets, sheet, message, scratch, step)
     terms, stride = scratch.terms, WIDTH * scratch.terms.shape[1]
-    losses = lanes(-loss, loss, 0.0, 0.0)
     for k in range(len(terms) - 1):
         inverse, converged = 1 / (k + 1), True
+        factors, losses = (
+            lanes(inverse, inverse, inverse, 0.0),
+            lanes(-loss * inverse, loss * inverse, 0.0, 1.0),
+        )
         for state in range(sheet.rows):
-            term = shifted_row(sets, sheet, scratch, terms, k * stride, state)
-            size = lane(term, SIZE)
-            store(terms, (k + 1) * stride + WIDTH * state, inverse * (term + size * losses))
-            converged &= 12 * size <= loss * scratch.slope[state]  # of the size so far, at the step's end
-            scratch.slope[state] += size
+            product, total = (
+                shifted_row(sets, sheet, scratch, terms, k * stride, state),
+                load(scratch.totals, WIDTH * state),
+            )
+            term = factors * product + lane(product, SIZE) * losses
+            store(terms, (k + 1) * stride + WIDTH * state, term)
+            store(scratch.totals, WIDTH * state, total + term)
+            converged &= 12 * lane(product, SIZE) <= loss * lane(total, SLOPE)
         if converged:
+            for state in range(sheet.rows):  # the last term only showed that the others suffice
+                store(
+                    scratch.totals,
+                    WIDTH * state,
+                    load(scratch.totals, WIDTH * state) - load(terms, (k + 1) * stride + WIDTH * state),
+                )
             return k
     return NONE
 
@@ -127,20 +140,22 @@ def expand(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, step:
 def is_starved(message: Array, states: int, scratch: Scratch) -> bool:
     """Whether a state that is not exactly zero got so little that its terms may have underflowed."""
     for state in range(states):
-        if message[state].level > -math.inf and scratch.slope[state] < TINY * EPSILON:
+        if message[state].level > -math.inf and scratch.totals[state, SLOPE] < TINY * EPSILON:
             return True
     return False
 
 
 @kernel
-def advance(message: Array, states: int, terms: Array, degree: int, fraction: float, jumps: float) -> None:
+def advance(
+    message: Array, states: int, scratch: Scratch, degree: int, fraction: float, jumps: float
+) -> None:
     """Move the message to a fraction of the step, over which the shift amounts to `jumps`."""
     decay = math.exp(-jumps)
     blur = 3 * (2 * degree + 4 * jumps + 8) * EPSILON
     for state in range(states):
-        total = lanes(0.0, 0.0, 0.0, 0.0)
-        for k in range(degree, -1, -1):
-            total = fraction * total + load(terms, WIDTH * (k * terms.shape[1] + state))
+        total = load(scratch.totals, WIDTH * state) if fraction == 1 else lanes(0.0, 0.0, 0.0, 0.0)
+        for k in range(-1 if fraction == 1 else degree, -1, -1):
+            total = fraction * total + load(scratch.terms, WIDTH * (k * scratch.terms.shape[1] + state))
         entry, size = message[state], lane(total, SIZE)
         if entry.level > -math.inf:
             margin = blur * size + (TINY if size < TINY else 0.0)

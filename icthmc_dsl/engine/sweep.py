@@ -3,8 +3,8 @@
 from icthmc_dsl.engine.gap import cross
 from icthmc_dsl.engine.jit import Record, kernel
 from icthmc_dsl.engine.message import drop, relabel, weigh
-from icthmc_dsl.engine.rows import jump
-from icthmc_dsl.engine.tables import Array, Program, RowSets, Scratch
+from icthmc_dsl.engine.rows import jump, report
+from icthmc_dsl.engine.tables import Array, Event, Program, RowSets, Scratch
 from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_SET, NONE
 
 
@@ -12,11 +12,12 @@ from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_SET, NONE
 def sweep(sets: RowSets, program: Program, scratch: Scratch, message: Array, first: int, end: int) -> None:
     """Take a message back over the stages `first:end`."""
     for index in range(end - 1, first - 1, -1):
-        stage = program.stages[index]
+        stage, sets.control[0].stage = program.stages[index], index
         states = sets.sheets[stage.sheet].rows
         if stage.relabel != NONE:
             relabel(message, program.relabellings[stage.relabel : stage.relabel + states], scratch.spare)
         if stage.likelihood != NONE:
+            report(sets, Event.WEIGHING, stage.sheet)
             least, most = program.least_likelihoods[stage.likelihood], program.likelihoods[stage.likelihood]
             for memory in range(0, states, program.states):
                 weigh(message[memory:], least, most)
@@ -28,6 +29,7 @@ def sweep(sets: RowSets, program: Program, scratch: Scratch, message: Array, fir
 @kernel
 def at_origin(sets: RowSets, program: Program, scratch: Scratch, message: Array, job: Record) -> Record:
     """The message's least expectation at the start."""
+    sets.control[0].stage = NONE
     if job.origin == INITIAL_SET:
         jump(sets, sets.sheets[job.initial_sheet], message, scratch.spare)
         return message[0]
@@ -37,6 +39,7 @@ def at_origin(sets: RowSets, program: Program, scratch: Scratch, message: Array,
     for state in range(1, program.states):
         if _is_below(message[state], message[least]):
             least = state
+    report(sets, Event.ORIGIN, least)
     return message[least]
 
 

@@ -7,14 +7,16 @@ from icthmc_dsl.engine.gains import (
     ROUNDING,
     WORK,
     add_up,
-    is_exempt,
     is_plainly_worse,
+    is_settled,
+    rounding,
     trace_gain,
 )
 from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.polynomial import non_negative_until, stays_non_negative
 from icthmc_dsl.engine.rows import take
 from icthmc_dsl.engine.tables import Array, RowSets, Scratch
+from icthmc_dsl.plan.tape import NONE
 
 RECHOSEN = -1.0
 
@@ -64,18 +66,21 @@ def proved_fraction(
     """
     if sheet.first_block == sheet.last_block:
         return 1.0
-    add_up(scratch, sheet.rows, degree)
+    add_up(scratch, sheet.rows, degree, rounding(sheet, degree))
     fraction, rechosen, per_step = 1.0, False, 1 / step
     for index in range(sheet.first_block, sheet.last_block):
         block = sets.blocks[index]
-        if is_exempt(block, message, never_negative):
+        part = block.share * loss / 2
+        if is_settled(block, message, scratch, degree, part * per_step, never_negative):
             continue
-        corner, part = sets.corners[block.corner], block.share * loss / 2
+        corner = sets.corners[block.corner]
         for number in range(corner.first_move, corner.last_move):
             move = sets.moves[number]
-            if is_plainly_worse(sets, block, move, message, scratch.sums, degree, part * per_step, 0.0):
+            if block.polytope != NONE and is_plainly_worse(
+                sets, block, move, message, scratch, degree, part * per_step
+            ):
                 continue
-            trace_gain(sets, block, move, message, scratch, degree, step, part)
+            trace_gain(sets, sheet, block, move, message, scratch, degree, step, part)
             until = _until_switch(scratch.polynomials, degree, fraction, rechoose)
             if until == RECHOSEN:
                 take(sets, index, number)

@@ -1,5 +1,6 @@
 """The tables that the kernels read and write."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from icthmc_dsl.plan.tape import record
@@ -13,7 +14,7 @@ TINY = 2.0**-960  # what a number that underflows is rounded out to
 # `high` at least the expectation under the rates chosen for `low`. `size` is the scale of their
 # errors: at least half of either. The level is -inf just where all three are exactly zero.
 ENTRY = record(floats="low high size level")
-LOW, HIGH, SIZE = range(3)
+LOW, HIGH, SIZE, SLOPE = range(4)  # the lanes of a term; the last is its degree times its size
 
 # A corner's point and each of its moves are runs of weights, whose offsets count from a block's edge.
 CORNER = record("first_weight last_weight first_move last_move")
@@ -25,9 +26,29 @@ FIRST_CORNER, BEST_CORNER = -1, -2  # requests to Python, other than to follow a
 # `per_jump` and `per_leap` are the relative errors that a step may add. Below `floor` errors are
 # absolute: it is a part of the largest entry, or a plain number if `floor_is_fixed`. `slack` grows
 # from 1 when a job runs out of patience. The `future` messages are for the stages `future:end`, and
-# `payoff` for the job `payoff_job`. `stop` and `done` are shared with Python.
+# `payoff` for the job `payoff_job`. `stop` and `done` are shared with Python, and so are `phase`,
+# `stage` and `covered` while there is an `observer`.
 CONTROL = record(
-    "stop done epoch server future end payoff_job floor_is_fixed", "per_jump per_leap floor slack"
+    "stop done epoch server future end payoff_job floor_is_fixed observer phase stage",
+    "per_jump per_leap floor slack covered",
+)
+
+
+class Phase(IntEnum):
+    """Which message is being swept."""
+
+    LOWER_PAYOFF, UPPER_PAYOFF, LEAST, MOST, PAST = range(5)
+
+
+class Event(IntEnum):
+    CROSSING, JUMP, WEIGHING, BRANCH, ORIGIN = range(5)
+
+
+# How a gap is going. `step` and `glide` are the times to try next. `stepped` counts the jumps covered
+# without leaps, as do `next_leap` and `leap_cost`. `reviewed` is what remained at the last look at progress.
+PACE = record(
+    "short_steps short_steps_to_glide leaps stalls cuts",
+    "remaining carry loss step glide doubt stepped next_leap leap_cost reviewed",
 )
 
 # What a leap or a glide notes about a move.
@@ -50,13 +71,14 @@ class RowSets(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    pace: Array
     flow: Array  # for each edge
     stay: Array  # for each state, like the next
-    slope: Array
-    terms: Array  # degree x states x (LOW, HIGH, SIZE, unused)
+    totals: Array  # of the terms
+    terms: Array  # degree x states x lanes
     sums: Array  # states x 3 x degree: running sums of the terms
     polynomials: Array
-    moments: Array  # 3 x states x (LOW, HIGH, SIZE, unused)
+    moments: Array  # 3 x states x lanes
     matrices: Array  # for leaps, like the next
     vectors: Array
     notes: Array

@@ -8,7 +8,7 @@ from icthmc_dsl.engine.gains import POLYNOMIALS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
 from icthmc_dsl.engine.lanes import WIDTH
-from icthmc_dsl.engine.tables import ENTRY, NOTE, Array, Messages, Program, RowSets, Scratch
+from icthmc_dsl.engine.tables import ENTRY, NOTE, PACE, Array, Messages, Program, RowSets, Scratch
 from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
 from icthmc_dsl.plan.tape import Tape
 
@@ -41,9 +41,13 @@ class Workspace:
         self._messages = Messages(pairs[0, 0], pairs[1], pairs[2], pairs[3])
 
     @property
-    def payoff(self) -> Array:
-        """The pair of messages that the last job's payoff came to."""
-        return self._messages.payoff
+    def rates(self) -> Array:
+        return self._sets.rate
+
+    def message(self, phase: int) -> Array:
+        """While there is an observer, the later observations are swept in `later` alone."""
+        messages = self._messages
+        return (*messages.payoff, *messages.later, messages.current)[phase]
 
     def run(self, first: int, end: int) -> None:
         run_jobs(self._sets, self._program, self._scratch, self._messages, first, end)
@@ -57,12 +61,13 @@ def _scratch(tape: Tape, states: int) -> Scratch:
     dense = min(states, MOST_STATES_TO_LEAP)
     moves = len(sheets.blocks) + sum(polytope.corner_size[0] for polytope in sheets.polytopes)
     return Scratch(
+        pace=np.empty(1, PACE),
         flow=np.empty(len(sheets.target)),
         stay=np.empty(states),
-        slope=np.empty(states),
+        totals=np.empty((states, WIDTH)),
         terms=np.empty((terms, states, WIDTH)),
         sums=np.empty(states * 3 * (terms + WIDTH)),
-        polynomials=np.empty((POLYNOMIALS, terms)),
+        polynomials=np.empty((POLYNOMIALS, terms + WIDTH)),
         moments=np.empty((3, states, WIDTH)),
         matrices=np.empty((MATRICES, dense, dense)),
         vectors=np.empty((VECTORS, dense)),

@@ -29,8 +29,10 @@ def lay_out(families: Sequence[Regimes]) -> Sheets:
         starts.append((edge_count + edges * np.arange(count)[:, None] + regimes.start[:-1]).ravel())
         row_count, edge_count = row_count + count * regimes.size, edge_count + count * edges
         block_count += len(table)
+    all_sheets = join(sheets)
+    all_sheets["number"] = np.arange(len(all_sheets))
     return Sheets(
-        sheets=join(sheets),
+        sheets=all_sheets,
         start=np.concatenate([*starts, [edge_count]]),
         target=np.concatenate([np.tile(regimes.target, len(regimes)) for regimes in families]).astype(
             np.uint32
@@ -73,7 +75,11 @@ def _blocks(regimes: Regimes, polytopes: list[Polytope]) -> tuple[Table, np.ndar
     which, edge = np.nonzero(moves)
     table = np.zeros(len(edge), BLOCK)
     table["row"], table["edge"] = regimes.source[edge], which * moves.shape[1] + edge
-    table["polytope"], table["first_corner"] = polytope[which, edge], NONE
+    table["target"], table["polytope"], table["first_corner"] = (
+        regimes.target[edge],
+        polytope[which, edge],
+        NONE,
+    )
     is_interval = table["polytope"] == NONE
     table["lower"] = np.where(is_interval, regimes.lower[which, edge], 0.0)
     table["upper"] = np.where(is_interval, regimes.upper[which, edge], 1.0)

@@ -24,11 +24,11 @@ LOG_LEVEL = 256 * float(np.log(2))
 
 # A sheet is one set of rows: a chain, a variant of it, or the initial set. `speed` bounds its exit
 # rates and `degree` the length of its rows.
-SHEET = record("first_row rows first_block last_block degree epoch", "speed")
+SHEET = record("number first_row rows first_block last_block degree epoch", "speed")
 
 # A block is an uncertain part of a row: the edges from `edge` on that a polytope covers, or, where
-# `polytope` is NONE, one edge in [lower, upper]. `share` is each move's part of the row's allowance.
-BLOCK = record("row edge polytope corner first_corner", "lower upper share")
+# `polytope` is NONE, one edge to `target`. `share` is each move's part of the row's allowance.
+BLOCK = record("row edge target polytope corner first_corner", "lower upper share")
 
 # A stage takes a message back over one row of data, or one of a query's times. In order, and each
 # unless it is NONE: rename the states by the map at `relabel`, weigh by `likelihood`, jump along the
@@ -55,7 +55,7 @@ JOB = record(
     "payoff width origin initial_sheet skipped is_probability is_partial",
     "jumps gaps unit zero",
 )
-EXPECTATION, EVIDENCE, BOXES, FLOW = range(4)
+EXPECTATION, EVIDENCE, BOXES, FLOW, TRACE = range(5)
 LOWER, UPPER = 1, 2  # bits of `skipped`
 INITIAL_SET, ANY_STATE, UNKNOWN_PAST = -1, -2, -3  # origins other than a state
 INITIAL_SHEET = 0

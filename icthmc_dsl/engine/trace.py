@@ -1,0 +1,94 @@
+"""The process that attains a bound: the rates that one sweep chose, as it chose them."""
+
+import ctypes
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from icthmc_dsl.engine.corners import SERVER
+from icthmc_dsl.engine.execute import with_limits
+from icthmc_dsl.engine.tables import CONTROL, Array, Event, Phase
+from icthmc_dsl.engine.workspace import Workspace
+from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.plan.tape import EVIDENCE, OUTCOME, TRACE, Tape
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What held over part of a stage. The rates are in the order of the sheet's edges."""
+
+    stage: int
+    sheet: int
+    event: Event
+    duration: float  # of a CROSSING
+    rates: Floats  # for a CROSSING, or a JUMP: an exact entry, or the initial distribution if `stage` is -1
+    gains: Bools  # for a WEIGHING, the states whose imprecise readings take the least likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Each list runs from early to late.
+
+    After the query's time the process depends on the state there: where the gamble `gains` it follows
+    `least_evidence`, and elsewhere `most_evidence`. With no later observations it follows `ahead`.
+    """
+
+    past: list[Choice]
+    ahead: list[Choice]
+    least_evidence: list[Choice]
+    most_evidence: list[Choice]
+    gains: Bools
+    origin: int  # the best state to start in, which matters if any is allowed
+
+
+def trace(tape: Tape, job: int, is_upper: bool) -> Trace:
+    """A process within the tolerance of one job's bound. It stops where an infinite horizon starts."""
+    jobs, outcomes, control = tape.jobs[[job, job]], np.zeros(2, OUTCOME), np.zeros(1, CONTROL)
+    jobs["fresh"], jobs["kind"][1], jobs["skipped"][1] = True, TRACE, is_upper
+    jobs["width"][1] *= jobs["kind"][0] != EVIDENCE
+    workspace = Workspace(with_limits(replace(tape, jobs=jobs, is_precise=False)), outcomes, control)
+    workspace.run(0, 1)
+    recorder = _Recorder(workspace, control, tape)
+    observer = SERVER(recorder.note)
+    control["observer"] = ctypes.cast(observer, ctypes.c_void_p).value
+    workspace.run(1, 2)
+    ahead = Phase.UPPER_PAYOFF if is_upper else Phase.LOWER_PAYOFF
+    past, way, least, most = (
+        recorder.choices[phase][::-1] for phase in (Phase.PAST, ahead, Phase.LEAST, Phase.MOST)
+    )
+    return Trace(past, way, least, most, recorder.gains, recorder.origin)
+
+
+class _Recorder:
+    def __init__(self, workspace: Workspace, control: Array, tape: Tape) -> None:
+        self._workspace, self._control, self._sheets, self._states = (
+            workspace,
+            control[0],
+            tape.sheets,
+            tape.states,
+        )
+        self.choices: dict[int, list[Choice]] = {phase: [] for phase in Phase}
+        self.gains, self.origin = np.zeros(0, dtype=bool), -1
+
+    def note(self, event: int, number: int) -> None:
+        """`number` is a sheet, but the gamble's width for a BRANCH and a state for the ORIGIN."""
+        if event == Event.BRANCH:
+            self.gains = self._workspace.message(Phase.PAST)["low"][:number] >= 0
+        elif event == Event.ORIGIN:
+            self.origin = number
+        else:
+            self._add(Event(event), number)
+
+    def _add(self, event: Event, number: int) -> None:
+        control, sheet = self._control, self._sheets.sheets[number]
+        first, end = self._sheets.start[[sheet["first_row"], sheet["first_row"] + sheet["rows"]]]
+        rates = self._workspace.rates[first:end].copy()
+        gains = self._workspace.message(control["phase"])["low"][: sheet["rows"]] >= 0
+        choices, duration = (
+            self.choices[control["phase"]],
+            float(control["covered"]) * (event == Event.CROSSING),
+        )
+        last = choices[-1] if choices else None
+        if last and (last.stage, last.event) == (control["stage"], event) and (last.rates == rates).all():
+            duration += choices.pop().duration
+        choices.append(Choice(int(control["stage"]), number, event, duration, rates, gains))
