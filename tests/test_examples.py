@@ -18,7 +18,9 @@ def test_examples_run_cleanly(path):
     columns = model.run().columns
     assert not model.diagnostics
     assert set(columns["status"]) == {"ok"}
-    assert all(columns["lower"] <= columns["upper"])
+    bounded = ~pd.isna(columns["lower"])
+    assert all(columns["lower"][bounded] <= columns["upper"][bounded])
+    assert bounded.all() or all(columns["answer"][~bounded])
 
 
 @pytest.mark.parametrize("table", ["bearing.csv", "disease.csv"])

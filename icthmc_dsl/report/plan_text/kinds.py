@@ -8,23 +8,25 @@ from icthmc_dsl.report.plan_text.phrases import count, number
 _GRAPH = "find from the graph where the value is infinite"
 
 
-def before(cases: Cases, case: int, copies: int) -> list[str]:
-    """Where f comes from. The job's gamble has `copies` of the states."""
+def before(cases: Cases, case: int) -> list[str]:
+    """Where f comes from."""
     times = cases.times[case]
     is_endless = bool(np.isinf(times).any())
     match cases.questions[cases.question[case]]:
         case Expectation() if is_endless:
             return ["replace f by its long-run limit"]
         case Event():
-            meaning = (
-                f"let f say whether the event holds, given the state and {count(copies, 'kind')} of past"
-            )
-            return [meaning, *["replace f by its long-run limit"] * is_endless]
+            return [
+                "let f be 1 where the event holds, on the chain with a memory",
+                *["replace f by its long-run limit"] * is_endless,
+            ]
         case Total() if is_endless and not times[2]:
             return [_GRAPH, "solve for f, the total over all time from each state"]
         case Total():
             discount = f", discounted at {number(times[2])}" if times[2] else ""
-            return [f"let f be the total from {number(times[0])} to {number(times[1])}{discount}"]
+            return [
+                f"let f be the total, which builds up from {number(times[0])} to {number(times[1])}{discount}"
+            ]
         case Wait():
             return [_GRAPH, "solve for f, the mean wait from each state"]
     return []

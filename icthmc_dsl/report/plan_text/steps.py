@@ -29,7 +29,7 @@ def queries(
             case = int(readout.possible[typical])
             lines[-1] += _example(first_round, case, cohort)
             steps = [
-                *kinds.before(first_round, case, int(jobs[typical]["width"]) // len(chain.states)),
+                *kinds.before(first_round, case),
                 *job_steps(jobs[typical], plan.tape, chain.states),
                 *kinds.after(asked, first_round),
             ]
