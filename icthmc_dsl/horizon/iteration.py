@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from icthmc_dsl.horizon.linear import Solver
+from icthmc_dsl.horizon.linear import Solver, elimination
 from icthmc_dsl.horizon.policy import ROUNDING, Policy
 from icthmc_dsl.horizon.structure import jumps_to
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -14,6 +14,7 @@ from icthmc_dsl.model.rows import Rows
 
 STAYS = -1
 MOST_ROUNDS = 2000
+SETTLED = 1e-6  # the last refinement's share of the largest value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +34,13 @@ class Problem:
 class Iteration:
     """Values are sums of two floats, since rare events live in their differences."""
 
-    def __init__(self, problem: Problem, solver: Callable[[csr_array, Floats], Solver]) -> None:
+    def __init__(self, problem: Problem, solver: Callable[[csr_array, Floats], Solver] = elimination) -> None:
         self._problem, self._solver = problem, solver
         rows, node = problem.rows, problem.node
         self._from, self._to = node[rows.source], node[rows.target]
         self._leaves = (self._from != self._to).astype(np.float64)
         self._values = np.zeros((2, len(problem.stay)))
+        self._is_accurate = True
         # Each node is left through one of its states. At first that is on a shortest way to an end.
         self._exit = np.full(len(problem.stay), STAYS)
         passing = np.flatnonzero(np.isinf(problem.stay[node]))
@@ -52,6 +54,8 @@ class Iteration:
 
     def bounds(self, margin: float) -> tuple[Floats, Floats] | None:
         """Solve with all costs a little lower and a little higher, and check that those enclose the truth."""
+        if not self._is_accurate:
+            return None
         weights = self._weights()
         self._optimise(-margin, weights)
         low = self._rounded(-1) if self._is_below() else None
@@ -74,10 +78,13 @@ class Iteration:
     def _optimise(self, margin: float, weights: Floats) -> None:
         for _ in range(MOST_ROUNDS):
             self._evaluate(margin, weights)
+            if not (self._is_accurate and np.isfinite(self._values).all()):
+                self._is_accurate = False  # improving on noise would never end
+                return
             noise = 1e-15 * self._weights()
             cost = self._differences() + margin * weights
             moved = self._policy.improve(cost, noise)
-            if not (self._choose_exits(cost, noise, margin) or moved) or np.isnan(cost).any():
+            if not (self._choose_exits(cost, noise, margin) or moved):
                 return
 
     def _choose_exits(self, cost: Floats, noise: Floats, margin: float) -> bool:
@@ -95,24 +102,26 @@ class Iteration:
         return has_changed
 
     def _evaluate(self, margin: float, weights: Floats) -> None:
-        """Solve for the current choices' values, refining with residuals taken from differences."""
+        """Find the values of the current choices."""
         stays, moving = self._exit == STAYS, np.flatnonzero(self._exit != STAYS)
         self._values[0, stays], self._values[1, stays] = _shifted(self._problem.stay[stays], margin), 0.0
-        if not len(moving):
-            return
         rates = self._policy.rate * self._leaves * (self._exit[self._from] == self._problem.rows.source)
         jumps = csr_array((rates, (self._from, self._to)), (len(stays), len(stays)))[moving]
-        solve = self._solver(jumps[:, moving], jumps @ stays.astype(np.float64))
-        cost = _shifted(self._problem.cost, margin)
+        self._solve(jumps, moving, _shifted(self._problem.cost, margin), margin * weights)
+
+    def _solve(self, jumps: csr_array, moving: Ints, cost: Floats, extra: Floats) -> None:
+        """Each jump costs its edge's `extra`. Residuals for refining are taken from differences."""
+        if not len(moving):
+            return
+        solve = self._solver(jumps[:, moving], jumps @ (self._exit == STAYS).astype(np.float64))
         for _ in range(3):
-            residual = cost + self._policy.row_sums(self._differences() + margin * weights)
-            leading, change = (
-                self._values[0, moving],
-                self._values[1, moving] + solve(residual[self._exit[moving]]),
-            )
+            residual = cost + self._policy.row_sums(self._differences() + extra)
+            refinement = solve(residual[self._exit[moving]])
+            leading, change = self._values[0, moving], self._values[1, moving] + refinement
             total = leading + change
             absorbed = total - leading
             self._values[:, moving] = total, (leading - (total - absorbed)) + (change - absorbed)
+        self._is_accurate = np.abs(refinement).max() <= SETTLED * np.abs(self._values[0]).max() + 1e-30
 
     def _rounded_differences(self, sign: int) -> Floats:
         differences = self._differences()

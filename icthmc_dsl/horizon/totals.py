@@ -1,10 +1,13 @@
 """The least expected total cost, or final payoff, over all time."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from icthmc_dsl.horizon import linear
+from icthmc_dsl.horizon.decimals import DecimalIteration, TooMuchWork
 from icthmc_dsl.horizon.iteration import Iteration, Problem
 from icthmc_dsl.horizon.structure import TRANSIENT, end_components, jumps_to, may_miss
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -12,7 +15,8 @@ from icthmc_dsl.model.reachability import stopped
 from icthmc_dsl.model.rows import Rows
 
 FEW_NODES = 100
-MARGINS = (1e-12, 1e-10, 1e-8, 1e-5)
+MARGINS = (1e-12, 1e-10, 1e-8)
+NARROW, NEGLIGIBLE = 1e-7, 1e-20
 
 
 class Enclosure(NamedTuple):
@@ -63,14 +67,22 @@ def _collapsed(rows: Rows, cost: Floats, components: Ints, payoff: Floats) -> Pr
 
 
 def _solve(problem: Problem) -> tuple[Floats, Floats] | None:
-    nodes = len(problem.stay)
-    solvers = [linear.sparse] * (nodes > FEW_NODES) + [linear.elimination] * (
-        nodes <= linear.MOST_STATES_TO_ELIMINATE
-    )
-    with np.errstate(all="ignore"):
-        for solver in solvers:
-            iteration = Iteration(problem, solver)
-            for margin in MARGINS if solver is solvers[-1] else MARGINS[:2]:
-                if bounds := iteration.bounds(margin):
-                    return bounds
-    return None
+    """Try ever more careful methods, until one gives narrow bounds."""
+    best: tuple[Floats, Floats] | None = None
+    with np.errstate(all="ignore"), suppress(TooMuchWork):
+        for iteration in _iterations(problem):
+            if bounds := next(filter(None, map(iteration.bounds, MARGINS)), None):
+                best = low, high = (
+                    (np.maximum(best[0], bounds[0]), np.minimum(best[1], bounds[1])) if best else bounds
+                )
+                if (high - low <= NARROW * np.abs(low) + NEGLIGIBLE).all():
+                    break
+    return best
+
+
+def _iterations(problem: Problem) -> Iterator[Iteration]:
+    if len(problem.stay) > FEW_NODES:
+        yield Iteration(problem, linear.sparse)
+    if len(problem.stay) <= linear.MOST_STATES_TO_ELIMINATE:
+        yield Iteration(problem, linear.elimination)
+    yield DecimalIteration(problem)

@@ -1,5 +1,6 @@
 """Events about the path, and what must be remembered of the path to decide them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -55,21 +56,37 @@ def segments(
     The case's time `k` is the mark `marks[k]`, or never if that is `count`. A window that never
     closes counts as not visited. Raises TooManyMemories if a segment needs more than `most`.
     """
-    visits, memories, result = list(dict.fromkeys(_visits(formula))), {formula: 0}, []
-    for mark in range(count):
-        is_open = [visit for visit in visits if marks[visit.first] < mark <= marks[visit.last]]
+    is_negated = False
+    while isinstance(formula, Not):
+        formula, is_negated = formula.operand, not is_negated
+    # A conjunct joins the memory only at its first time, so a long conjunction costs one pass.
+    joining: dict[int, set[Formula]] = defaultdict(set)
+    for part in _conjuncts(formula):
+        joining[min((marks[visit.first] for visit in _visits(part)), default=0)].add(part)
+    memories: dict[Formula, int] = {True: 0}
+    is_open: list[Visit] = []
+    result = []
+    for mark, opening in enumerate(_by_first_mark(formula, marks, count)):
         on_entering = _transitions(memories, memories, is_open, (), states, most)
-        seen = [visit for visit in visits if marks[visit.first] <= mark <= marks[visit.last]]
+        seen, joined = is_open + opening, All(frozenset(joining[mark]))
         over = [visit for visit in seen if marks[visit.last] == mark or mark == count - 1]
         following: dict[Formula, int] = {}
-        at_mark = _transitions(memories, following, seen, over, states, most)
+        sources = [All(frozenset({memory, joined})) for memory in memories]
+        at_mark = _transitions(sources, following, seen, over, states, most)
         result.append(Segment(list(memories), on_entering, at_mark if mark < count - 1 else None))
-        memories = following
-    return result, np.array([memory is True for memory in memories])[at_mark]
+        memories, is_open = following, [visit for visit in seen if marks[visit.last] > mark]
+    return result, np.array([(memory is True) != is_negated for memory in memories])[at_mark]
+
+
+def _by_first_mark(formula: Formula, marks: Sequence[int], count: int) -> list[list[Visit]]:
+    opening: list[list[Visit]] = [[] for _ in range(count)]
+    for visit in dict.fromkeys(_visits(formula)):
+        opening[marks[visit.first]].append(visit)
+    return opening
 
 
 def _transitions(
-    sources: dict[Formula, int],
+    sources: Collection[Formula],
     targets: dict[Formula, int],
     seen: list[Visit],
     over: Collection[Visit],
@@ -97,12 +114,22 @@ def _given(formula: Formula, facts: dict[Visit, bool]) -> Formula:
     if isinstance(formula, Not):
         operand = _given(formula.operand, facts)
         return not operand if isinstance(operand, bool) else Not(operand)
-    if isinstance(formula, bool) or not facts:
+    if isinstance(formula, bool):
         return formula
-    operands = {_given(operand, facts) for operand in formula.operands} - {True}
+    operands = {part for operand in formula.operands for part in _conjuncts(_given(operand, facts))} - {True}
     if False in operands or len(operands) <= 1:
         return False if False in operands else next(iter(operands), True)
     return All(frozenset(operands))
+
+
+def _conjuncts(formula: Formula) -> Iterator[Formula]:
+    if isinstance(formula, All):
+        for operand in formula.operands:
+            yield from _conjuncts(operand)
+    elif isinstance(formula, Not) and isinstance(formula.operand, Not):
+        yield from _conjuncts(formula.operand.operand)
+    else:
+        yield formula
 
 
 def _visits(formula: Formula) -> Iterator[Visit]:
