@@ -121,7 +121,8 @@ def kinds_of(cases: Cases, cohort: Cohort) -> Ints:
     latest = latest_used(cases.until, cases.subject, cohort)
     known = np.where(np.isfinite(cases.until), cases.until, latest)
     has_none = (cases.until == -np.inf) | (np.diff(cohort.offsets) == 0)[cases.subject]
-    tests = [has_none, cases.moments.min(axis=1) < latest, cases.moments.max(axis=1) > known]
+    looks_ahead = (cases.moments.max(axis=1) > known) | isinstance(cases.questions[0], Wait)
+    tests = [has_none, cases.moments.min(axis=1) < latest, looks_ahead]
     return np.select(tests, [Kind.WITHOUT_DATA, Kind.SMOOTHED, Kind.FORECAST], Kind.FILTERED)
 
 

@@ -1,5 +1,7 @@
 """The answers of `likeliest`: a mark for each state that no other beats."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -19,7 +21,11 @@ def draw_members(axes: Axes, panel: Panel, x: Floats) -> None:
     alpha = 1.0 if len(panel.subjects) == 1 or not panel.variable else max(0.05, len(panel.subjects) ** -0.5)
     for kind in np.unique(panel.kind):
         row, place = np.nonzero(members[:, shown] & (panel.kind == kind)[:, None])
-        look = {"color": style.COLOURS[kind], "ms": 5 if max(len(x), len(shown)) <= 60 else 2.5, "mew": 0}
+        look: dict[str, Any] = {
+            "color": style.COLOURS[kind],
+            "ms": 5 if max(len(x), len(shown)) <= 60 else 2.5,
+            "mew": 0,
+        }
         axes.plot(x[row], place, style.MARKERS[kind], alpha=alpha, rasterized=len(row) > 5000, **look)
         axes.plot([], [], style.MARKERS[kind], label=style.label_of(kind), **look)
     ticks = np.arange(0, len(shown), -(-len(shown) // _MOST_LABELS) or 1)
@@ -34,7 +40,7 @@ def draw_members_by_row(axes: Axes, panel: Panel) -> None:
     draw_members(axes, panel, places)
     axes.set_xlim(0.5, len(places) + 0.5)
     if panel.names:
-        slant = {"rotation": 45, "ha": "right"} if len(places) > 5 else {}
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(places) > 5 else {}
         axes.set_xticks(places, [style.literal(name, 24) for name in panel.names], **slant)
     else:
         axes.set_xlabel("subjects" if len(panel.subjects) == len(places) else "rows")
