@@ -142,3 +142,18 @@ def test_a_long_conjunction_is_a_product_of_steps():
     truth = expm(rates)[0, 0] ** 300
     row = precise(rates).ask(f"P({' and '.join(f's0 at {t}' for t in range(1, 301))})")
     assert_encloses(row[:3], truth, truth)
+
+
+def test_a_side_of_the_long_run_that_has_settled_does_not_hold_up_the_other():
+    lines = [
+        "states s0, s1, s2, s3, s4",
+        "rate s0 -> s2 in [2.1e-8, 4.2e-8]\nrate s0 -> s3 = 6.3",
+        "rate s4 -> s1 = 0.002",
+        "rate s1 -> (s3, s2) in hull((1.3, 0), (0.65, 1.14e-8))",
+        "rate s2 -> (s1, s4) in hull((0.00034, 0), (0, 106000))",
+        "rate s3 -> s4 in [0, 0.148]\nrate s3 -> s1 = 920",
+    ]
+    lower, _, _, status = Sample(lines, [], None).ask("P(s1 at infinity)")
+    # The share of s1 when it is left, and s4 is entered, as fast as may be.
+    away = 1.3 / 920.148 * (1 + 0.148 / 0.002)
+    assert status == "ok" and lower == pytest.approx(1 / (1 + away), abs=1e-3)

@@ -14,38 +14,60 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
 from icthmc_dsl.model.reachability import can_reach
 from icthmc_dsl.plan.draft import crossings
-from icthmc_dsl.plan.tape import FLOW, JOB, OUTCOME, PAYOFF_ENDS, Limit, Tape
+from icthmc_dsl.plan.tape import FLOW, JOB, OUTCOME, PAYOFF, PAYOFF_ENDS, Limit, Tape
 
 SHARE = 0.4  # of the error allowed
+CAUTIONS = (8, 200, 5000)
 FIRST_JUMPS, MOST_JUMPS = 16, 1e18
 MOST_EDGE_JUMPS = 1e11  # minutes of work on a chain that cannot leap
 
 
 def settle(tape: Tape, limit: Limit, control: Array) -> None:
     """Write the limit's enclosures into the tape's values. They are valid even if the flow is cut short."""
-    components = end_components(limit.rows)
-    for caution in (8, 200, 5000):
-        for flows in _flows(tape, limit, control, caution):
-            if not all(_is_narrow(tape, limit, flow, 0.7) for flow in flows):
+    components, payoff = end_components(limit.rows), tape.payoffs[limit.payoff]
+    ends = [tape.values[payoff[name] :][: limit.rows.size] for name in PAYOFF_ENDS]
+    upper = lower = _least(_one_sided(tape, Enclosure(*ends[:2])), limit, components, control)
+    if not tape.is_precise:
+        upper = _least(_one_sided(tape, Enclosure(*ends[2:]).negated()), limit, components, control).negated()
+    for name, values in zip(PAYOFF_ENDS, (*lower, *upper), strict=True):
+        first = tape.payoffs[name][limit.result]
+        tape.values[first : first + len(values)] = np.clip(values, 0, 1)
+
+
+def _one_sided(tape: Tape, payoff: Enclosure) -> Tape:
+    """A tape that follows only this payoff's lower flow: one that has settled would just gather errors."""
+    size = len(payoff.low)
+    payoffs = np.array([(size, 0, size, 0, size)], PAYOFF)
+    return replace(tape, payoffs=payoffs, values=np.concatenate(payoff), is_precise=True)
+
+
+def _least(tape: Tape, limit: Limit, components: Ints, control: Array) -> Enclosure:
+    """A flow that grows too wide before it is level starts again, more cautiously."""
+    attempts = []
+    for caution in CAUTIONS:
+        for flow in _flows(tape, limit, control, caution):
+            if is_too_wide := not _is_narrow(tape, limit, flow, 0.7):
                 break
-            if all(_is_narrow(tape, limit, _ranges(components, flow), 1) for flow in flows):
-                limits = [_limit(limit, components, flow) for flow in flows]
-                if all(_is_narrow(tape, limit, each, 1) for each in limits):
-                    return _write(tape, limit, limits)
-        else:
+            if _is_narrow(tape, limit, _ranges(components, flow), 1):
+                ends = _limit(limit, components, flow)
+                if _is_narrow(tape, limit, ends, 1):
+                    return ends
+        attempts.append(_limit(limit, components, flow))
+        if not is_too_wide:
             break
-    _write(tape, limit, [_limit(limit, components, flow) for flow in flows])
+    lows, highs = zip(*attempts, strict=True)
+    return Enclosure(np.max(lows, axis=0), np.min(highs, axis=0))
 
 
-def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator[list[Enclosure]]:
-    """The lower flows of the payoff and of its negation, at ever later times."""
+def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator[Enclosure]:
+    """The lower flow of a one-sided tape's payoff, at ever later times."""
     rows, speed = limit.rows, tape.sheets.sheets["speed"][limit.sheet]
     most = (
         MOST_JUMPS if rows.size <= MOST_STATES_TO_LEAP else MOST_EDGE_JUMPS / (len(rows.target) + rows.size)
     )
     jumps = np.append(0, FIRST_JUMPS * np.exp(np.arange(0, np.log(most / FIRST_JUMPS), 0.1 + 4 / rows.size)))
     jobs = np.zeros(len(jumps), JOB)
-    jobs["kind"], jobs["fresh"][0], jobs["payoff"], jobs["width"] = FLOW, True, limit.payoff, rows.size
+    jobs["kind"], jobs["fresh"][0], jobs["width"] = FLOW, True, rows.size
     jobs["ahead"], jobs["ahead_end"] = np.arange(len(jobs)), np.arange(len(jobs)) + 1
     jobs["jumps"], jobs["gaps"], jobs["unit"] = caution * (1 + jumps), caution / 4, 1.0
     jobs["is_probability"] = limit.is_probability
@@ -53,9 +75,7 @@ def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator
     workspace = Workspace(replace(tape, stages=stages, jobs=jobs), np.zeros(len(jobs), OUTCOME), control)
     for job in range(len(jobs)):
         workspace.run(job, job + 1)
-        yield [
-            _plain(workspace.message(side)[: rows.size]) for side in (Phase.LOWER_PAYOFF, Phase.UPPER_PAYOFF)
-        ]
+        yield _plain(workspace.message(Phase.LOWER_PAYOFF)[: rows.size])
         if control["stop"] or control["slack"] > 1:
             return
 
@@ -88,9 +108,3 @@ def _is_narrow(tape: Tape, limit: Limit, ends: Enclosure, part: float) -> bool:
     if limit.is_probability:
         allowed = np.clip(SMALL_PART * np.abs(ends.low), SMALLEST_ERROR, tape.tolerance)
     return bool((ends.high - ends.low <= part * SHARE * allowed).all())
-
-
-def _write(tape: Tape, limit: Limit, limits: list[Enclosure]) -> None:
-    for name, values in zip(PAYOFF_ENDS, (*limits[0], *limits[1].negated()), strict=True):
-        first = tape.payoffs[name][limit.result]
-        tape.values[first : first + len(values)] = np.clip(values, 0, 1)
