@@ -157,3 +157,16 @@ def test_a_side_of_the_long_run_that_has_settled_does_not_hold_up_the_other():
     # The share of s1 when it is left, and s4 is entered, as fast as may be.
     away = 1.3 / 920.148 * (1 + 0.148 / 0.002)
     assert status == "ok" and lower == pytest.approx(1 / (1 + away), abs=1e-3)
+
+
+def test_a_stiff_long_run_goes_on_while_its_flow_is_narrow():
+    lines = [
+        "states s0, s1, s2, s3",
+        "rate s0 -> s3 in [0, 0.84]\nrate s0 -> s2 = 0.039",
+        "rate s1 -> (s0, s2) in hull((2000, 0), (0, 96))",
+        "rate s2 -> s0 in [9.7e-5, 1.94e-4]\nrate s2 -> s1 = 4.7e-4",
+        "rate s3 -> s1 in [6.5e-9, 1.3e-8]",
+    ]
+    _, upper, _, status = Sample(lines, [], None).ask("P(s1 at infinity)")
+    # The share of s1 when s3 is avoided, and s1 always returns slowly to s2.
+    assert status == "ok" and upper == pytest.approx(4.7e-4 / 96 / (1 + 9.7e-5 / 0.039), rel=1e-3)

@@ -76,7 +76,7 @@ def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator
     for job in range(len(jobs)):
         workspace.run(job, job + 1)
         yield _plain(workspace.message(Phase.LOWER_PAYOFF)[: rows.size])
-        if control["stop"] or control["slack"] > 1:
+        if control["stop"]:
             return
 
 

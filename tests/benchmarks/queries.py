@@ -15,7 +15,7 @@ from timing import measure
 
 import icthmc_dsl as icm
 
-UP, DOWN = (0.9, 1.1), (1.0, 1.2)
+UP, DOWN = (0.9, 1.1), (1.2, 1.4)
 QUEUE = f"""
 const N = 9
 states q[0..N]
@@ -111,7 +111,10 @@ def peers(size):
             "policy iteration",
             lambda sign: policy_iteration(sign + 0 * full, 0, state > 0),
         ),
-        "P(full at infinity)": ("value iteration", lambda sign: value_iteration(drift, sign * full, 2.4)),
+        "P(q[0] at infinity)": (
+            "value iteration",
+            lambda sign: value_iteration(drift, sign * (state == 0) * 1.0, 2.6),
+        ),
     }
 
 
@@ -151,7 +154,7 @@ def network():
 
     ours = with_engine(NETWORK, "P(blocked at infinity)")
     # The best rates switch, so value iteration has a first-order error in its step.
-    for split in (1, 2, 4):
+    for split in (1, 2):
         peer = measure(f"value iteration, step / {split}", lambda each=split: bounds(each), budget=0)
         miss = np.abs(np.subtract(peer.answer, ours.answer)).max()
         print(f"{peer.name}: {peer.seconds:.3g} s, off by {miss:.1e}")
