@@ -43,8 +43,10 @@ def execute(arguments: argparse.Namespace) -> Exit:
 
 
 def _messages(results: "Results") -> list[str]:
-    messages = [f"\n{diagnostic}" for diagnostic in results.diagnostics[:_MOST_MESSAGES]]
-    if (hidden := len(results.diagnostics) - _MOST_MESSAGES) > 0:
+    notes = [found for found in results.diagnostics if found.severity == "note"]
+    impossible = [found for found in results.diagnostics if found.severity != "note"]
+    messages = [f"\n{diagnostic}" for diagnostic in notes + impossible[:_MOST_MESSAGES]]
+    if (hidden := len(impossible) - _MOST_MESSAGES) > 0:
         messages.append(f"\nwarning: the status column marks {hidden:,} more of the subjects as impossible")
     if loose := results.count("loose"):
         messages.append(

@@ -26,3 +26,4 @@ class Answers:
     impossible_row: Ints  # the cohort's first row that no process can produce, else -1
     answer: NDArray | None = None  # a verdict, or the likeliest states; None where impossible
     members: Bools | None = None  # cases x states: the likeliest
+    estimate: Floats | None = None  # under the point estimates; NaN where they give no value

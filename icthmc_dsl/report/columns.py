@@ -15,7 +15,10 @@ Columns = dict[str, NDArray]
 
 _KEYS = ("subject", "query")
 _ANSWERS = ("lower", "upper", "error", "status")
-_OPTIONAL = ("answer",)
+_OPTIONAL = (
+    "answer",
+    "estimate",
+)
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
@@ -29,6 +32,7 @@ def columns_of_query(observations: Observations, cases: Cases, answers: Answers)
         "error": answers.error,
         "status": _STATUS_NAMES[answers.status],
         **({} if answers.answer is None else {"answer": answers.answer}),
+        **({} if answers.estimate is None else {"estimate": answers.estimate}),
     }
 
 

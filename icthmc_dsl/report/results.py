@@ -1,7 +1,7 @@
 """The answers of a run. Tables are assembled only when someone asks for them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -87,6 +87,11 @@ class QueryResult(_Rows):
         return self["answer"] if "answer" in self.columns else None
 
     @property
+    def estimate(self) -> float | Floats | None:
+        """The value under the point estimates. None unless everything uncertain has one."""
+        return self["estimate"] if "estimate" in self.columns else None
+
+    @property
     def subject(self) -> str | NDArray:
         return self["subject"]
 
@@ -111,8 +116,14 @@ class Results(_Rows, Mapping[str, QueryResult]):
     """The result of each query, by name."""
 
     def __init__(
-        self, observations: Observations, cases: Sequence[Cases], answers: Sequence[Answers], tol: float
+        self,
+        observations: Observations,
+        cases: Sequence[Cases],
+        answers: Sequence[Answers],
+        tol: float,
+        notes: Callable[[], list[Diagnostic]] = list,
     ) -> None:
+        self._notes = notes
         self._observations, self._cases, self._answers, self._tol = observations, cases, answers, tol
         self._queries = {
             c.name: QueryResult(observations, c, a, tol) for c, a in zip(cases, answers, strict=True)
@@ -139,7 +150,10 @@ class Results(_Rows, Mapping[str, QueryResult]):
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
-        """A message for each impossible subject, at its first impossible row."""
+        """A message for each impossible subject, at its first impossible row; then any notes on queries."""
+        return self._impossible() + self._notes()
+
+    def _impossible(self) -> list[Diagnostic]:
         rows = {row for a in self._answers for row in np.unique(a.impossible_row).tolist() if row >= 0}
         if not rows:
             return []

@@ -46,7 +46,10 @@ def _bounds(columns: Columns, tol: float) -> dict[str, list[str]]:
     names = ("lower", "upper", "error")
     exact = zip(*(map(Decimal, columns[name].tolist()) for name in names), strict=True)
     rows = [_rounded(lower, upper, error, down, up) for lower, upper, error in exact]
-    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+    texts = {name: [row[place] for row in rows] for place, name in enumerate(names)}
+    if "estimate" in columns:
+        texts["estimate"] = ["" if x is None else f"{x:.{digits}g}" for x in cells(columns["estimate"])]
+    return texts
 
 
 def _rounded(lower: Decimal, upper: Decimal, error: Decimal, down: Context, up: Context) -> tuple[str, ...]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from icthmc_dsl.data import Data, gather
+from icthmc_dsl.data import Data, Observations, gather
+from icthmc_dsl.diagnostics import Diagnostic, Span
 from icthmc_dsl.model.answers import Answers
 from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.model.chain import Chain
@@ -13,8 +14,11 @@ from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.composite import completed, first_round
+from icthmc_dsl.runner.dilation import dilation_notes
+from icthmc_dsl.runner.estimates import Estimates
 
 LEAST_TOLERANCE = 1e-10
+ROUGH_TOLERANCE = 1e-3
 
 
 def check_settings(tol: float, jobs: int) -> None:
@@ -42,7 +46,23 @@ def run_queries(
         completed(each, found, tol, lambda more: solve([more])[0])
         for each, found in zip(cases, solve(list(map(first_round, cases))), strict=True)
     ]
-    return Results(observations, cases, answers, tol)
+    cohort = observations.cohort
+    estimates = Estimates(specification, cohort.covariates)
+    answers = [
+        estimates.added(
+            each, found, lambda chain, asked: answer(chain, cohort, [asked], tol, int(jobs), progress)[0]
+        )
+        for each, found in zip(cases, answers, strict=True)
+    ]
+    asked = list(zip((query.span for query in queries), cases, answers, strict=True))
+    return Results(observations, cases, answers, tol, partial(_notes, estimates.notes, observations, asked))
+
+
+def _notes(
+    known: list[Diagnostic], observations: Observations, asked: Sequence[tuple[Span, Cases, Answers]]
+) -> list[Diagnostic]:
+    solve = partial(answer, observations.chain, observations.cohort, tol=ROUGH_TOLERANCE, progress=False)
+    return [*known, *dilation_notes(observations, asked, solve)]
 
 
 def answer(

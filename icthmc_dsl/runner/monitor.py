@@ -12,9 +12,13 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import monitor as messages
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.cases import Cases, Evidence
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.pinning import has_estimates
+from icthmc_dsl.model.signs import initial_states
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.runner.batch import answer, check_settings, run_queries
 from icthmc_dsl.runner.composite import completed, first_round
+from icthmc_dsl.runner.estimates import Estimates
 from icthmc_dsl.runner.feed import Feed
 from icthmc_dsl.runner.record import Record
 
@@ -33,6 +37,7 @@ class Monitor:
         self._record = Record(self._chain, list(specification.covariates))
         self._latest: Observations | None = None
         self._window = LEAST_WINDOW
+        self._estimates: Estimates | None = None
 
     def observe(self, /, time: float | str | date | np.datetime64, **readings: Any) -> None:
         """Add a row: outputs, covariates and `state` by name, each as a table's cell would hold it.
@@ -52,21 +57,41 @@ class Monitor:
             return run_queries(self._feed.specification, [query], None, self._tol, 1, True)[query.name]
         cases = query.cases(self._record.outline())
         answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
+        if has_estimates(self._chain):
+            answers = self._with_estimate(cases, answers)
         observations = replace(self._latest, dated_variables={query.name: query.time_variables})
         return Results(observations, [cases], [answers], self._tol)[query.name]
 
-    def _solve(self, cases: Cases) -> Answers:
-        end = int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
-        return self._from_window(cases, end) or self._from_whole(cases, end)
+    def _with_estimate(self, cases: Cases, bounds: Answers) -> Answers:
+        if not self._chain.rate_covariates:
+            self._estimates = self._estimates or Estimates(self._feed.specification, {})
+            return self._estimates.added(cases, bounds, self._estimated)
+        cohort = self._record.whole(self._end(cases))
+        estimates = Estimates(self._feed.specification, cohort.covariates)
+        return estimates.added(cases, bounds, lambda chain, _: answer(chain, cohort, [cases], self._tol)[0])
 
-    def _from_whole(self, cases: Cases, end: int) -> Answers:
-        return answer(self._chain, self._record.whole(end), [cases], self._tol)[0]
+    def _estimated(self, member: Chain, cases: Cases) -> Answers:
+        """An excerpt starts from the states that the model allows, so the member must allow the same."""
+        starts_alike = (initial_states(member) == initial_states(self._chain)).all()
+        if starts_alike and member.rates.lower.all():
+            return self._solve(cases, member)
+        return self._from_whole(member, cases, self._end(cases))
 
-    def _from_window(self, cases: Cases, end: int) -> Answers | None:
+    def _end(self, cases: Cases) -> int:
+        return int(self._record.times.searchsorted(cases.until.max(initial=-np.inf), side="right"))
+
+    def _solve(self, cases: Cases, member: Chain | None = None) -> Answers:
+        chain, end = member or self._chain, self._end(cases)
+        return self._from_window(chain, cases, end) or self._from_whole(chain, cases, end)
+
+    def _from_whole(self, chain: Chain, cases: Cases, end: int) -> Answers:
+        return answer(chain, self._record.whole(end), [cases], self._tol)[0]
+
+    def _from_window(self, chain: Chain, cases: Cases, end: int) -> Answers | None:
         if self._record.can_leave_exact or not _forgets(cases):
             return None
         earliest = min(cases.moments.min(), cases.until.min())
-        row, chain = int(self._record.times.searchsorted(earliest)), replace(self._chain, initial=None)
+        row, chain = int(self._record.times.searchsorted(earliest)), replace(chain, initial=None)
         while (head := row - self._window) > 0:
             (answers,) = answer(chain, self._record.excerpt(head, end), [cases], self._tol)
             if (answers.status <= Status.PARTIAL).all():

@@ -57,10 +57,10 @@ def regimes(joint: Joint, rates: Rows, covariates: Mapping[str, Floats]) -> tupl
         span = next(clause.span for clause in joint.clauses if clause.covariates)
         raise ModelError(polytopes.too_many_regimes(span, len(first)))
     distinct = {name: column[first] for name, column in zip(joint.covariates, columns, strict=True)}
-    return _laid_out(_project(_without_initial(joint), distinct), joint, rates), regime
+    return _laid_out(_project(without_initial(joint), distinct), joint, rates), regime
 
 
-def _without_initial(joint: Joint) -> Joint:
+def without_initial(joint: Joint) -> Joint:
     """Unless parameters join it to the rates, the initial distribution need not be copied."""
     kept = []
     for clause in joint.clauses:
@@ -89,10 +89,15 @@ def _project(joint: Joint, covariates: Mapping[str, Floats]) -> Projection:
     raise ModelError(*found)
 
 
-def _laid_out(projection: Projection, joint: Joint, rates: Rows) -> Regimes:
+def unknowns_of(joint: Joint, rates: Rows) -> Ints:
+    """The unknown behind each edge."""
     keys = joint.source * len(joint.states) + joint.target
     by_key = np.argsort(keys)
-    order = by_key[keys[by_key].searchsorted(rates.source * len(joint.states) + rates.target)]
+    return by_key[keys[by_key].searchsorted(rates.source * len(joint.states) + rates.target)]
+
+
+def _laid_out(projection: Projection, joint: Joint, rates: Rows) -> Regimes:
+    order = unknowns_of(joint, rates)
     place = dict(zip(order.tolist(), range(len(order)), strict=True)) if projection.blocks else {}
     blocks: list[tuple[Block, ...]] = [()] * projection.joint.copies
     for unknowns, polytope in projection.blocks:
