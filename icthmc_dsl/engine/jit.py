@@ -23,7 +23,7 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapp
 
 def kernel(function: Function) -> Function:
     """A function that only other kernels call."""
-    return cast(Function, Linked(function, OPTIONS))
+    return cast(Function, Linked(function, {**OPTIONS, "forceinline": False}))  # or it is inherited
 
 
 def inlined(function: Function) -> Function:
