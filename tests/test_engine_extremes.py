@@ -163,3 +163,17 @@ def test_an_observation_thirty_jumps_away():
         reached = transitions(np.diag([0.02] * 29 + [last], 1), 1)[0]
         ends.append(float(reached[30] / (reached[29] + reached[30])))
     assert_encloses(only_row(text), *ends)
+
+
+def test_a_certain_start_is_exactly_certain():
+    assert only_row("states a, b; rate a -> b in [1, 2]; initial a = 1; query q = P(a at 0)") == (1, 1, 0)
+
+
+def test_a_state_that_can_stay_at_zero_does_not_stop_leaps():
+    rates = (
+        "rate a -> b in [0, 1.3e-5]; rate a -> e = 0.68; "
+        "rate b -> c in [0, 1.1e-8]; rate c -> d in [0, 0.002]; "
+        "rate d -> (a, e) in hull((5.2e-6, 1200), (0, 2400)); rate e -> c in [0, 8600]; rate e -> b = 300"
+    )
+    lower, _, error = only_row(f"states a, b, c, d, e; initial a = 1; {rates}; query q = P(b at 1e10)")
+    assert lower == 0 and error <= 1e-6

@@ -28,7 +28,9 @@ def execute(
     plan: Plan, jobs: int = 1, progress: Progress | None = None, on_compile: Callable[[], None] | None = None
 ) -> list[Answers]:
     """The answers to each of the plan's queries. They do not depend on `jobs`, the number of threads."""
-    tape = replace(plan.tape, boxes=plan.tape.boxes.copy())
+    tape = plan.tape
+    if len(tape.jobs) and tape.jobs["kind"][0] == BOXES:
+        tape = replace(tape, boxes=tape.boxes.copy())
     outcomes = np.zeros(len(tape.jobs), OUTCOME)
     if not run_jobs.overloads:
         with event.install_listener("numba:compile", _FirstCompilation(on_compile)):

@@ -19,7 +19,7 @@ PATIENCE, FEWEST_LEAPS = 5e7, 500  # the operations and leaps after which little
 @inlined
 def _start(sets: RowSets, sheet: Record, scratch: Scratch, duration: float) -> Record:
     pace, jumps = scratch.pace[0], duration * sheet.speed
-    pace.remaining, pace.carry, pace.reviewed = duration, 0.0, duration
+    pace.duration, pace.remaining, pace.carry, pace.reviewed = duration, duration, 0.0, duration
     pace.loss, pace.step, pace.stepped = (
         max(sets.control[0].per_jump, least_loss(sheet)),
         FIRST_STEP / sheet.speed,
@@ -48,7 +48,7 @@ def _leap(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, never_
     )
     pace.leaps += 1
     if pace.leaps > max(FEWEST_LEAPS, PATIENCE / (pace.leap_cost * _cost_of_a_jump(sets, sheet))):
-        if pace.remaining > 0.97 * pace.reviewed:
+        if pace.reviewed - pace.remaining < 0.05 * pace.duration:
             control.slack = min(8 * control.slack, 1e15)
         pace.leaps, pace.reviewed = 0, pace.remaining
     return covered

@@ -101,7 +101,14 @@ def absorb_defects(
 
 @kernel
 def land(
-    message: Array, scratch: Scratch, states: int, rung: int, span: float, allowed: float, control: Record
+    message: Array,
+    scratch: Scratch,
+    states: int,
+    rung: int,
+    span: float,
+    allowed: float,
+    control: Record,
+    never_negative: bool,
 ) -> bool:
     """Put the message after a rung's time in `spare`, if its errors are within `allowed`."""
     matrices, landed = scratch.matrices, scratch.spare[states:]
@@ -113,6 +120,8 @@ def land(
             doubt += 2 * matrices[rung + 1, x, z] * matrices[LINKS, x, z] * entry.size
         doubt += 2 * (states + 4) * EPSILON * size + (TINY if message[x].level > -math.inf else 0.0)
         lost = _lost_to_defects(message, scratch, x, states, span, allowed / 2)
+        if message[x].level == -math.inf and never_negative:
+            lost = 0.0
         if not (lost < math.inf and (lost == 0 or message[x].level > -math.inf)):
             return False
         scratch.vectors[NEEDED, x] = max(lost / allowed, doubt / (allowed + 1e-9)) - size

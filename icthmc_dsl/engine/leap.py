@@ -52,9 +52,9 @@ def leap(
         apply_change(scratch.matrices, rung, scratch.vectors, CHANGE, SECOND_CHANGE, states)
         count = bound_defects(sets, sheet, message, scratch, rung, reached == 0, never_negative)
         allowed = control.slack * (control.per_leap + control.per_jump * sheet.speed * span)
-        if not land(message, scratch, states, rung, span, allowed, control):
+        if not land(message, scratch, states, rung, span, allowed, control, never_negative):
             absorb_defects(sets, sheet, message, scratch, count, span, allowed)
-            if not land(message, scratch, states, rung, span, allowed, control):
+            if not land(message, scratch, states, rung, span, allowed, control, never_negative):
                 break
         reached = span
         if span == remaining:

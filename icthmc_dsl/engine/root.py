@@ -11,7 +11,7 @@ from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.message import assign, plain
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, UNKNOWN_PAST
+from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_BOX, UNKNOWN_PAST
 
 SMALL_PART, SMALLEST_ERROR = 1e-3, 1e-15  # the promise for small probabilities
 WINDOW = 0.45  # of the error allowed, on each side of a guess
@@ -136,11 +136,11 @@ def _probe(
 @kernel
 def _payoff_range(program: Program, messages: Messages, job: Record, side: float) -> tuple[float, float]:
     """The first bracket: the payoff's extremes over the states that are possible at the query's time."""
-    on_a_row = job.past > job.first and job.earlier == job.earlier_end
     least, most = math.inf, -math.inf
     first, end = (job.origin, job.origin + 1) if job.origin >= 0 else (0, job.width)
+    box = program.stages[job.past - 1].box if job.past > job.first else INITIAL_BOX
     for state in range(first, end):
-        ruled_out = on_a_row and program.boxes[program.stages[job.past - 1].box, state, MOST] == 0
+        ruled_out = job.earlier == job.earlier_end and job.origin < 0 and program.boxes[box, state, MOST] == 0
         if not ruled_out and messages.later[1, state % program.states].size > 0:
             low, high = _payoff(messages, state, side)
             least, most = min(least, low), max(most, high)

@@ -48,7 +48,7 @@ class Event(IntEnum):
 # without leaps, as do `next_leap` and `leap_cost`. `reviewed` is what remained at the last look at progress.
 PACE = record(
     "short_steps short_steps_to_glide leaps stalls cuts",
-    "remaining carry loss step glide doubt stepped next_leap leap_cost reviewed",
+    "duration remaining carry loss step glide doubt stepped next_leap leap_cost reviewed",
 )
 
 # What a leap or a glide notes about a move.

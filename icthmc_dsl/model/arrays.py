@@ -10,6 +10,8 @@ Bools = NDArray[np.bool_]
 
 def number_rows(rows: Bools) -> tuple[Ints, Ints]:
     """Where each distinct row first occurs, and which of those each row is."""
+    if rows.all():
+        return np.zeros(min(len(rows), 1), dtype=np.int64), np.zeros(len(rows), dtype=np.int64)
     packed = np.packbits(rows, axis=1)
     keys = np.zeros((len(rows), -(-max(packed.shape[1], 1) // 8) * 8), dtype=np.uint8)
     keys[:, : packed.shape[1]] = packed
@@ -20,4 +22,4 @@ def number_rows(rows: Bools) -> tuple[Ints, Ints]:
 
 def ranges(firsts: Ints, counts: Ints) -> Ints:
     """`firsts[i] : firsts[i] + counts[i]`, one after the other."""
-    return np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    return (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())

@@ -39,6 +39,8 @@ class Possibility:
 
 def _steps(signs: Signs, cohort: Cohort, timeline: Timeline) -> list[int]:
     """The number of each step of the timeline."""
+    if not len(timeline.row):
+        return []
     allows, assures = cohort.log_likelihood > -np.inf, cohort.least_log_likelihood > -np.inf
     patterns = allows if cohort.lower_log_likelihood is None else np.hstack([allows, assures])
     pattern = number_rows(patterns)[1][timeline.row]

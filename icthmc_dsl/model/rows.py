@@ -53,7 +53,7 @@ class Rows:
 
     @cached_property
     def source(self) -> Ints:
-        return np.repeat(np.arange(self.size), np.diff(self.start))
+        return np.arange(self.size).repeat(self.start[1:] - self.start[:-1])
 
     @cached_property
     def upper_exit(self) -> Floats:

@@ -50,9 +50,9 @@ class Signs:
         self._forward: dict[tuple[int, int], int] = {}
         self._backward: dict[tuple[int, int], int] = {}
         self._starts: dict[int, bool] = {}
+        self.initial = self.number(initial_states(chain))  # always the first
         self.nothing = self.number(np.zeros(len(chain.states), dtype=bool))
         self.everything = self.number(np.ones(len(chain.states), dtype=bool))
-        self.initial = self.number(initial_states(chain))
 
     def number(self, states: Bools) -> int:
         number = self._set_numbers.setdefault(states.tobytes(), len(self.sets))

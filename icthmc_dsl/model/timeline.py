@@ -32,7 +32,7 @@ class Timeline:
     def of(cls, chain: Chain, cohort: Cohort) -> "Timeline":
         rows, subjects = np.arange(len(cohort.times)), np.arange(len(cohort.subjects))
         regimes, regime_after = _regimes(chain, cohort)
-        previous, has_rows = rows - 1, np.diff(cohort.offsets) > 0
+        previous, has_rows = rows - 1, cohort.offsets[1:] > cohort.offsets[:-1]
         previous[cohort.offsets[:-1][has_rows]] = len(rows) + subjects[has_rows]
         duration = cohort.times - np.concatenate([cohort.times, cohort.starts])[previous]
         entry_count, is_entry = _exact_entries(chain, cohort, duration)

@@ -66,7 +66,7 @@ class Draft:
         self.has_uncertain_payoff = False
         self._first_sheets = [INITIAL_SHEET, FIRST_CHAIN_SHEET]
         self._known_families: dict[Hashable, int] = {}
-        subjects = np.repeat(np.arange(len(cohort.subjects)), np.diff(cohort.offsets))
+        subjects = np.arange(len(cohort.subjects)).repeat(cohort.offsets[1:] - cohort.offsets[:-1])
         self._row_keys = _keys(subjects, cohort.times)
 
     def evidence(self, subject: Ints, until: Floats) -> Evidence:
@@ -114,7 +114,7 @@ class Draft:
     def add_stages(self, stages: Table, counts: Ints | Bools) -> tuple[Ints, Ints]:
         """Append `counts[i]` stages for case i, and return where each case's begin and end."""
         counts = counts.astype(np.int64)
-        ends = self.stage_count + np.cumsum(counts)
+        ends = self.stage_count + counts.cumsum()
         self.stages.append(stages)
         self.stage_count += len(stages)
         return ends - counts, ends
@@ -141,9 +141,7 @@ class Draft:
         return result
 
     def _rows_until(self, subject: Ints, time: Floats) -> Ints:
-        return (
-            np.searchsorted(self._row_keys, _keys(subject, time), side="right") - self.cohort.offsets[subject]
-        )
+        return self._row_keys.searchsorted(_keys(subject, time), side="right") - self.cohort.offsets[subject]
 
 
 def crossings(sheet: Ints, duration: Floats) -> Table:

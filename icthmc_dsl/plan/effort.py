@@ -3,7 +3,12 @@
 import numpy as np
 
 from icthmc_dsl.model.chain import Chain
-from icthmc_dsl.model.effort import SECONDS_PER_EDGE_AND_JUMP, fastest_edge, seconds_for_a_pass
+from icthmc_dsl.model.effort import (
+    MOST_STATES_TO_LEAP,
+    SECONDS_PER_EDGE_AND_JUMP,
+    fastest_edge,
+    seconds_for_a_pass,
+)
 from icthmc_dsl.model.regimes import Regimes
 from icthmc_dsl.plan.tape import Tape
 
@@ -20,7 +25,7 @@ def seconds_for_all(tape: Tape, chain: Chain) -> float:
 
 def warnings(tape: Tape, chain: Chain, regimes: Regimes) -> tuple[str, ...]:
     """A sentence if one pass alone would take hours, which needs a chain too large to leap."""
-    if not len(tape.jobs):
+    if not len(tape.jobs) or regimes.size <= MOST_STATES_TO_LEAP:
         return ()
     with np.errstate(over="ignore"):
         gaps = tape.sheets.sheets["speed"][tape.stages["sheet"]] * tape.stages["duration"]

@@ -29,15 +29,15 @@ def place(draft: Draft, batch: Batch, marks: Floats, legs: Sequence[Leg]) -> Non
     The gamble is formed at the last mark, or at the last observation if that comes first.
     """
     evidence, jobs = batch.evidence, batch.jobs
-    positions = np.column_stack([draft.position(evidence, times) for times in marks.T])
+    positions = np.array([draft.position(evidence, times) for times in marks.T]).T
     stages, case, slot = _own_stages(draft, batch, marks, positions, legs)
-    among_rows = np.count_nonzero(positions < evidence.end[:, None], axis=1)
+    among_rows = (positions < evidence.end[:, None]).sum(axis=1)
     is_earlier = slot < (positions[:, -1] - positions[:, 0] + among_rows)[case]
     does_something = (stages["duration"] > 0) | (stages["likelihood"] != NONE) | (stages["relabel"] != NONE)
     for name, chosen in (("earlier", does_something & is_earlier), ("ahead", does_something & ~is_earlier)):
         if chosen.any():
             counts = np.bincount(case[chosen], minlength=len(batch))
-            jobs[name], jobs[f"{name}_end"] = draft.add_stages(np.compress(chosen, stages), counts)
+            jobs[name], jobs[f"{name}_end"] = draft.add_stages(stages.compress(chosen), counts)
     jobs["past"], jobs["future"] = positions[:, 0], positions[:, -1]
     jobs["width"] = np.array([leg.states for leg in legs])[np.minimum(among_rows, len(legs) - 1)]
     if among_rows.any():
@@ -50,19 +50,19 @@ def _own_stages(
     """A stage for each mark and each row between marks, with its case and its place in that case."""
     row_counts = positions[:, -1] - positions[:, 0]
     counts = row_counts + len(legs)
-    case, firsts = np.repeat(np.arange(len(batch)), counts), np.cumsum(counts) - counts
+    case, firsts = np.arange(len(batch)).repeat(counts), counts.cumsum() - counts
     is_mark = np.zeros(len(case), dtype=bool)
     is_mark[firsts[:, None] + positions - positions[:, :1] + np.arange(len(legs))] = True
     step, time = np.empty(len(case), dtype=np.int64), np.empty(len(case))
     step[is_mark], time[is_mark] = positions.ravel(), marks.ravel()
     step[~is_mark] = rows = ranges(positions[:, 0], row_counts)
     time[~is_mark] = draft.step_times[rows]
-    before = np.roll(time, 1)
+    before = np.concatenate([time[-1:], time[:-1]])
     before[firsts] = draft.time_at(batch.evidence, positions[:, 0])
     regime = np.where(
         step < batch.evidence.end[case], draft.step_regimes[step], draft.regime_after(batch.evidence)[case]
     )
-    leg = np.array(legs)[(np.cumsum(is_mark) - is_mark) % len(legs)]
+    leg = np.array(legs)[(is_mark.cumsum() - is_mark) % len(legs)]
     stages = crossings(leg[:, 0] + regime, time - before)
     stages["relabel"] = np.where(is_mark, leg[:, 2], NONE)
     if len(rows):

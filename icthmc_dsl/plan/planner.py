@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -41,17 +42,17 @@ def make_plan(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) 
     subjects = [each.subject[query.readout.possible] for each, query in zip(cases, queries, strict=True)]
     jobs = join([np.zeros(0, JOB), *(query.jobs for query in queries)])
     jobs, order = schedule.arrange(jobs, np.concatenate([np.zeros(0, np.int64), *subjects]), stages)
-    supports = np.stack([np.zeros_like(draft.possibility.supports), draft.possibility.supports], axis=2)
-    box_jobs, boxes = schedule.add_boxes(jobs, stages, supports.astype(np.float64))
+    box_jobs, boxes = schedule.add_boxes(
+        jobs, stages, draft.possibility.supports[:, :, None] * np.array([0.0, 1.0])
+    )
     jobs = schedule.measure(box_jobs, jobs, stages, sheets.sheets["speed"])
     tape = _tape(draft, sheets, stages, boxes, jobs, tol)
-    job_of_case = np.split(
-        len(box_jobs) + np.argsort(order), np.cumsum([len(each) for each in subjects], dtype=int)
-    )
+    places, ends = len(box_jobs) + order.argsort(), accumulate(map(len, subjects), initial=0)
+    job_of_case = [places[first:end] for first, end in pairwise(ends)]
     return Plan(
         tape,
         [query.readout for query in queries],
-        job_of_case[:-1],
+        job_of_case,
         tol,
         effort.seconds_for_all(tape, chain),
         effort.warnings(tape, chain, draft.timeline.regimes),

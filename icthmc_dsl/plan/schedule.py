@@ -62,15 +62,16 @@ def measure(boxes: Table, jobs: Table, stages: Table, speeds: Floats) -> Table:
     with np.errstate(over="ignore"):
         # Stiff gaps are leapt, and their count must not swamp the running sum for other subjects.
         each = np.minimum(speeds[stages["sheet"]] * stages["duration"], 1e9) + 1
-    total = np.concatenate([[0], np.cumsum(np.ceil(4 * each).astype(np.int64))])
+    total = np.concatenate([[0], np.ceil(4 * each).astype(np.int64).cumsum()])
     spans = [
         (jobs[a], jobs[b]) for a, b in (("first", "end"), ("ahead", "ahead_end"), ("earlier", "earlier_end"))
     ]
     jumps = 1 + sum(total[end] - total[first] for first, end in spans) / 4
     jobs["gaps"] = 1 + sum(end - first for first, end in spans)
-    if len(jobs):
+    if len(jobs) > 1:
         # A run's jobs carry on from each other, so its longest sets the accuracy.
         starts = np.flatnonzero(jobs["fresh"])
         longest = np.repeat(np.maximum.reduceat(jumps, starts), np.diff(starts, append=len(jobs)))
-        jobs["jumps"] = np.where(jobs["ahead"] < jobs["ahead_end"], longest, jumps)
+        jumps = np.where(jobs["ahead"] < jobs["ahead_end"], longest, jumps)
+    jobs["jumps"] = jumps
     return jobs

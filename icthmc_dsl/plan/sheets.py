@@ -21,9 +21,9 @@ def lay_out(families: Sequence[Regimes]) -> Sheets:
         table["edge"] += edge_count
         sheet = np.zeros(count, SHEET)
         sheet["first_row"], sheet["rows"] = row_count + regimes.size * np.arange(count), regimes.size
-        sheet["last_block"] = block_count + np.cumsum(block_counts)
+        sheet["last_block"] = block_count + block_counts.cumsum()
         sheet["first_block"] = sheet["last_block"] - block_counts
-        sheet["degree"], sheet["speed"] = np.diff(regimes.start).max(), speeds(regimes)
+        sheet["degree"], sheet["speed"] = (regimes.start[1:] - regimes.start[:-1]).max(), speeds(regimes)
         sheets.append(sheet)
         blocks.append(table)
         starts.append((edge_count + edges * np.arange(count)[:, None] + regimes.start[:-1]).ravel())
@@ -34,7 +34,7 @@ def lay_out(families: Sequence[Regimes]) -> Sheets:
     return Sheets(
         sheets=all_sheets,
         start=np.concatenate([*starts, [edge_count]]),
-        target=np.concatenate([np.tile(regimes.target, len(regimes)) for regimes in families]).astype(
+        target=np.concatenate([each.target[None].repeat(len(each), 0).ravel() for each in families]).astype(
             np.uint32
         ),
         lower=np.concatenate([regimes.lower.ravel() for regimes in families]),
@@ -45,7 +45,10 @@ def lay_out(families: Sequence[Regimes]) -> Sheets:
 
 def join(tables: Sequence[Table]) -> Table:
     """Concatenate records as bytes: numpy would compare their types field by field, which is slow."""
-    return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+    filled = [table for table in tables if len(table)] or tables[:1]
+    if len(filled) == 1:
+        return filled[0]
+    return np.concatenate([table.view(np.uint8) for table in filled]).view(tables[0].dtype)
 
 
 def speeds(regimes: Regimes) -> Floats:
@@ -62,6 +65,8 @@ def _row_sums(regimes: Regimes, values: Floats) -> Floats:
 def _blocks(regimes: Regimes, polytopes: list[Polytope]) -> tuple[Table, np.ndarray]:
     """The uncertain parts of all regimes, and how many each has. Appends their polytopes."""
     moves = (regimes.upper > regimes.lower).astype(np.float64)
+    if not moves.any() and not any(regimes.blocks):
+        return np.zeros(0, BLOCK), np.zeros(len(regimes), dtype=np.int64)
     polytope = np.full(moves.shape, NONE)
     for regime, blocks in enumerate(regimes.blocks if any(regimes.blocks) else ()):
         for block in blocks:

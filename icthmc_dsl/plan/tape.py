@@ -58,7 +58,7 @@ JOB = record(
 EXPECTATION, EVIDENCE, BOXES, FLOW, TRACE = range(5)
 LOWER, UPPER = 1, 2  # bits of `skipped`
 INITIAL_SET, ANY_STATE, UNKNOWN_PAST = -1, -2, -3  # origins other than a state
-INITIAL_SHEET = 0
+INITIAL_SHEET = INITIAL_BOX = 0
 
 # The true lower bound lies in [lower, lower_inner], and the true upper in [upper_inner, upper].
 OUTCOME = record("is_loose", "lower lower_inner upper_inner upper")

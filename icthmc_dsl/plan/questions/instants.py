@@ -25,7 +25,8 @@ def lower(draft: Draft, cases: Cases, batch: Batch) -> Iterator[Batch]:
         finite.jobs["payoff"] = np.array(payoffs)[cases.question[finite.case]]
         place(draft, finite, finite.times, [plain_leg(draft)])
         yield finite
-    if len(endless := batch.where(~is_finite)):
+    if len(finite) < len(batch):
+        endless = batch.where(~is_finite)
         for part in endless.split(cases.question[endless.case], draft.regime_after(endless.evidence)):
             question, regime = cases.question[part.case[0]], draft.regime_after(part.evidence)[0]
             payoff = _add_payoff(draft, asked[question], *ends[question])
