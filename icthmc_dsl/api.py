@@ -10,15 +10,18 @@ from typing import Any
 from icthmc_dsl.analysis import Analysis, examine
 from icthmc_dsl.data import Data, chain_from_matrices, gather, open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.explanation import LoopValues, explain
 from icthmc_dsl.linter import lint_text
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import QueryResult, Results
+from icthmc_dsl.report.explanation import Explanation
 from icthmc_dsl.runner import Monitor, check_settings, first_round, run_queries
 from icthmc_dsl.simulation import Covariate, Times, simulate
 
 __all__ = [
     "Diagnostic",
+    "Explanation",
     "Model",
     "ModelError",
     "Monitor",
@@ -54,6 +57,11 @@ class Model:
         return self._specification.chain.states
 
     @property
+    def has_constant_rates(self) -> bool:
+        """Whether the text says `assume constant rates`."""
+        return self._specification.has_constant_rates
+
+    @property
     def queries(self) -> tuple[str, ...]:
         return tuple(query.name for query in self._specification.queries)
 
@@ -74,6 +82,20 @@ class Model:
         """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
         query = self._analysis.query(text)
         return run_queries(self._specification, [query], data, tol, jobs, progress)[query.name]
+
+    def explain(
+        self,
+        query: str,
+        data: Data | None = None,
+        subject: str | None = None,
+        at: LoopValues | None = None,
+        tol: float = 1e-6,
+    ) -> Explanation:
+        """Where one row's width comes from. `query` is as for `query`, and `at` gives loop variables' values.
+
+        Of the rows that fit `subject` and `at`, the widest is taken. Raises ValueError if none fits.
+        """
+        return explain(self._specification, self._analysis.query(query), data, subject, at or {}, tol)
 
     def monitor(self, tol: float = 1e-6) -> Monitor:
         """A new, empty record for one subject's live readings. It replaces the model's `data` line."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.analysis import observations, unsupported
+from icthmc_dsl.analysis import observations
 from icthmc_dsl.analysis.dating import dating
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
 from icthmc_dsl.analysis.joint import Statements, project
@@ -83,8 +83,6 @@ def examine(
     by_type: _ByType = defaultdict(list)
     for statement in statements:
         by_type[type(statement)].append(statement)
-        if type(statement) in unsupported.STATEMENTS:
-            namespace.attempt(unsupported.refuse, statement)
     declare(statements, namespace)
     define_constants(by_type[st.Const], constants or {}, namespace)
     if not chain:
@@ -96,6 +94,8 @@ def examine(
     draft = _specification(by_type, _chain(by_type, chain, namespace), file, namespace)
     silences = Silences.of(document.comments)
     found = silences.filter(dict.fromkeys([*once_each(statements, namespace), *silences.mistakes]))
+    if draft.has_constant_rates:  # ties then count in full
+        found = [each for each in found if each.code != "tied-rows"]
     diagnostics = sorted(found, key=lambda d: (d.line, d.column))
     return Analysis(tuple(diagnostics), statements, silences, draft, namespace)
 
@@ -160,6 +160,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         queries=_queries(by_type[st.Query], start, namespace),
         covariates=namespace.covariates,
         dating=dating(unit, dates, next(iter(by_type[st.Start]), None), namespace),
+        has_constant_rates=bool(_only(by_type[st.Assume], "assume", namespace)),
     )
 
 

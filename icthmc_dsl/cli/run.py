@@ -11,11 +11,16 @@ if TYPE_CHECKING:
     from icthmc_dsl.api import Results
 
 _MOST_MESSAGES = 20
+_PROVED = (
+    "`lower` and `upper` are proved for every chain with constant rates. `attained_lower` and "
+    "`attained_upper` were found by a search. Each true bound lies between its two, "
+    "and `loose` says that they are further apart than the tolerance"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("--tol", metavar="X", type=float, default=1e-6, help="the tolerance (default: 1e-6)")
+    options.add_tolerance(parser)
     parser.add_argument("--jobs", metavar="N", type=int, default=1, help="the number of workers (default: 1)")
     output.configure(parser)
     plot.configure(parser)
@@ -35,20 +40,25 @@ def execute(arguments: argparse.Namespace) -> Exit:
     output.write(results, arguments)
     if results.summary:
         print(results.summary, file=sys.stderr)
-    for message in _messages(results):
+    for message in _messages(results, model.has_constant_rates):
         print(message, file=sys.stderr)
     if arguments.plot:
         plot.write(results, arguments)
-    return Exit.SHORTFALL if results.count("impossible") or results.count("loose") else Exit.DONE
+    is_loose = results.count("loose") and not model.has_constant_rates
+    return Exit.SHORTFALL if results.count("impossible") or is_loose else Exit.DONE
 
 
-def _messages(results: "Results") -> list[str]:
+def _messages(results: "Results", has_constant_rates: bool) -> list[str]:
     notes = [found for found in results.diagnostics if found.severity == "note"]
     impossible = [found for found in results.diagnostics if found.severity != "note"]
     messages = [f"\n{diagnostic}" for diagnostic in notes + impossible[:_MOST_MESSAGES]]
     if (hidden := len(impossible) - _MOST_MESSAGES) > 0:
         messages.append(f"\nwarning: the status column marks {hidden:,} more of the subjects as impossible")
-    if loose := results.count("loose"):
+    if has_constant_rates:
+        messages += [
+            f"note: {text}" for text in [_PROVED] * ("attained_lower" in results.columns) + results.caveats
+        ]
+    elif loose := results.count("loose"):
         messages.append(
             f"warning: in {loose:,} of the rows the bounds hold, but the error is above the tolerance"
         )

@@ -6,6 +6,6 @@ from enum import IntEnum
 class Exit(IntEnum):
     DONE = 0
     ERRORS = 1
-    SHORTFALL = 3  # finished, but with impossible or loose rows
+    SHORTFALL = 3  # finished, but with impossible rows, or loose ones where rates may vary
     INTERRUPTED = 130  # these two are what shells report for the signals
     CLOSED_PIPE = 141

@@ -10,6 +10,7 @@ from icthmc_dsl.data.dates import time_text
 from icthmc_dsl.data.entries import Entries, Record, inline_entries, table_record
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.summary import Summary
+from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -44,6 +45,7 @@ class Observations:
     calendar: Calendar | None = None  # if the table's times are dates
     summary: Summary | None = None  # if there is a table
     dated_variables: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by query
+    table: Table | None = None  # kept if an output is imprecise, to be read again under its members
 
     def place(self, row: int) -> messages.Place:
         return messages.Place(self.origins.spans(row)[0], self.cohort.subjects[self._subject(row)])
@@ -69,9 +71,10 @@ class Observations:
         return [span for span in rest if (span.file, span.line) != (first.file, first.line)]
 
 
-def gather(specification: Specification, data: Data | None = None) -> Observations:
+def gather(specification: Specification, data: Data | Table | None = None) -> Observations:
     """The table's rows and the `observe` lines. `data` replaces the table that the model names."""
-    entries, subjects, file, covariates, calendar, summary = _record(specification, data)
+    table = data if isinstance(data, Table) else read_table(data, specification)
+    entries, subjects, file, covariates, calendar, summary = _record(specification, table)
     is_first = np.ones(len(entries.times) + 1, dtype=bool)
     is_first[1:-1] = (entries.times[1:] != entries.times[:-1]) | (entries.subject[1:] != entries.subject[:-1])
     bounds = np.flatnonzero(is_first)
@@ -80,7 +83,8 @@ def gather(specification: Specification, data: Data | None = None) -> Observatio
         cohort = replace(cohort, covariates=covariates.for_cohort(entries.subject[bounds[:-1]], cohort.times))
     origins = Origins(file, specification.observations, entries.origin, bounds)
     timed = {query.name: query.time_variables for query in specification.queries} if calendar else {}
-    observations = Observations(specification.chain, cohort, origins, calendar, summary, timed)
+    kept = None if cohort.lower_log_likelihood is None else table
+    observations = Observations(specification.chain, cohort, origins, calendar, summary, timed, kept)
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())
         start = time_text(specification.start, 0, calendar)
@@ -88,8 +92,8 @@ def gather(specification: Specification, data: Data | None = None) -> Observatio
     return observations
 
 
-def _record(specification: Specification, data: Data | None) -> Record:
-    table, inline = read_table(data, specification), specification.observations
+def _record(specification: Specification, table: Table | None) -> Record:
+    inline = specification.observations
     if inline:
         _check_size(specification, len(inline), inline[0].span)
     if table is None:

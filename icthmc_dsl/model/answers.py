@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -27,3 +28,6 @@ class Answers:
     answer: NDArray | None = None  # a verdict, or the likeliest states; None where impossible
     members: Bools | None = None  # cases x states: the likeliest
     estimate: Floats | None = None  # under the point estimates; NaN where they give no value
+    attained_lower: Floats | None = None  # these three are for constant rates
+    attained_upper: Floats | None = None
+    search: Any = None  # the `Attained` that knows the members behind them

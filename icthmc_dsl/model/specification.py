@@ -49,3 +49,4 @@ class Specification:
     queries: tuple[Query, ...]
     covariates: Mapping[str, Span]  # where each is declared; formulas hold them as `Variable(name)`
     dating: Dating  # with a date as the start, `start` is 0
+    has_constant_rates: bool = False

@@ -15,10 +15,7 @@ Columns = dict[str, NDArray]
 
 _KEYS = ("subject", "query")
 _ANSWERS = ("lower", "upper", "error", "status")
-_OPTIONAL = (
-    "answer",
-    "estimate",
-)
+_OPTIONAL = ("answer", "estimate", "attained_lower", "attained_upper")
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
@@ -31,8 +28,7 @@ def columns_of_query(observations: Observations, cases: Cases, answers: Answers)
         "upper": answers.upper,
         "error": answers.error,
         "status": _STATUS_NAMES[answers.status],
-        **({} if answers.answer is None else {"answer": answers.answer}),
-        **({} if answers.estimate is None else {"estimate": answers.estimate}),
+        **{name: column for name in _OPTIONAL if (column := getattr(answers, name)) is not None},
     }
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from icthmc_dsl.constant import Member
 from icthmc_dsl.data import Observations, Summary
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
@@ -92,6 +93,28 @@ class QueryResult(_Rows):
         return self["estimate"] if "estimate" in self.columns else None
 
     @property
+    def attained_lower(self) -> float | Floats | None:
+        """The least value that a search over chains reached. None without `assume constant rates`."""
+        return self["attained_lower"] if "attained_lower" in self.columns else None
+
+    @property
+    def attained_upper(self) -> float | Floats | None:
+        return self["attained_upper"] if "attained_upper" in self.columns else None
+
+    def attaining(self, end: str, row: int = 0) -> Member:
+        """The chain that gives a row its attained "lower" or "upper" value."""
+        if end not in ("lower", "upper"):
+            raise ValueError(f'the end must be "lower" or "upper", not {end!r}')
+        if not -len(self) <= row < len(self):
+            raise IndexError(f"there is no row {row}: the query has {len(self):,}, numbered from 0")
+        if self.attained_lower is None:
+            raise ValueError("only numeric queries under `assume constant rates` have attained values")
+        search = self._answers.search
+        if not search or not (found := search.member(row % len(self), end == "upper")):
+            raise ValueError("no chain was found that can produce this row's observations")
+        return found
+
+    @property
     def subject(self) -> str | NDArray:
         return self["subject"]
 
@@ -165,6 +188,12 @@ class Results(_Rows, Mapping[str, QueryResult]):
     def summary(self) -> Summary | None:
         """How many subjects, rows and missing readings the table had, if there was one."""
         return self._observations.summary
+
+    @property
+    def caveats(self) -> list[str]:
+        """A sentence for each way in which a query's search for attained values was less than thorough."""
+        searches = ((c.name, a.search) for c, a in zip(self._cases, self._answers, strict=True) if a.search)
+        return [f"for `{name}`, {caveat}" for name, search in searches for caveat in search.caveats]
 
     def count(self, status: str) -> int:
         """How many rows are "ok", "partial", "impossible" or "loose"."""

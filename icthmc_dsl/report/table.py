@@ -47,8 +47,8 @@ def _bounds(columns: Columns, tol: float) -> dict[str, list[str]]:
     exact = zip(*(map(Decimal, columns[name].tolist()) for name in names), strict=True)
     rows = [_rounded(lower, upper, error, down, up) for lower, upper, error in exact]
     texts = {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    if "estimate" in columns:
-        texts["estimate"] = ["" if x is None else f"{x:.{digits}g}" for x in cells(columns["estimate"])]
+    for name in columns.keys() & {"estimate", "attained_lower", "attained_upper"}:
+        texts[name] = ["" if x is None else f"{x:.{digits}g}" for x in cells(columns[name])]
     return texts
 
 

@@ -14,6 +14,7 @@ from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.composite import completed, first_round
+from icthmc_dsl.runner.constant import Constant
 from icthmc_dsl.runner.dilation import dilation_notes
 from icthmc_dsl.runner.estimates import Estimates
 
@@ -43,8 +44,10 @@ def run_queries(
         answer, specification.chain, observations.cohort, tol=tol, jobs=int(jobs), progress=progress
     )
     answers = [
-        completed(each, found, tol, lambda more: solve([more])[0])
-        for each, found in zip(cases, solve(list(map(first_round, cases))), strict=True)
+        Constant(specification, observations, query, int(jobs)).answers(each, found, tol)
+        if specification.has_constant_rates
+        else completed(each, found, tol, lambda more: solve([more])[0])
+        for query, each, found in zip(queries, cases, solve(list(map(first_round, cases))), strict=True)
     ]
     cohort = observations.cohort
     estimates = Estimates(specification, cohort.covariates)
@@ -55,6 +58,8 @@ def run_queries(
         for each, found in zip(cases, answers, strict=True)
     ]
     asked = list(zip((query.span for query in queries), cases, answers, strict=True))
+    if specification.has_constant_rates:  # nothing dilates
+        return Results(observations, cases, answers, tol, estimates.notes.copy)
     return Results(observations, cases, answers, tol, partial(_notes, estimates.notes, observations, asked))
 
 

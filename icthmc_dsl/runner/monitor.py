@@ -19,7 +19,7 @@ from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.runner.batch import answer, check_settings, run_queries
 from icthmc_dsl.runner.composite import completed, first_round
 from icthmc_dsl.runner.estimates import Estimates
-from icthmc_dsl.runner.feed import Feed
+from icthmc_dsl.runner.feed import Feed, Row
 from icthmc_dsl.runner.record import Record
 
 LEAST_WINDOW = 64
@@ -33,7 +33,8 @@ class Monitor:
         check_settings(tol, 1)
         specification = replace(analysis.specification, data=None, columns={}, queries=())
         self._analysis, self._chain, self._tol = analysis, specification.chain, tol
-        self._feed = Feed(specification)
+        self._specification, self._feed = specification, Feed(specification)
+        self._rows: list[Row] = []  # kept under constant rates, since every reading bears on those for good
         self._record = Record(self._chain, list(specification.covariates))
         self._latest: Observations | None = None
         self._window = LEAST_WINDOW
@@ -49,12 +50,17 @@ class Monitor:
         if not self._record.accept(self._feed.since, observations.cohort):
             raise ModelError(messages.impossible_reading(self._feed.span, str(time)))
         self._feed, self._latest = feed, observations
+        if self._specification.has_constant_rates:
+            self._rows.append(feed.latest[-1])
 
     def query(self, text: str) -> QueryResult:
         """What `Model.query` gives for a table of the readings so far, to within the tolerance."""
         query = self._analysis.query(text)
-        if self._latest is None:
-            return run_queries(self._feed.specification, [query], None, self._tol, 1, True)[query.name]
+        if self._latest is None or self._rows:
+            table = (
+                {name: [row[name] for row in self._rows] for name in self._rows[0]} if self._rows else None
+            )
+            return run_queries(self._specification, [query], table, self._tol, 1, True)[query.name]
         cases = query.cases(self._record.outline())
         answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
         if has_estimates(self._chain):

@@ -37,7 +37,3 @@ def too_many_questions(span: Span, questions: int, states: int) -> Diagnostic:
 def out_of_range(span: Span) -> Diagnostic:
     message = "this number is beyond a float's range, which is about 1e-308 to 1e308 in size"
     return error("out-of-range", span, message, "change the units, or write 0 if that is meant")
-
-
-def not_supported(span: Span, construct: str) -> Diagnostic:
-    return error("not-supported", span, f"{construct} is not supported yet", "rewrite the model without it")

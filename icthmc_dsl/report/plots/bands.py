@@ -42,6 +42,7 @@ def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, calendar: Calendar | No
     draw(axes, panel, x, limits)
     if is_time and len(subjects) == 1:
         limits = limits[0] - 0.04 * (limits[1] - limits[0]) * (panel["lower"] != -np.inf).all(), limits[1]
+    style.mark_attained(axes, panel, x, is_upright=True)
     style.mark_extremes(axes, panel, x, is_upright=True)
     axes.set(ylabel=panel.quantity, ylim=limits)
     axes.grid(axis="y", color="#e6e6e6")

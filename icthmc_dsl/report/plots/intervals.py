@@ -22,6 +22,7 @@ def draw_named(axes: Axes, panel: Panel) -> None:
         axes.plot(*ends, style.MARKERS[kind], color=colour, ms=4.5, label=style.label_of(kind))
     if np.isfinite(panel.estimate).any():
         axes.plot(panel.estimate, places, "|", color=style.INK, ms=11, label="estimate")
+    style.mark_attained(axes, panel, places, is_upright=False)
     style.mark_extremes(axes, panel, places, is_upright=False)
     axes.set(xlabel=panel.quantity, xlim=limits, ylim=(len(places) - 0.4, -0.6))
     axes.set_yticks(places, [style.literal(name, 36) for name in panel.names])
@@ -50,6 +51,7 @@ def draw_ranked(axes: Axes, panel: Panel) -> None:
         axes.plot([], [], style.MARKERS[kind], color=colour, ms=4, label=style.label_of(kind))
     if np.isfinite(panel.estimate).any():
         axes.plot(ranks[shown], panel.estimate[shown], ".", color=style.INK, ms=2, label="estimate")
+    style.mark_attained(axes, panel, ranks, is_upright=True)
     style.mark_extremes(axes, panel, ranks, is_upright=True)
     what = "subjects" if len(panel.subjects) == count else "rows"
     axes.set(xlabel=f"{what}, in order of their bounds", ylabel=panel.quantity, ylim=limits)

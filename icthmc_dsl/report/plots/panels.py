@@ -59,6 +59,13 @@ class Panel:
         return np.unique(self.cases.subject[self.rows])
 
     @property
+    def attained(self) -> Floats:
+        """Both ends for each row; NaN unless rates are constant."""
+        if "attained_lower" not in self.columns:
+            return np.full((2, len(self.rows)), np.nan)
+        return np.array([self["attained_lower"], self["attained_upper"]])
+
+    @property
     def estimate(self) -> Floats:
         return self["estimate"] if "estimate" in self.columns else np.full(len(self.rows), np.nan)
 

@@ -34,6 +34,17 @@ def value_limits(panel: Panel) -> tuple[float, float]:
     return low - below * span, high + above * span
 
 
+def mark_attained(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
+    if np.isfinite(values := panel.attained.ravel()).any():
+        points, size = (
+            (np.tile(places, 2), values)[:: 1 if is_upright else -1],
+            5 if len(places) <= 80 else 1.5,
+        )
+        axes.plot(
+            *points, "x", color=INK, ms=size, mew=size / 5, label="attained", rasterized=len(places) > 600
+        )
+
+
 def mark_extremes(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
     """An arrowhead at the edge for an infinite bound, and a cross there for a row without bounds.
 

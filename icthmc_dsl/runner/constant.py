@@ -1,0 +1,69 @@
+"""Queries under `assume constant rates`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from icthmc_dsl.analysis.forecasts import NewReading
+from icthmc_dsl.constant import Study, narrowed
+from icthmc_dsl.data import Observations, gather
+from icthmc_dsl.model.answers import Answers
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.cases import Cases, Likeliest
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.selection import some_cases
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.runner.composite import completed, first_round
+from icthmc_dsl.runner.verdicts import with_verdicts
+
+
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """One query on one table. The specification need not say `assume constant rates`."""
+
+    specification: Specification
+    observations: Observations
+    query: Query
+    jobs: int = 1
+    row: int | None = None  # the one case that is asked, if not all
+
+    def of_row(self, cases: Cases, row: int, tol: float) -> Answers:
+        """The guaranteed and attained ends of one of the query's cases."""
+        return replace(self, row=row)._narrowed(some_cases(cases, np.array([row])), tol)
+
+    def answers(self, cases: Cases, wide: Answers, tol: float) -> Answers:
+        """`wide` answers the first round for rates that may vary."""
+        found = self._narrowed(first_round(cases), tol, wide)
+        if cases.questions and isinstance(cases.questions[0], Likeliest):
+            return completed(cases, found, tol, lambda more: self._narrowed(more, tol))
+        # Only the engine's own error can hide a verdict: a wide gap leaves the bounds proved.
+        judged = with_verdicts(replace(found, error=np.minimum(found.error, wide.error)), cases.threshold)
+        return replace(found, answer=judged.answer)
+
+    def _narrowed(self, cases: Cases, tol: float, wide: Answers | None = None) -> Answers:
+        chain, cohort = self.specification.chain, self.observations.cohort
+        study = Study(chain, cohort, cases, self._solve, self.specification.outputs, self._reread)
+        return narrowed(study, wide or self._solve(chain, cohort, cases, tol), tol)
+
+    def _solve(self, chain: Chain, cohort: Cohort, cases: Cases, tol: float) -> Answers:
+        from icthmc_dsl.engine import execute  # numba is slow to import
+        from icthmc_dsl.plan import make_plan
+
+        return execute(make_plan(chain, cohort, [cases], tol), jobs=self.jobs)[0]
+
+    def _reread(self, shares: Floats) -> tuple[Floats, Cases | None]:
+        outputs, asked = self.specification.outputs, self.query.asked
+        pieces = np.split(shares, np.cumsum([len(output.uncertain) for output in outputs])[:-1])
+        precise = {output: output.precise(piece) for output, piece in zip(outputs, pieces, strict=True)}
+        cohort = gather(
+            replace(self.specification, outputs=tuple(precise.values())), self.observations.table
+        ).cohort
+        if not isinstance(asked.question, NewReading):
+            return cohort.log_likelihood, None
+        draws = tuple((output and precise[output], read) for output, read in asked.question.draws)
+        cases = replace(
+            self.query, asked=replace(asked, question=replace(asked.question, draws=draws))
+        ).cases(cohort)
+        return cohort.log_likelihood, cases if self.row is None else some_cases(cases, np.array([self.row]))
