@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = [
     "Diagnostic",
+    "Explanation",
     "Model",
     "ModelError",
     "Monitor",
@@ -19,6 +20,7 @@ __all__ = [
 if TYPE_CHECKING:
     from icthmc_dsl.api import (
         Diagnostic,
+        Explanation,
         Model,
         ModelError,
         Monitor,

@@ -8,11 +8,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from icthmc_dsl.cli import fmt, lint, lsp, plan, run, simulate
+from icthmc_dsl.cli import explain, fmt, lint, lsp, plan, run, simulate
 from icthmc_dsl.cli.status import Exit
 from icthmc_dsl.diagnostics import ModelError
 
-_SUBCOMMANDS = {"run": run, "plan": plan, "simulate": simulate, "lint": lint, "fmt": fmt, "lsp": lsp}
+_SUBCOMMANDS = {
+    "run": run,
+    "explain": explain,
+    "plan": plan,
+    "simulate": simulate,
+    "lint": lint,
+    "fmt": fmt,
+    "lsp": lsp,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

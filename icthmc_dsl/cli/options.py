@@ -19,6 +19,10 @@ def add_overrides(parser: argparse.ArgumentParser) -> None:
     add_assignments(parser, "--set", "override a `const`")
 
 
+def add_tolerance(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tol", metavar="X", type=float, default=1e-6, help="the tolerance (default: 1e-6)")
+
+
 def add_assignments(parser: argparse.ArgumentParser, option: str, effect: str) -> None:
     parser.add_argument(
         option,

@@ -1,9 +1,9 @@
-"""The --plot option of `icm run`."""
+"""The --plot option of `icm run` and `icm explain`."""
 
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue.formatting import unwritable_file
@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 _ENDINGS = (".png", ".svg", ".pdf")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", metavar="FILE", type=_target, help="draw the results as png, svg or pdf")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
     parser.add_argument("--plot-subject", metavar="ID", help="draw only this subject")
 
 
@@ -25,17 +29,21 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def write(results: "Results", arguments: argparse.Namespace) -> None:
-    from icthmc_dsl.report.files import write_atomically
-    from icthmc_dsl.report.plots import rendered
-
     try:
         figure = results.plot(subject=arguments.plot_subject)
     except ValueError as failure:
         arguments.wrong_usage(str(failure))
+    save(figure, arguments.plot)
+
+
+def save(figure: Any, path: Path) -> None:
+    from icthmc_dsl.report.files import write_atomically
+    from icthmc_dsl.report.plots import rendered
+
     try:
-        write_atomically(arguments.plot, rendered(figure, arguments.plot.suffix[1:].lower()))
+        write_atomically(path, rendered(figure, path.suffix[1:].lower()))
     except OSError as failure:
-        raise ModelError(unwritable_file(Span(str(arguments.plot)), failure.strerror or "")) from None
+        raise ModelError(unwritable_file(Span(str(path)), failure.strerror or "")) from None
 
 
 def _target(text: str) -> Path:

@@ -76,8 +76,8 @@ class Pins:
     def estimates_fix_rates(self) -> bool:
         if not len(self.unknowns):
             return bool((self.regimes.lower == self.regimes.upper).all())
-        is_open = self._all.is_open.reshape(-1, self.joint.size).any(axis=0)
-        return not is_open[self.unknowns].any() and not is_open[self._parameters_in_use].any()
+        is_open = self._all.is_open.reshape(-1, self.joint.size)
+        return not is_open[:, np.append(self.unknowns, self._parameters_in_use)].any()
 
     @property
     def estimates_fix_initial(self) -> bool:

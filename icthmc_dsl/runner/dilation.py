@@ -10,7 +10,7 @@ from icthmc_dsl.data.dates import time_text
 from icthmc_dsl.diagnostics import Diagnostic, Span
 from icthmc_dsl.diagnostics.catalogue import width as messages
 from icthmc_dsl.model.answers import Answers, Status
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.cases import Cases, Event, Expectation
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
@@ -20,6 +20,7 @@ from icthmc_dsl.model.times import latest_used
 
 WIDE = 0.25  # of the range that the value could have
 GROWTH = 2.0
+NEAR_END = 1e-3
 SAMPLE = 4  # of the widest rows, and as many again spread over the other wide ones
 
 
@@ -31,23 +32,23 @@ def dilation_notes(
     """Some wide smoothed rows of each query are answered again without their later readings."""
     chain, cohort = observations.chain, observations.cohort
     for span, cases, answers in queries:
-        widths = answers.upper - answers.lower if _can_dilate(cases) else np.zeros(0)
-        if not len(widths) or not len(rows := _suspects(cases, answers, widths, cohort)):
+        if not _can_dilate(cases) or not len(rows := _suspects(cases, answers, cohort)):
             continue
         if not _can_vary(chain, cohort):
             return
         some = some_cases(cases, rows)
         (filtered,) = solve([replace(some, until=some.times.max(axis=1))])
-        before = filtered.upper - filtered.lower
-        growth = np.where(widths[rows] >= GROWTH * before, widths[rows] - before, 0)
+        before, after = _ends(filtered), _ends(answers)[:, rows]
+        growth = _growth(_as_shares(some, before), _as_shares(some, after))
         if growth[worst := growth.argmax()] > 0:
-            row, subject = rows[worst], int(some.subject[worst])
+            subject = int(some.subject[worst])
             where = (
                 cohort.subjects[subject],
                 time_text(some.times[worst].max(), subject, observations.calendar),
             )
-            ends = (filtered.lower[worst], filtered.upper[worst]), (answers.lower[row], answers.upper[row])
-            yield messages.smoothing_dilates(span, cases.name, *where, *ends)
+            yield messages.smoothing_dilates(
+                span, cases.name, *where, tuple(before[:, worst]), tuple(after[:, worst])
+            )
 
 
 def _can_dilate(cases: Cases) -> bool:
@@ -60,13 +61,31 @@ def _can_vary(chain: Chain, cohort: Cohort) -> bool:
     return cohort.lower_log_likelihood is not None or bool((regimes.lower < regimes.upper).any())
 
 
-def _suspects(cases: Cases, answers: Answers, widths: Floats, cohort: Cohort) -> np.ndarray:
-    scales = [
-        np.ptp(asked.payoff) if isinstance(asked, Expectation) and not asked.is_probability else 1.0
-        for asked in cases.questions
-    ]
-    is_wide = (widths > WIDE * np.array(scales)[cases.question]) & (answers.status != Status.LOOSE)
+def _suspects(cases: Cases, answers: Answers, cohort: Cohort) -> Ints:
+    widths = np.ptp(_as_shares(cases, _ends(answers)), axis=0)
     is_smoothed = cases.times.max(axis=1) < latest_used(cases.until, cases.subject, cohort)
-    rows = np.flatnonzero(is_wide & is_smoothed)
+    rows = np.flatnonzero(is_smoothed & (widths > WIDE) & (answers.status != Status.LOOSE))
     rows = rows[np.argsort(-widths[rows], kind="stable")]
     return np.union1d(rows[:SAMPLE], rows[:: max(len(rows) // SAMPLE, 1)])
+
+
+def _growth(before: Floats, after: Floats) -> Floats:
+    """0 unless it shows in log odds too: bounds also widen just by moving towards a half."""
+    ends = np.array([before, after])
+    clipped = ends.clip(NEAR_END, 1 - NEAR_END)
+    widths, in_odds = np.ptp(ends, axis=1), np.ptp(np.log(clipped / (1 - clipped)), axis=1)
+    has_grown = (widths[1] >= GROWTH * widths[0]) & (in_odds[1] >= GROWTH * in_odds[0])
+    return np.where(has_grown, widths[1] - widths[0], 0.0)
+
+
+def _ends(answers: Answers) -> Floats:
+    return np.array([answers.lower, answers.upper])
+
+
+def _as_shares(cases: Cases, values: Floats) -> Floats:
+    """Of the range that each case's value could have."""
+    payoffs = (
+        q.payoff if isinstance(q, Expectation) and not q.is_probability else [0, 1] for q in cases.questions
+    )
+    least, most = np.array([(np.min(payoff), np.max(payoff)) for payoff in payoffs])[cases.question].T / 2
+    return (values / 2 - least) / np.where(most > least, most - least, np.inf)

@@ -78,7 +78,10 @@ def _constrained(joint: Joint) -> Bools:
 
 def _at(form: Linear, values: Floats, size: int) -> Floats:
     padded = np.append(values, 1.0)  # for the constant
-    return sum((np.bincount(t.rows, t.values * padded[t.unknowns], size) for t in form), np.zeros(size))
+    total = np.zeros(size)
+    for term in form:
+        total += np.bincount(term.rows, term.values * padded[term.unknowns], size)
+    return total
 
 
 def _value(form: Affine, point: Sequence[Fraction]) -> Fraction:

@@ -1,0 +1,32 @@
+"""Show where the width of one result comes from."""
+
+import argparse
+
+from icthmc_dsl.cli import options, plot
+from icthmc_dsl.cli.status import Exit
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument("--query", metavar="NAME", required=True, help="one of the model's queries")
+    parser.add_argument("--subject", metavar="ID", help="the subject (default: the one with the widest row)")
+    options.add_assignments(parser, "--at", "choose a loop variable's value (default: the widest row's)")
+    options.add_tolerance(parser)
+    plot.add_file(parser)
+
+
+def execute(arguments: argparse.Namespace) -> Exit:
+    from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+
+    model, name = options.load_model(arguments), arguments.query
+    if name not in model.queries:
+        known = did_you_mean(name, model.queries) or f"the queries are {listing(model.queries) or 'none'}"
+        arguments.wrong_usage(f"no query is called `{name}`; {known}")
+    try:
+        found = model.explain(name, arguments.data, arguments.subject, dict(arguments.at), arguments.tol)
+    except ValueError as failure:
+        arguments.wrong_usage(str(failure))
+    print(found)
+    if arguments.plot:
+        plot.save(found.plot(), arguments.plot)
+    return Exit.DONE

@@ -1,0 +1,116 @@
+"""One row, answered again with each source pinned, with constant rates, and with the choices recorded."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from icthmc_dsl.data import Data, Observations, gather
+from icthmc_dsl.data.dates import time_text
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
+from icthmc_dsl.explanation.sources import chain_sources, with_precise_output
+from icthmc_dsl.model.answers import Answers, Status
+from icthmc_dsl.model.cases import Cases, Likeliest
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.pinning import Pins
+from icthmc_dsl.model.process import Process
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.selection import alone, some_cases
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.report import Results
+from icthmc_dsl.report.explanation import Explanation, Pinned, Range
+from icthmc_dsl.runner.batch import answer, check_settings
+from icthmc_dsl.runner.constant import Constant
+from icthmc_dsl.runner.estimates import Estimates
+
+MOST_TRACED = 2000  # transitions: the record holds every rate at every switch
+
+
+def explain(
+    specification: Specification,
+    query: Query,
+    data: Data | None,
+    subject: str | None,
+    at: LoopValues,
+    tol: float,
+) -> Explanation:
+    """Raises ValueError if no row fits, and ModelError if those that do are impossible."""
+    check_settings(tol, 1)
+    specification = replace(specification, queries=(query,))
+    observations, chain = gather(specification, data), specification.chain
+    cases = query.cases(observations.cohort)
+    rows = matching_rows(observations, cases, subject, at)
+    if isinstance(cases.questions[0], Likeliest):
+        raise ValueError(
+            f"`{query.name}` has no bounds to explain; ask about one state, with `P(STATE at t)`"
+        )
+    row = int(rows[_widest(observations, some_cases(cases, rows), tol)])
+    cohort, case = alone(observations.cohort, cases, row)
+    solve = partial(_solve, cohort=cohort, tol=tol)
+    bounds = Estimates(specification, cohort.covariates).added(case, solve(chain, case), solve)
+    pinned = [
+        *_pinned_chains(chain, cohort, case, tol),
+        *_pinned_outputs(specification, observations, row, tol),
+    ]
+    constant = Constant(specification, observations, query).of_row(cases, row, tol)
+    return Explanation(
+        title=row_name(observations, cases, row),
+        among=len(rows),
+        states=chain.states,
+        bounds=_range(bounds),
+        status=Status(bounds.status[0]).name.lower(),
+        estimate=None if bounds.estimate is None else float(bounds.estimate[0]),
+        pinned=sorted(pinned, key=lambda each: np.nan_to_num(each.bounds.width, nan=np.inf)),
+        attained=Range(*(float(ends[0]) for ends in (constant.search.lower, constant.search.upper))),
+        proved=_range(constant),
+        caveats=constant.search.caveats,
+        processes=_processes(chain, cohort, case, tol),
+        time_text=partial(time_text, subject=int(cases.subject[row]), calendar=observations.calendar),
+        is_dated=observations.calendar is not None,
+    )
+
+
+def _widest(observations: Observations, cases: Cases, tol: float) -> int:
+    found = _solve(observations.chain, cases, observations.cohort, tol)
+    if (found.status == Status.IMPOSSIBLE).all():
+        raise ModelError(*Results(observations, [cases], [found], tol).diagnostics[:1])
+    widths = np.subtract(
+        found.upper, found.lower, out=np.zeros(len(found.lower)), where=found.upper != found.lower
+    )
+    return int(np.nanargmax(widths))
+
+
+def _pinned_chains(chain: Chain, cohort: Cohort, case: Cases, tol: float) -> Iterator[Pinned]:
+    for source in chain_sources(Pins(chain, cohort.covariates), uses_initial=case.origin[0] < 0):
+        yield Pinned(source.name, source.value, _range(_solve(source.chain, case, cohort, tol)))
+
+
+def _pinned_outputs(
+    specification: Specification, observations: Observations, row: int, tol: float
+) -> Iterator[Pinned]:
+    for output in (output for output in specification.outputs if output.is_imprecise):
+        precise = with_precise_output(specification, specification.queries[0], output)
+        whole = gather(precise, observations.table).cohort
+        cohort, case = alone(whole, precise.queries[0].cases(whole), row)
+        found = _solve(precise.chain, case, cohort, tol)
+        yield Pinned(f"output {', '.join(output.components)}", "its centre", _range(found))
+
+
+def _processes(chain: Chain, cohort: Cohort, case: Cases, tol: float) -> dict[str, Process | None]:
+    from icthmc_dsl.explanation.extremes import Tracer  # numba is slow to import
+
+    if len(chain.rates.target) > MOST_TRACED:
+        return {}
+    tracer = Tracer(chain, cohort, case, tol)
+    return {"lower": tracer.process(is_upper=False), "upper": tracer.process(is_upper=True)}
+
+
+def _solve(chain: Chain, cases: Cases, cohort: Cohort, tol: float) -> Answers:
+    return answer(chain, cohort, [cases], tol)[0]
+
+
+def _range(found: Answers) -> Range:
+    return Range(float(found.lower[0]), float(found.upper[0]))

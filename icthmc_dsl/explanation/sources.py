@@ -1,0 +1,92 @@
+"""The things that could be measured, each as the model that is left once it is pinned."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from icthmc_dsl.analysis.forecasts import NewReading
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.chain import Chain
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.pinning import Pins
+from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.specification import Specification
+
+MOST_PINS, MOST_PINS_IF_LARGE = 40, 8  # of rates, and again of parameters: each costs a run
+LARGE = 1000  # transitions
+
+
+class Source(NamedTuple):
+    name: str
+    value: str  # where it is pinned
+    chain: Chain
+
+
+def chain_sources(pins: Pins, uses_initial: bool) -> Iterator[Source]:
+    most = MOST_PINS if len(pins.regimes.target) <= LARGE else MOST_PINS_IF_LARGE
+    for edges in _groups(pins, most):
+        is_pinned = np.zeros(len(pins.regimes.target), dtype=bool)
+        is_pinned[edges] = True
+        yield Source(_name(pins, edges), _values(pins, edges), pins.with_rates(is_pinned))
+    for unknown in pins.uncertain_parameters:
+        with suppress(ModelError):  # under covariates, no one value need suit every row
+            value = f"{float(pins.parameter(unknown)):.4g}"
+            yield Source(f"param {pins.joint.name(unknown)}", value, pins.with_parameter(unknown))
+    initial = pins.chain.initial
+    if uses_initial and len(pins.initial) > 1 and (initial is None or (initial.lower < initial.upper).any()):
+        value = ", ".join(f"{p:.4g}" for p in pins.initial) if len(pins.initial) <= 5 else "its centre"
+        yield Source("the initial distribution", value, pins.with_initial(pins.chain))
+
+
+def with_precise_output(specification: Specification, query: Query, output: Output) -> Specification:
+    """The model with the output's central member, and with just that query."""
+    precise, asked = output.precise(), query.asked.question
+    if isinstance(asked, NewReading):
+        draws = tuple((precise if each is output else each, nodes) for each, nodes in asked.draws)
+        query = replace(query, asked=replace(query.asked, question=replace(asked, draws=draws)))
+    outputs = tuple(precise if each is output else each for each in specification.outputs)
+    return replace(specification, outputs=outputs, queries=(query,))
+
+
+def _groups(pins: Pins, most: int) -> list[Ints]:
+    """Edges that vary together stay together. Too many go by statement, and if need be in even runs."""
+    regimes = pins.regimes
+    edges, label = np.flatnonzero((regimes.lower < regimes.upper).any(axis=0)), np.arange(len(regimes.target))
+    for block in sorted({block.edges for blocks in regimes.blocks for block in blocks}):
+        label[list(block)] = label[block[0]]
+    if len(np.unique(label[edges])) > most and len(pins.unknowns):
+        by_statement = _statements(pins)[label]
+        label = by_statement if 1 < len(np.unique(by_statement[edges])) <= most else label
+    distinct, group = np.unique(label[edges], return_inverse=True)
+    group = group * min(len(distinct), most) // max(len(distinct), 1)
+    return [edges[group == number] for number in np.unique(group)]
+
+
+def _statements(pins: Pins) -> Ints:
+    """For each edge, the line that defines it; 0 if only constraints do."""
+    joint = pins.joint
+    clause = joint.first_item.searchsorted(joint.definition[pins.unknowns], side="right")
+    return np.array([0, *(each.span.line for each in joint.clauses)])[clause]
+
+
+def _name(pins: Pins, edges: Ints) -> str:
+    states, rows = pins.chain.states, pins.chain.rates
+    ends = edges if len(edges) <= 3 else edges[:1]
+    names = [f"{states[rows.source[edge]]} -> {states[rows.target[edge]]}" for edge in ends]
+    if len(edges) <= 3:
+        return ("rate " if len(edges) == 1 else "rates ") + ", ".join(names)
+    lines = np.unique(_statements(pins)[edges] if len(pins.unknowns) else 0)
+    where = f" of line {lines[0]}" if len(lines) == 1 and lines[0] else ""
+    return f"{len(edges):,} rates{where}: {names[0]}, ..."
+
+
+def _values(pins: Pins, edges: Ints) -> str:
+    values = pins.rates[:, edges]
+    if len(edges) <= 3 and (values == values[0]).all():
+        return ", ".join(f"{value:.4g}" for value in values[0])
+    least, most = values.min(), values.max()
+    return f"{least:.4g}" if least == most else f"{least:.4g} to {most:.4g}"

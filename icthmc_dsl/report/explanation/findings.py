@@ -1,0 +1,76 @@
+"""An explanation as data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from math import isnan, nan
+from typing import Any, NamedTuple
+
+from icthmc_dsl.model.process import Process
+
+
+class Range(NamedTuple):
+    """Both ends are NaN if the observations are impossible."""
+
+    lower: float
+    upper: float
+
+    @property
+    def width(self) -> float:
+        return 0.0 if self.lower == self.upper else self.upper - self.lower
+
+    def text(self, digits: int = 5, outwards: bool = True) -> str:
+        if isnan(self.lower):
+            return "impossible"
+        modes = (ROUND_FLOOR, ROUND_CEILING) if outwards else (None, None)
+        ends = (
+            Context(digits, mode).create_decimal_from_float(x) for mode, x in zip(modes, self, strict=True)
+        )
+        return "[" + ", ".join(f"{float(end):.{digits}g}" for end in ends) + "]"
+
+
+class Pinned(NamedTuple):
+    name: str
+    value: str
+    bounds: Range
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Where one result's width comes from. Print it, or call `plot`."""
+
+    title: str
+    among: int  # the number of rows of which this is the widest
+    states: Sequence[str]
+    bounds: Range  # when rates may vary
+    status: str
+    estimate: float | None
+    pinned: Sequence[Pinned]  # narrowest first
+    attained: Range  # by constant rates
+    proved: Range  # for constant rates
+    caveats: Sequence[str]  # on the search
+    processes: Mapping[str, Process | None]  # for "lower" and "upper"; empty if the model is too large
+    time_text: Callable[[float], str]
+    is_dated: bool
+
+    @property
+    def is_precise(self) -> bool:
+        return not self.pinned
+
+    def shrinkage(self, narrower: Range) -> float:
+        """The share of the width that goes. NaN where that has no meaning."""
+        return max(1 - narrower.width / self.bounds.width, 0.0) if self.bounds.width else nan
+
+    def when(self, time: float) -> str:
+        return self.time_text(time) if self.is_dated else f"{time:.6g}"
+
+    def plot(self) -> Any:
+        """A matplotlib figure."""
+        from icthmc_dsl.report.plots.explanation import draw_explanation
+
+        return draw_explanation(self)
+
+    def __repr__(self) -> str:
+        from icthmc_dsl.report.explanation.text import explanation_text
+
+        return explanation_text(self)
