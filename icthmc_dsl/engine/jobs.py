@@ -6,6 +6,7 @@ from icthmc_dsl.engine.box import tighten_boxes
 from icthmc_dsl.engine.gap import cross
 from icthmc_dsl.engine.jit import Record, entry_point, inlined, kernel
 from icthmc_dsl.engine.message import assign, copy, fill
+from icthmc_dsl.engine.references import by_reference
 from icthmc_dsl.engine.root import SMALL_PART, allowed_error, branch, is_narrow, root
 from icthmc_dsl.engine.rows import report
 from icthmc_dsl.engine.sweep import at_origin, sweep
@@ -236,8 +237,8 @@ def _trace(sets: RowSets, program: Program, scratch: Scratch, messages: Messages
     at_origin(sets, program, scratch, messages.current, job)
 
 
-@entry_point
-def run_jobs(
+@kernel
+def _run(
     sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int
 ) -> None:
     control, tightness = sets.control[0], 0
@@ -258,3 +259,8 @@ def run_jobs(
         else:
             tightness = _answer(sets, program, scratch, messages, index, tightness)
         control.done += job.kind != FLOW
+
+
+@entry_point
+def run_jobs(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int) -> None:
+    _run(by_reference(sets), by_reference(program), by_reference(scratch), by_reference(messages), first, end)
