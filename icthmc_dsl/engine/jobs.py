@@ -238,9 +238,7 @@ def _trace(sets: RowSets, program: Program, scratch: Scratch, messages: Messages
 
 
 @kernel
-def _run(
-    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int
-) -> None:
+def _run(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int) -> None:
     control, tightness = sets.control[0], 0
     for index in range(first, end):
         job, control.slack = program.jobs[index], 1.0
@@ -262,5 +260,7 @@ def _run(
 
 
 @entry_point
-def run_jobs(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int) -> None:
+def run_jobs(
+    sets: RowSets, program: Program, scratch: Scratch, messages: Messages, first: int, end: int
+) -> None:
     _run(by_reference(sets), by_reference(program), by_reference(scratch), by_reference(messages), first, end)

@@ -98,7 +98,7 @@ def weigh(message: Array, least: Array, most: Array) -> None:
         factor, level = likelihood.factor, likelihood.level
         size = entry.size * factor
         # A factor is the exponential of a rounded log.
-        blur = EPSILON * (8 + 4 * LOG_LEVEL * (1 - level)) if factor < 1e-3 else 64 * EPSILON
+        blur = EPSILON * (8 + 4 * LOG_LEVEL * (1 - level)) if factor < 1e-3 or level < 0 else 64 * EPSILON
         margin = (
             0.0 if size == 0 else 2 * size * (blur * (1 + blur) if blur < 1 else math.exp(min(blur, 40.0)))
         )

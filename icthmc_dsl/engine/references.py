@@ -18,7 +18,9 @@ class _Reference(types.Type):
 
 
 register_model(_Reference)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, manager[kind.fields].get_value_type().as_pointer())
+    lambda manager, kind: models.PrimitiveModel(
+        manager, kind, manager[kind.fields].get_value_type().as_pointer()
+    )
 )
 
 
@@ -38,4 +40,6 @@ def _load_field(_: Any, builder: Any, reference: _Reference, address: Any, name:
 @intrinsic
 def by_reference(_: Any, fields: Any) -> Any:
     """Good until the calling function returns."""
-    return _Reference(fields)(fields), lambda _, builder, __, values: cgutils.alloca_once_value(builder, values[0])
+    return _Reference(fields)(fields), lambda _, builder, __, values: cgutils.alloca_once_value(
+        builder, values[0]
+    )

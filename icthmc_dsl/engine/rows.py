@@ -141,7 +141,7 @@ def choose(sets: RowSets, sheet: Record, message: Array, flowing: bool) -> None:
         if flowing and own.level != there.level:
             level = max(own.level, there.level)
             rise = there.low * drop(there.level - level) - own.low * drop(own.level - level)
-        if rise != 0 or forget:
+        if (rise if block.corner == AT_LOWER else -rise) < 0 or forget:
             set_interval(sets, block, AT_UPPER if rise < 0 else AT_LOWER)
 
 

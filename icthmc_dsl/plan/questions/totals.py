@@ -16,8 +16,9 @@ UNNOTICED = 1e-13  # a discount over the whole window that the margins cover
 
 
 def lower_total(draft: Draft, asked: Total, batch: Batch) -> Iterator[Batch]:
-    _, end, discount = batch.times.T
-    for part in batch.split(discount, np.isinf(end), draft.regime_after(batch.evidence) * np.isinf(end)):
+    start, end, discount = batch.times.T
+    keys = discount, _ending_rates(end - start, discount), np.isinf(end)
+    for part in batch.split(*keys, draft.regime_after(batch.evidence) * np.isinf(end)):
         if np.isinf(part.times[0, 1]) and part.times[0, 2] == 0:
             from icthmc_dsl.plan.questions import endless  # scipy is slow to import
 
@@ -33,10 +34,16 @@ def lower_wait(draft: Draft, asked: Wait, batch: Batch) -> Iterator[Batch]:
         yield from endless.lower(draft, part, np.where(asked.target, 0.0, 1.0), asked.target, asked.span)
 
 
+def _ending_rates(length: Floats, discount: Floats) -> Floats:
+    """Windows of like length share a rate, and so a chain, whichever other cases are run with them."""
+    rounded_up = np.ldexp(1.0, np.minimum(-(-np.frexp(length)[1] // 16) * 16, 900))
+    return np.where(np.isinf(length), discount, np.maximum(discount, UNNOTICED / rounded_up))
+
+
 def _through_ledger(draft: Draft, reward: Floats, batch: Batch) -> Batch:
     """The total is the chance of ending in `paid`, on a chain that ends at the rate of discount."""
     length, discount = batch.times[:, 1] - batch.times[:, 0], float(batch.times[0, 2])
-    rate = max(discount, UNNOTICED / (length.max() or 1.0))
+    rate = float(_ending_rates(length[:1], batch.times[:1, 2])[0])
     least, most = reward.min(), reward.max()
     scaled = (reward - least) / ((most - least) or 1.0)
     sheet = draft.add_family(
