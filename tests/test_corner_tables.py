@@ -1,0 +1,40 @@
+"""The tables through which the kernels learn a polytope's corners."""
+
+import numpy as np
+import pytest
+
+import icthmc_dsl as icm
+from icthmc_dsl.engine import corners
+from icthmc_dsl.polytope import Constrained
+
+MODEL = """
+states hub, leaf[0..7]
+rate hub -> leaf[i] in [0.1, 1] for i in 0..7
+constraint sum((1 + i) * rate(hub -> leaf[i]) for i in 0..7) <= 15
+constraint exit(hub) >= 2
+rate leaf[i] -> hub = 1 + i / 4 for i in 0..7
+initial hub = 1
+output y { hub: Normal(4, 2), leaf[i]: Normal(i, 1) for i in 0..7 }
+query now = P(hub at t | data until t) for t in observations
+"""
+DATA = {"time": np.arange(1, 21) / 2, "y": np.random.default_rng(0).uniform(0, 8, 20)}
+
+
+def test_full_tables_change_no_result(monkeypatch):
+    roomy, clearings = icm.compile(MODEL).run(DATA).to_csv(), []
+    clear = corners.CornerTables._keep_only_current
+    monkeypatch.setattr(corners, "SPARE_WEIGHTS", 0)
+    monkeypatch.setattr(
+        corners.CornerTables, "_keep_only_current", lambda self: clearings.append(clear(self))
+    )
+    assert icm.compile(MODEL).run(DATA).to_csv() == roomy
+    assert len(clearings) > 10
+
+
+def test_a_failure_behind_a_kernel_is_raised_and_gives_no_bounds(monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(Constrained, "follow", fail)
+    with pytest.raises(MemoryError):
+        icm.compile(MODEL).run(DATA)
