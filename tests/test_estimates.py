@@ -43,6 +43,14 @@ PAIRS = {
         "rate a -> b = 0.3\nrate b -> a = 0.5 in [0, 0.6]\nconstraint exit(b) = 0.7\nrate b -> c in [0, 1]",
         "rate a -> b = 0.3\nrate b -> a = 0.5\nrate b -> c = 0.2",
     ),
+    "formula": (
+        "param k = 3 in [1, 4]\nrate a -> b = 0.3\nrate b -> c = 0.1 * k in [0, 1]\nconstraint exit(b)<=0.9",
+        "rate a -> b = 0.3\nrate b -> c = 0.3",
+    ),
+    "covariate in the estimate": (
+        "covariate age\nrate a -> b = 0.3\nrate b -> c = 0.1 * age in [0, 1]",
+        "covariate age\nrate a -> b = 0.3\nrate b -> c = 0.1 * age",
+    ),
     "covariate": (
         "covariate age\nparam k = 3 in [1, 4]\nrate a -> b = 0.1 * k * age\nrate b -> c = 0.1 * age +- 30%",
         "covariate age\nrate a -> b = 0.3 * age\nrate b -> c = 0.1 * age",
@@ -55,7 +63,7 @@ def test_the_estimate_is_the_precise_models_value_in_a_run_and_in_a_monitor(name
     model, precise = (
         icm.compile(COMMON + start + rates) for start, rates in zip(START, PAIRS[name], strict=True)
     )
-    monitor, columns = model.monitor(), ["y", "age"] if name == "covariate" else ["y"]
+    monitor, columns = model.monitor(), ["y", "age"] if "covariate" in name else ["y"]
     for row, time in enumerate(TABLE["time"]):
         monitor.observe(time, **{column: TABLE[column][row] for column in columns})
     for query in QUERIES:

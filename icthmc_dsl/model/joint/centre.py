@@ -54,13 +54,16 @@ class Centre:
         return not np.isnan(point).any()
 
     def _solve(self, component: Component) -> None:
+        unknowns = component.unknowns
+        if component.estimates and len(component.forms) > len(unknowns):  # they name further parameters
+            component = Component(component.joint, list(component.forms), component.relations)
         if (region := _with_estimates(component)) is None:
             region = component.region
             self.conflict = self.conflict or component.joint.span(next(iter(component.estimates)))
         points = _extreme_points(region)
         point = [sum(column, Fraction()) / len(points) for column in zip(*points, strict=True)]
         is_open = _is_open(component, region, points)
-        for unknown in component.unknowns:
+        for unknown in unknowns:
             self.values[unknown] = value = _value(component.forms[unknown], point)
             self.is_open[unknown] = is_open
             if component.joint.source[unknown] < 0:

@@ -91,7 +91,8 @@ class Clause:
 
     @cached_property
     def covariates(self) -> frozenset[str]:
-        return frozenset(name for form in self.forms for term in form for name in term.covariates)
+        forms = (*self.forms, self.estimate or ())
+        return frozenset(name for form in forms for term in form for name in term.covariates)
 
 
 @dataclass(frozen=True, eq=False)
