@@ -84,6 +84,7 @@ class Copies:
             logs[offsets[:-1]] += np.log(size * initial)
         times = np.insert(cohort.times, firsts[lacks], cohort.starts[lacks])
         regime = np.insert(regime, firsts[lacks], regime[-count:][lacks])
-        even = Rows(np.array([0, size]), np.arange(size), *[np.full(size, 1 / size)] * 2)
+        share = np.full(size, 1 / size)
+        even = Rows(np.array([0, size]), np.arange(size), share, share)
         repeated = Cohort(cohort.subjects, offsets, cohort.starts, times, logs, {"regime": regime})
         return Copies(replace(self.chain, initial=even), repeated)

@@ -84,7 +84,7 @@ def _initial(study: Study, case: int, is_upper: bool, point: Floats, shares: Flo
         return study.space.initial.over(shares, shares, zero, zero)[0][0].clip(0, 1)
     rows = study.chain.initial
     if rows and (rows.lower == rows.upper).all():
-        return np.bincount(rows.target, rows.lower, size) * 1.0
+        return np.bincount(rows.target, rows.lower, size).astype(np.float64)
     values, weights = _by_start(study, case, is_upper, point)
     if study.is_evidence:
         return _vertex(rows, -weights if is_upper else weights)
@@ -122,4 +122,4 @@ def _vertex(rows: Rows | None, cost: Floats) -> Floats:
         edges = list(block.edges)
         own = cost[rows.target[edges]]
         point[edges] = block.polytope.best_corner((own / (np.abs(own).max() or 1)).tolist()).point
-    return np.bincount(rows.target, point, len(cost)) * 1.0
+    return np.bincount(rows.target, point, len(cost)).astype(np.float64)

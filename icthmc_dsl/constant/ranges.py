@@ -7,12 +7,11 @@ import numpy as np
 from icthmc_dsl.constant.members import Member, member
 from icthmc_dsl.constant.search import Found, search
 from icthmc_dsl.constant.splitting import split
-from icthmc_dsl.constant.study import Study
+from icthmc_dsl.constant.study import SMALL_SHARE, SMALLEST, Study
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.arrays import Floats, Ints
 
 _ROUNDING = 1 + 2.0**-50
-_SMALL_SHARE, _SMALLEST = 1e-3, 1e-15  # a small probability is also held to these
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,10 @@ def attain(study: Study, cases: Ints | None = None) -> Attained:
     found = search(study, np.arange(len(study.cases.subject)) if cases is None else cases)
     ends = found.values * [1, -1]
     ends[np.isposinf(found.values).all(axis=1)] = np.nan
-    return Attained(ends.min(axis=1), ends.max(axis=1), study, found)  # the ends of one value may cross
+    is_crossed = ends[:, 0] > ends[:, 1]  # as the two ends of one value's enclosure are
+    with np.errstate(invalid="ignore"):
+        ends[is_crossed] = (ends[is_crossed] / 2).sum(axis=1, keepdims=True)
+    return Attained(ends[:, 0], ends[:, 1], study, found)
 
 
 def narrowed(study: Study, wide: Answers, tol: float) -> Answers:
@@ -56,8 +58,8 @@ def narrowed(study: Study, wide: Answers, tol: float) -> Answers:
     bounds, reached = np.column_stack([wide.lower, -wide.upper]), attained.found.values
     enough = tol * study.scales(reached)
     if study.is_probability:
-        enough = np.minimum(enough, np.maximum(_SMALL_SHARE * np.abs(reached), _SMALLEST))
-    bounds = split(study, bounds, reached, enough, tol)
+        enough = np.minimum(enough, np.maximum(SMALL_SHARE * np.abs(reached), SMALLEST))
+    bounds = split(study, bounds, attained.found, enough, tol)
     lower, upper = bounds[:, 0] + 0.0, 0.0 - bounds[:, 1]
     inner = np.minimum(reached, -bounds[:, ::-1])
     gaps = np.subtract(inner, bounds, out=np.zeros(bounds.shape), where=inner != bounds)

@@ -105,7 +105,7 @@ class _Builder:
             assert low is not None and high is not None, "analysis refuses unbounded rates"
             ends.append((low, high))
         shares = list(range(len(self.ratio), len(self.ratio) + len(ends)))
-        self.ratio += [float(min(high / low, 10**300)) if low > 0 else 1.0 for low, high in ends]
+        self.ratio += [float(min(high / low, Fraction(10**300))) if low > 0 else 1.0 for low, high in ends]
         self.is_pooled += [False] * len(ends)
         for part in sorted({component.part_of[each.terms[0][0]] for each in system.constraints}):
             kept = [variable for variable, label in enumerate(component.part_of) if label == part]

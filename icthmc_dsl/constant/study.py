@@ -20,6 +20,7 @@ from icthmc_dsl.model.outputs import Output
 Rereader = Callable[[Floats], tuple[Floats, Cases | None]]
 
 MEMBER_TOLERANCE = 1e-10
+SMALL_SHARE, SMALLEST = 1e-3, 1e-15  # a small probability is held to these as well as to the tolerance
 _MOST_ENTRIES = 1_000_000  # of the arrays for one plan
 _ENDLESS_WORK = 20_000  # an infinite horizon takes a solver in Python
 _MOST_JUMPS = 2000  # beyond this a small chain leaps
@@ -76,7 +77,7 @@ class Study:
         values = np.empty((len(case), 2))
         for part in self._chunks(case):
             found = self._of_points(case[part], points[part], None if initial is None else initial[part])
-            values[part] = self._signed(found, found.error)
+            values[part] = self._signed(found, self._errors(found))
         return values
 
     def over_boxes(self, case: Ints, box: Ints, ends: Callable[[Ints], Floats], tol: float) -> Floats:
@@ -90,9 +91,17 @@ class Study:
             values[part] = self._signed(self._answers(copies, self._asking(case[part], copy), tol), 0)
         return values
 
+    def _errors(self, found: Answers) -> Floats:
+        """Of each end. They share one `error`, but a small probability is known better than that."""
+        errors = np.column_stack([found.error, found.error])
+        if self.is_probability:
+            own = np.maximum(1.002 * SMALL_SHARE * np.column_stack([found.lower, found.upper]), SMALLEST)
+            np.minimum(errors, own, out=errors, where=(found.status != Status.LOOSE)[:, None])
+        return errors
+
     def _signed(self, found: Answers, inwards: Floats | float) -> Floats:
         with np.errstate(invalid="ignore"):
-            values = np.column_stack([found.lower + inwards, inwards - found.upper])
+            values = np.column_stack([found.lower, -found.upper]) + inwards
         values[np.isnan(values)] = np.inf
         values[found.status == Status.IMPOSSIBLE, 0] = -np.inf if self.is_evidence else np.inf
         return values

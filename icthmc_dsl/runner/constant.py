@@ -1,6 +1,7 @@
 """Queries under `assume constant rates`."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.selection import some_cases
 from icthmc_dsl.model.specification import Specification
-from icthmc_dsl.runner.composite import completed, first_round
+from icthmc_dsl.runner.composite import first_round
+from icthmc_dsl.runner.likeliest import likeliest
 from icthmc_dsl.runner.verdicts import with_verdicts
 
 
@@ -37,7 +39,11 @@ class Constant:
         """`wide` answers the first round for rates that may vary."""
         found = self._narrowed(first_round(cases), tol, wide)
         if cases.questions and isinstance(cases.questions[0], Likeliest):
-            return completed(cases, found, tol, lambda more: self._narrowed(more, tol))
+            # A gap matters only if it leaves a comparison open, which `likeliest` sees from the errors.
+            settled = wide.status.reshape(len(cases.subject), -1).min(axis=1) if len(wide.status) else None
+            return likeliest(
+                cases, found, cases.questions[0].states, tol, partial(self._narrowed, tol=tol), settled
+            )
         # Only the engine's own error can hide a verdict: a wide gap leaves the bounds proved.
         judged = with_verdicts(replace(found, error=np.minimum(found.error, wide.error)), cases.threshold)
         return replace(found, answer=judged.answer)

@@ -25,11 +25,14 @@ def opening(cases: Cases, size: int) -> Cases:
     return _asking(cases, rows.repeat(size), questions, np.tile(np.arange(size), len(rows)))
 
 
-def likeliest(cases: Cases, found: Answers, states: Sequence[str], tol: float, solve: Solver) -> Answers:
-    """`found` answers the opening."""
+def likeliest(
+    cases: Cases, found: Answers, states: Sequence[str], tol: float, solve: Solver, status: Ints | None = None
+) -> Answers:
+    """`found` answers the opening. `status` is each case's where no comparison is left open."""
     count, size = len(cases.subject), len(states)
     each = len(found.status) // max(count, 1) or 1
-    status = found.status.reshape(count, each).min(axis=1)  # `loose` only if all are
+    if status is None:
+        status = found.status.reshape(count, each).min(axis=1)  # `loose` only if all are
     contest = _Contest(tol, np.ones((count, size), dtype=bool), np.zeros((count, size), dtype=bool))
     contest.standing[status == Status.IMPOSSIBLE] = False
     if 1 < size <= MOST_UNPRUNED:
