@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import expm
-from scipy.stats import norm
+from scipy.stats import gamma, norm
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
@@ -107,6 +107,15 @@ def test_an_extreme_inside_the_interval(ends):
     assert result.attained_upper == pytest.approx(np.exp(-1), abs=1e-8)
     assert np.exp(-1) <= result.upper < np.exp(-1) + 0.01
     assert result.attaining("upper").parameters["r"] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_constraint_with_hundreds_of_vertices():
+    """The chance of passing all nine stages is greatest when they share the budget evenly."""
+    text = """states s[0..9]\ninitial s[0] = 1\nrate s[i] -> s[i + 1] in [0.1, 2] for i in 0..8
+    constraint sum(rate(s[i] -> s[i + 1]) for i in 0..8) <= 9"""
+    result = icm.compile(ASSUME + text).query("P(s[9] at 9)")
+    assert result.attained_upper == pytest.approx(gamma.cdf(9, 9), abs=1e-7)
+    assert -np.trace(result.attaining("upper").matrix) <= 9 + 1e-10
 
 
 DECAY = ASSUME + "states a, b\ninitial a = 1\n"

@@ -9,13 +9,17 @@ from icthmc_dsl.model.arrays import Floats, Ints
 
 MOST_AXES = 96  # for free shares, and again for constrained ones; beyond it, neighbours move together
 MOST_VERTICES = 48  # of a cell
+_SURELY_FOUND = 4  # vertices; random directions may miss some of a cell that has more
 _DIRECTIONS = 2000  # in which vertices are sought, over all cells
 _WIDE = 10  # a range whose ends differ by this factor is searched on a logarithmic scale
 _MOST_CORNER_AXES = 6
 
 
 class Chart:
-    """The axes are free shares, then the weights of each cell's vertices, then the outputs' shares."""
+    """The axes are free shares, then the weights of each cell's vertices, then the outputs' shares.
+
+    A polished point goes on with a shift for each of the `constrained` shares.
+    """
 
     def __init__(self, space: Space, outputs: int) -> None:
         self._space, forms = space, [space.rates, *filter(None, [space.initial])]
@@ -35,6 +39,9 @@ class Chart:
         self._weights = [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]
         self.first_output = int((firsts + counts).max(initial=len(self._rises)))
         self.size = self.first_output + outputs
+        self.free_axes = len(self._rises)
+        self.constrained = [share for cell in space.cells for share in cell.shares]
+        self.may_lack_vertices = bool((counts > _SURELY_FOUND).any() or counts.sum() > MOST_AXES)
         self.is_pooled = len(self._free) > MOST_AXES or bool(counts.sum() > MOST_AXES)
 
     def shares(self, points: Floats) -> Floats:
@@ -46,6 +53,8 @@ class Chart:
         for cell, vertices, axes in zip(self._space.cells, self._vertices, self._weights, strict=True):
             weights = points[:, axes] + ~points[:, axes].any(axis=1, keepdims=True)
             shares[:, cell.shares] = weights @ vertices / weights.sum(axis=1, keepdims=True)
+        if points.shape[1] > self.size:
+            shares[:, self.constrained] += points[:, self.size :]
         return shares
 
     def samples(self, count: int) -> Floats:

@@ -7,17 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from icthmc_dsl.constant.chart import MOST_AXES
+from icthmc_dsl.constant.polishing import MOST_STEPS, Polisher
 from icthmc_dsl.constant.study import Study, distinct
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
 SEARCH_WORK = 1e8  # for each query; a quarter of it at most goes to the screen
 MOST_SAMPLES, LEAST_SAMPLES, MOST_STARTS, MOST_ROUNDS = 256, 6, 6, 60
 _REREADING = 6000  # the work of reading the table under other output parameters, before its rows count
+_PLANNING = 5000  # the work of one plan
 _NUDGE = 1e-5
 _STEPS = np.array([8, 1, 0.3, 0.05])
 _NEGLIGIBLE = 1e-8  # a gain, as a share of the spread that the screen saw
 _MOST_ENTRIES = 4_000_000
 _MOST_FAILURES = 3
+
+_End = tuple[int, int, Floats, float]  # of a descent: its rank within its task, the task, a point and a value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ def search(study: Study, cases: Ints) -> Found:
     count = len(study.cases.subject)
     values, points = np.full(2 * count, np.inf), np.full((2 * count, chart.size), 0.5)
     is_cut = False
+    ends: list[_End] = []
     if len(cases):
         affordable = SEARCH_WORK / total
         samples = chart.samples(int(np.clip(affordable / 4, LEAST_SAMPLES, MOST_SAMPLES)))
@@ -45,7 +51,34 @@ def search(study: Study, cases: Ints) -> Found:
             order = np.lexsort((descent.value, descent.task))
             tasks, best = np.unique(descent.task[order], return_index=True)
             values[tasks], points[tasks] = descent.value[order[best]], descent.point[order[best]]
-    return Found(values.reshape(count, 2), points.reshape(count, 2, chart.size), is_cut)
+            if chart.may_lack_vertices:
+                ranks = (np.arange(len(order)) - best[tasks.searchsorted(descent.task[order])]).tolist()
+                ends += zip(
+                    ranks, descent.task[order], descent.point[order], descent.value[order], strict=True
+                )
+    if chart.may_lack_vertices:
+        points = np.pad(points, ((0, 0), (0, len(chart.constrained))))
+        is_cut |= _polish(study, sorted(ends, key=lambda end: end[0]), values, points)
+    return Found(values.reshape(count, 2), points.reshape(count, 2, points.shape[1]), is_cut)
+
+
+def _polish(study: Study, ends: list[_End], values: Floats, points: Floats) -> bool:
+    """Improves the tasks in place, from their best ends first. Returns whether the budget left a task out."""
+    size, budget = study.chart.free_axes + len(study.chart.constrained), SEARCH_WORK
+    if size > MOST_AXES:
+        return True
+    polisher = Polisher(study)
+    for rank, task, point, value in (end for end in ends if np.isfinite(end[3])):
+        if (budget := budget - MOST_STEPS * (size * study.work[task // 2] + _PLANNING)) < 0:
+            return rank == 0
+        spread = abs(value + values[task ^ 1])
+        spread = max(spread if spread < np.inf else 1, 1e-6 * abs(value), 1e-300)
+        point, value = polisher.improved(
+            task, np.pad(point, (0, points.shape[1] - len(point))), value, spread
+        )
+        if value < values[task]:
+            points[task], values[task] = point, value
+    return False
 
 
 def _screen(study: Study, cases: Ints, samples: Floats, starts: int) -> tuple[Ints, Floats, Floats, Floats]:

@@ -135,7 +135,7 @@ class Study:
         copies = Copies.of(self.chain, self.cohort, self.space, (subject, count, box), shares, shares)
         if self.chart.size > self.chart.first_output:
             copies, cases = self._precise(
-                copies, cases, case, subject, points[first, self.chart.first_output :]
+                copies, cases, case, subject, points[first, self.chart.first_output : self.chart.size]
             )
         if initial is not None:
             is_free = cases.origin < 0
