@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __all__ = [
+    "ClusterError",
     "Diagnostic",
     "Explanation",
     "Model",
@@ -19,6 +20,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from icthmc_dsl.api import (
+        ClusterError,
         Diagnostic,
         Explanation,
         Model,

@@ -1,7 +1,7 @@
 """The Python interface: text to a model, and a model to results."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -16,10 +16,11 @@ from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.report.explanation import Explanation
-from icthmc_dsl.runner import Monitor, check_settings, first_round, run_queries
+from icthmc_dsl.runner import ClusterError, Monitor, check_settings, first_round, run_queries
 from icthmc_dsl.simulation import Covariate, Times, simulate
 
 __all__ = [
+    "ClusterError",
     "Diagnostic",
     "Explanation",
     "Model",
@@ -66,22 +67,49 @@ class Model:
         return tuple(query.name for query in self._specification.queries)
 
     def run(
-        self, data: Data | None = None, tol: float = 1e-6, jobs: int = 1, progress: bool = True
+        self,
+        data: Data | None = None,
+        tol: float = 1e-6,
+        jobs: int | None = 1,
+        progress: bool = True,
+        client: Any = None,
     ) -> Results:
         """Answer every query for every subject.
 
         `data` is a path, a data frame or a dict of columns, and replaces the model's `data` line.
-        `jobs` is the number of workers. With `progress`, long work is announced on standard error.
+        `jobs` is the number of threads, or None for all cores. A dask.distributed `client` takes their place.
+        With `progress`, long work is announced on standard error.
         Raises ModelError for mistakes in the data.
         """
-        return run_queries(self._specification, self._specification.queries, data, tol, jobs, progress)
+        return run_queries(
+            self._specification, self._specification.queries, data, tol, jobs, progress, client
+        )
+
+    def stream(
+        self,
+        data: Data | None = None,
+        tol: float = 1e-6,
+        jobs: int | None = 1,
+        progress: bool = True,
+        client: Any = None,
+    ) -> Iterator[Results]:
+        """Like `run`, for a cohort too large for memory: the results of each batch of subjects, in order."""
+        from icthmc_dsl.runner.stream import stream_queries
+
+        return stream_queries(self._specification, data, tol, jobs, progress, client)
 
     def query(
-        self, text: str, data: Data | None = None, tol: float = 1e-6, jobs: int = 1, progress: bool = True
+        self,
+        text: str,
+        data: Data | None = None,
+        tol: float = 1e-6,
+        jobs: int | None = 1,
+        progress: bool = True,
+        client: Any = None,
     ) -> QueryResult:
         """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
         query = self._analysis.query(text)
-        return run_queries(self._specification, [query], data, tol, jobs, progress)[query.name]
+        return run_queries(self._specification, [query], data, tol, jobs, progress, client)[query.name]
 
     def explain(
         self,

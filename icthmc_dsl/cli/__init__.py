@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from icthmc_dsl.cli import explain, fmt, lint, lsp, plan, run, simulate
+from icthmc_dsl.cli import explain, fmt, interrupts, lint, lsp, plan, run, simulate
 from icthmc_dsl.cli.status import Exit
 from icthmc_dsl.diagnostics import ModelError
 
@@ -30,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")  # names may be in any script, whatever the locale
     try:
         arguments = _parser().parse_args(argv)
+        if argv is None and arguments.execute in (run.execute, explain.execute):
+            interrupts.watch()
         status = arguments.execute(arguments)
         sys.stdout.flush()
         return status
@@ -37,6 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(failure, file=sys.stderr)
         return Exit.ERRORS
     except KeyboardInterrupt:
+        if argv is None:
+            interrupts.leave()
         print("interrupted", file=sys.stderr)
         return Exit.INTERRUPTED
     except MemoryError:

@@ -11,6 +11,7 @@ from icthmc_dsl.diagnostics.catalogue.formatting import unwritable_file
 
 if TYPE_CHECKING:
     from icthmc_dsl.api import Model, Results
+    from icthmc_dsl.report.spooled import SpooledResults
 
 _FORMATS = ("table", "csv", "json", "xlsx")
 
@@ -40,12 +41,18 @@ def check(arguments: argparse.Namespace, model: "Model") -> None:
         arguments.wrong_usage("--output and --plot name the same file")
 
 
-def write(results: "Results", arguments: argparse.Namespace) -> None:
+def is_row_by_row(arguments: argparse.Namespace) -> bool:
+    return _format(arguments) in ("csv", "json")
+
+
+def write(results: "Results | SpooledResults", arguments: argparse.Namespace) -> None:
     from icthmc_dsl.report.files import write_atomically
 
     render = getattr(results, f"to_{_format(arguments)}")
     if arguments.output is None:
-        sys.stdout.writelines(render().splitlines(keepends=True))  # one huge write can end short unnoticed
+        text = render()
+        for piece in [text] if isinstance(text, str) else text:
+            sys.stdout.writelines(piece.splitlines(keepends=True))  # one huge write can end short unnoticed
         sys.stdout.flush()
         return
     try:

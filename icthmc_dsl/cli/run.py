@@ -2,13 +2,14 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from icthmc_dsl.cli import options, output, plot
 from icthmc_dsl.cli.status import Exit
 
 if TYPE_CHECKING:
-    from icthmc_dsl.api import Results
+    from icthmc_dsl.api import Model, Results
+    from icthmc_dsl.report.spooled import SpooledResults
 
 _MOST_MESSAGES = 20
 _PROVED = (
@@ -21,13 +22,14 @@ _PROVED = (
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_tolerance(parser)
-    parser.add_argument("--jobs", metavar="N", type=int, default=1, help="the number of workers (default: 1)")
+    parser.add_argument("--jobs", metavar="N", type=int, help="the number of threads (default: all cores)")
+    parser.add_argument("--scheduler", metavar="URL", help="run on the workers of this Dask scheduler")
     output.configure(parser)
     plot.configure(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
-    from icthmc_dsl.api import check_settings
+    from icthmc_dsl.api import ClusterError, check_settings
 
     plot.check(arguments)
     try:
@@ -36,19 +38,35 @@ def execute(arguments: argparse.Namespace) -> Exit:
         arguments.wrong_usage(str(failure))
     model = options.load_model(arguments)
     output.check(arguments, model)
-    results = model.run(arguments.data, arguments.tol, arguments.jobs)
+    try:
+        results = _results(model, arguments)
+    except ClusterError as failure:
+        print(f"error: {failure}", file=sys.stderr)
+        return Exit.ERRORS
     output.write(results, arguments)
     if results.summary:
         print(results.summary, file=sys.stderr)
     for message in _messages(results, model.has_constant_rates):
         print(message, file=sys.stderr)
     if arguments.plot:
-        plot.write(results, arguments)
+        plot.write(cast("Results", results), arguments)
     is_loose = results.count("loose") and not model.has_constant_rates
     return Exit.SHORTFALL if results.count("impossible") or is_loose else Exit.DONE
 
 
-def _messages(results: "Results", has_constant_rates: bool) -> list[str]:
+def _results(model: "Model", arguments: argparse.Namespace) -> "Results | SpooledResults":
+    if arguments.scheduler is None:
+        return model.run(arguments.data, arguments.tol, arguments.jobs)
+    from icthmc_dsl.report.spooled import SpooledResults
+    from icthmc_dsl.runner.cluster import connected
+
+    with connected(arguments.scheduler) as client:
+        if arguments.plot or not output.is_row_by_row(arguments):
+            return model.run(arguments.data, arguments.tol, client=client)
+        return SpooledResults(model.stream(arguments.data, arguments.tol, client=client))
+
+
+def _messages(results: "Results | SpooledResults", has_constant_rates: bool) -> list[str]:
     notes = [found for found in results.diagnostics if found.severity == "note"]
     impossible = [found for found in results.diagnostics if found.severity != "note"]
     messages = [f"\n{diagnostic}" for diagnostic in notes + impossible[:_MOST_MESSAGES]]

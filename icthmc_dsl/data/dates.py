@@ -1,7 +1,7 @@
 """A time column, of numbers or of dates, to the model's times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from icthmc_dsl.data.cells import MISSING, numbers_in
 from icthmc_dsl.data.convert import numeric_times_of
-from icthmc_dsl.data.table import Table, distinct, text_of
+from icthmc_dsl.data.table import Table, distinct, joined, text_of
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import data as data_messages
 from icthmc_dsl.diagnostics.catalogue import dates as messages
@@ -30,6 +30,11 @@ _SERIAL_OF_1970, _LAST_SERIAL = 25_569, 73_051  # the latter is in the year 2100
 
 def times_of(table: Table, subject: Ints, specification: Specification) -> tuple[Floats, Calendar | None]:
     """`subject` numbers the rows' subjects. There is a calendar if the column holds dates."""
+    if table.context:
+        count = len(table.context.lines)
+        subject = np.append(np.full(count, subject.max() + 1), subject)
+        times, calendar = times_of(joined([table.context, table]), subject, specification)
+        return times[count:], calendar
     dating = specification.dating
     if (row := _first_date(table, dating)) is None:
         return _numbers(table, specification), None
@@ -46,6 +51,29 @@ def times_of(table: Table, subject: Ints, specification: Specification) -> tuple
         origins, rests = ticks[firsts], rest[firsts]
     times = (ticks - origins[subject] + (rest - rests[subject])) / UNITS[unit]
     return times, Calendar(unit, origins, offset)
+
+
+def telling_times(table: Table) -> dict[Hashable, int]:
+    """The first row, and one of each kind that bears on how `times_of` reads the others."""
+    rows: dict[Hashable, int] = {"first": 0}
+    cells = table.columns["time"]
+    numbers = numbers_in(cells)
+    least = int(np.nan_to_num(numbers, nan=np.inf).argmin())
+    rows["least", float(np.floor(np.nan_to_num(numbers[least]).clip(0, _LAST_SERIAL)))] = least
+    if (is_late := numbers >= _LAST_SERIAL).any():
+        rows["past serials"] = int(is_late.argmax())
+    if any(moment_in(text_of(cells[0]), order) for order in ORDERS):
+        texts, codes = distinct(cells)
+        for text, row in zip(texts, np.unique(codes, return_index=True)[1].tolist(), strict=True):
+            rows.setdefault(_kind_of_date(text), row)
+    return rows
+
+
+def _kind_of_date(text: str) -> Hashable:
+    """The orders that can read it, and its zone."""
+    if _ISO.fullmatch(text):
+        return "ISO", text[10:].lstrip("T 0123456789:.")
+    return tuple(moment and (moment.offset,) for moment in (moment_in(text, order) for order in ORDERS))
 
 
 def time_text(time: float, subject: int, calendar: Calendar | None) -> str:

@@ -1,7 +1,9 @@
 """Decimal commas, in workbooks and in text with semicolons or tabs."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -29,6 +31,16 @@ def with_decimal_points(table: Table, separator: str | None) -> Table:
                 raise ModelError(messages.ambiguous_number(table.place(row), table.columns[name][row]))
     columns = {name: _converted(table.columns[name], marked[","][name][0]) for name in names}
     return replace(table, columns={**table.columns, **columns})
+
+
+def telling_marks(table: Table) -> dict[Hashable, int]:
+    """For each mark, a row which proves that it is a decimal one."""
+    rows: dict[Hashable, int] = {}
+    for name, mark in product(table.columns.keys() - {"subject"}, ",."):
+        has, doubt = _marked(table.columns[name], mark)
+        if (is_proof := has & ~doubt).any():
+            rows[mark] = int(is_proof.argmax())
+    return rows
 
 
 def _marked(cells: Cells, mark: str) -> tuple[Bools, Bools]:

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from icthmc_dsl.data.headers import header_of, locate
-from icthmc_dsl.data.table import TEXT, Table
+from icthmc_dsl.data.table import TEXT, Table, joined
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.specification import Specification
@@ -26,20 +26,23 @@ def header_rank(cells: Sequence[str], specification: Specification) -> tuple[boo
 
 
 def table_of(rows: Iterator[Row], file: str, specification: Specification) -> Table:
-    """`rows` leaves out the empty ones."""
+    return joined(list(pieces_of(rows, file, specification)))
+
+
+def pieces_of(rows: Iterator[Row], file: str, specification: Specification) -> Iterator[Table]:
+    """The table, a few rows at a time. `rows` leaves out the empty ones."""
     opening = list(islice(rows, MOST_TITLE_ROWS))
     if not opening:
         raise ModelError(messages.empty_table(Span(file)))
     at = max(range(len(opening)), key=lambda position: header_rank(opening[position][1], specification))
     line, headers = opening[at]
     positions = locate(specification, [text.strip() for text in headers], Span(file, line=line))
-    rows, batches = chain(opening[at + 1 :], rows), []
-    while batch := list(islice(rows, _BATCH)):
-        batches.append(_batch_table(batch, file, positions, len(headers)))
-    if not batches:
+    rows = chain(opening[at + 1 :], rows)
+    if not (batch := list(islice(rows, _BATCH))):
         raise ModelError(messages.empty_table(Span(file, line=line)))
-    columns = {name: np.concatenate([batch.columns[name] for batch in batches]) for name in positions}
-    return Table(file, columns, np.concatenate([batch.lines for batch in batches]))
+    while batch:
+        yield _batch_table(batch, file, positions, len(headers))
+        batch = list(islice(rows, _BATCH))
 
 
 def _batch_table(batch: list[Row], file: str, positions: dict[str, int], width: int) -> Table:

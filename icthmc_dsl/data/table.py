@@ -1,7 +1,7 @@
 """The columns that a model reads, whatever they came from."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.dtypes import StringDType
@@ -24,6 +24,11 @@ class Table:
     columns: Mapping[str, Cells]  # by our name
     lines: Ints  # where each row begins in the file; for a frame, its position from 1
     remark: str = ""  # for the summary
+    context: "Table | None" = None  # if this is a batch: rows of the whole table that tell what its times are
+
+    def take(self, rows: Ints | list[int] | slice) -> "Table":
+        columns = {name: cells[rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def place(self, row: int) -> messages.Place:
         subject = text_of(self.columns["subject"][row]) if "subject" in self.columns else ""
@@ -35,6 +40,11 @@ class Table:
         if len(rows) > MOST_REPORTED:
             found.append(messages.more_mistakes(Span(self.file), len(rows) - MOST_REPORTED, name))
         return ModelError(*found)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    columns = {name: np.concatenate([each.columns[name] for each in tables]) for name in tables[0].columns}
+    return Table(tables[0].file, columns, np.concatenate([each.lines for each in tables]), tables[0].remark)
 
 
 def text_of(cell: object) -> str:

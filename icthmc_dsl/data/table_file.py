@@ -1,5 +1,6 @@
 """A file to a table. Its first bytes tell its kind, whatever its name."""
 
+import os
 from pathlib import Path
 
 from icthmc_dsl.data.csv_file import read_csv
@@ -9,6 +10,14 @@ from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.specification import Specification
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx and ods; xls
+
+
+def is_text_file(path: Path) -> bool:
+    """Not a workbook, nor a pipe, which can be read only once, nor a file that cannot be read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return not file.read(4).startswith(_WORKBOOKS)
 
 
 def read_file(path: Path, named_at: Span, specification: Specification) -> Table:

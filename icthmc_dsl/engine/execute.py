@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numba.core import event
@@ -24,23 +24,58 @@ POLL_SECONDS = 0.2
 TASKS_PER_THREAD = 16
 
 
+class Remote(Protocol):
+    """Other machines, which call `prepared` and then `outcomes_between`."""
+
+    def outcomes(self, tape: Tape, progress: Progress | None) -> Array: ...
+
+
 def execute(
-    plan: Plan, jobs: int = 1, progress: Progress | None = None, on_compile: Callable[[], None] | None = None
+    plan: Plan,
+    jobs: int | Remote = 1,
+    progress: Progress | None = None,
+    on_compile: Callable[[], None] | None = None,
 ) -> list[Answers]:
-    """The answers to each of the plan's queries. They do not depend on `jobs`, the number of threads."""
-    tape = plan.tape
-    if len(tape.jobs) and tape.jobs["kind"][0] == BOXES:
-        tape = replace(tape, boxes=tape.boxes.copy())
+    """The answers to each of the plan's queries. They do not depend on `jobs`: threads, or a cluster."""
+    tape, is_brief = plan.tape, plan.seconds < BRIEF_SECONDS and not plan.tape.limits
+    if not (is_brief or isinstance(jobs, int)):
+        return plan.answers(jobs.outcomes(tape, progress))
+    _load_kernels(tape, on_compile)
     outcomes = np.zeros(len(tape.jobs), OUTCOME)
-    if not run_jobs.overloads:
-        with event.install_listener("numba:compile", _FirstCompilation(on_compile)):
-            Workspace(tape, outcomes, np.zeros(1, CONTROL)).run(0, 0)
-    if plan.seconds < BRIEF_SECONDS and not tape.limits:
-        Workspace(tape, outcomes, np.zeros(1, CONTROL)).run(0, len(outcomes))
-    else:
+    if is_brief:
+        Workspace(_with_own_boxes(tape), outcomes, np.zeros(1, CONTROL)).run(0, len(outcomes))
+    elif isinstance(jobs, int):
         threads = _Threads(min(jobs, max(int(tape.jobs["fresh"].sum()), 1)), len(outcomes), progress)
-        _run_jobs(with_limits(tape, threads), outcomes, threads)
+        ready = with_limits(_with_own_boxes(tape), threads)
+        _run_jobs(ready, outcomes, threads, 0, tape.box_jobs, len(outcomes))
     return plan.answers(outcomes)
+
+
+def prepared(tape: Tape) -> Tape:
+    """The tape with its limits and boxes, after which its runs of jobs are independent."""
+    _load_kernels(tape, None)
+    tape = with_limits(_with_own_boxes(tape))
+    outcomes_between(tape, 0, tape.box_jobs)
+    return tape
+
+
+def outcomes_between(tape: Tape, first: int, end: int) -> Array:
+    outcomes = np.zeros(len(tape.jobs), OUTCOME)
+    Workspace(tape, outcomes, np.zeros(1, CONTROL)).run(first, end)
+    return outcomes[first:end].copy()
+
+
+def _with_own_boxes(tape: Tape) -> Tape:
+    has_box_jobs = len(tape.jobs) and tape.jobs["kind"][0] == BOXES
+    return replace(tape, boxes=tape.boxes.copy()) if has_box_jobs else tape
+
+
+def _load_kernels(tape: Tape, on_compile: Callable[[], None] | None) -> None:
+    """On a thread, since the compiler's long calls would hold up Ctrl-C."""
+    if not run_jobs.overloads:
+        workspace = Workspace(tape, np.zeros(len(tape.jobs), OUTCOME), np.zeros(1, CONTROL))
+        with event.install_listener("numba:compile", _FirstCompilation(on_compile)):
+            _Threads(1, 0, None).share([0], lambda *_: workspace.run(0, 0))
 
 
 class _Threads:
@@ -59,19 +94,21 @@ class _Threads:
                     work(thread, task)
 
         pending = iter(tasks)
-        with ThreadPoolExecutor(len(self.controls)) as pool:
-            try:
-                running = {pool.submit(take_tasks, thread, pending) for thread in range(len(self.controls))}
-                while running:
-                    finished, running = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
-                    for future in finished:
-                        future.result()
-                    if running and self._progress:
-                        self._progress(sum(int(control["done"][0]) for control in self.controls), self._total)
-            except BaseException:
-                for control in self.controls:
-                    control["stop"] = 1
-                raise
+        pool = ThreadPoolExecutor(len(self.controls))
+        try:
+            running = {pool.submit(take_tasks, thread, pending) for thread in range(len(self.controls))}
+            while running:
+                finished, running = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                if running and self._progress:
+                    self._progress(sum(int(control["done"][0]) for control in self.controls), self._total)
+        except BaseException:
+            for control in self.controls:
+                control["stop"] = 1
+            raise
+        finally:
+            pool.shutdown(wait=False)  # a thread inside a library sees `stop` only when that returns
 
 
 def with_limits(tape: Tape, threads: _Threads | None = None) -> Tape:
@@ -84,20 +121,13 @@ def with_limits(tape: Tape, threads: _Threads | None = None) -> Tape:
     return tape
 
 
-def _run_jobs(tape: Tape, outcomes: Array, threads: _Threads) -> None:
+def _run_jobs(tape: Tape, outcomes: Array, threads: _Threads, *cuts: int) -> None:
+    """The jobs before each cut end before those after it start."""
     workspaces = [Workspace(tape, outcomes, control) for control in threads.controls]
-    boxes_end = int(np.count_nonzero(tape.jobs["kind"] == BOXES))
-    for first, end in ((0, boxes_end), (boxes_end, len(outcomes))):
+    for first, end in itertools.pairwise(cuts):
         if first < end:
-            tasks = _tasks(tape.jobs, first, end, TASKS_PER_THREAD * len(workspaces))
+            tasks = tape.ranges(first, end, TASKS_PER_THREAD * len(workspaces))
             threads.share(tasks, lambda thread, task: workspaces[thread].run(*task))
-
-
-def _tasks(jobs: Array, first: int, end: int, count: int) -> list[tuple[int, int]]:
-    """About `count` even ranges, cut only where a fresh run of jobs starts."""
-    starts = np.append(first + np.flatnonzero(jobs["fresh"][first:end]), end)
-    cuts = np.unique(starts[np.searchsorted(starts, np.linspace(first, end, count + 1))])
-    return list(itertools.pairwise(cuts.tolist()))
 
 
 class _FirstCompilation(event.Listener):

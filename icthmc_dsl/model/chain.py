@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.joint import Joint, layout
+from icthmc_dsl.model.joint import Joint, Role, layout
 from icthmc_dsl.model.regimes import Regimes
 from icthmc_dsl.model.rows import Rows
 
@@ -22,6 +22,12 @@ class Chain:
     @property
     def rate_covariates(self) -> tuple[str, ...]:
         return self.joint.covariates if self.joint else ()
+
+    @property
+    def may_be_uncertain_elsewhere(self) -> bool:
+        """Whether rates that are precise under some covariates might not be so under others."""
+        clauses = self.joint.clauses if self.joint and self.rate_covariates else ()
+        return any(clause.role != Role.BOUNDS or len(clause.forms) > 1 for clause in clauses)
 
     def regimes(self, covariates: Mapping[str, Floats]) -> tuple[Regimes, Ints]:
         """The distinct rates for arrays of covariates, and which each entry has. Raises ModelError."""

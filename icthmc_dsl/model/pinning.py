@@ -23,6 +23,10 @@ class _Tabulated(Chain):
 
     table: tuple[Regimes, Ints] | None = None
 
+    @property
+    def may_be_uncertain_elsewhere(self) -> bool:
+        return False
+
     def regimes(self, covariates: Mapping[str, Floats]) -> tuple[Regimes, Ints]:
         assert self.table is not None
         return self.table

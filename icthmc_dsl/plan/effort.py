@@ -18,9 +18,11 @@ HOUR = 3600
 
 def seconds_for_all(tape: Tape, chain: Chain) -> float:
     """On the long side, since most sweeps stop early. A solver's calls are counted as a second."""
-    size = len(chain.rates.target) + 4 * tape.states
+    sheets = tape.sheets
+    copies = max(int(sheets.sheets["rows"].max()) / tape.states, 1)  # an event has one for each memory
+    size = (len(chain.rates.target) + 4 * tape.states) * copies
     sweeps = float(tape.jobs["jumps"].sum()) * size * SWEEPS_PER_JOB * SECONDS_PER_EDGE_AND_JUMP
-    return sweeps + any(polytope.corner_size[0] > 16 for polytope in tape.sheets.polytopes)
+    return sweeps + any(polytope.corner_size[0] > 16 for polytope in sheets.polytopes)
 
 
 def warnings(tape: Tape, chain: Chain, regimes: Regimes) -> tuple[str, ...]:

@@ -63,6 +63,8 @@ def _tape(draft: Draft, sheets: Sheets, stages: Table, boxes: Floats, jobs: Tabl
     least_logs = draft.cohort.lower_log_likelihood
     log_scales = np.maximum(draft.cohort.log_likelihood.max(axis=1), np.finfo(np.float64).min)
     likelihoods = _scaled(draft.cohort.log_likelihood, log_scales)
+    # The other subjects in a plan must not decide how this one's bounds are rounded.
+    has_choices = len(sheets.blocks) or draft.chain.may_be_uncertain_elsewhere
     return Tape(
         states=len(draft.chain.states),
         sheets=sheets,
@@ -77,7 +79,7 @@ def _tape(draft: Draft, sheets: Sheets, stages: Table, boxes: Floats, jobs: Tabl
         limits=draft.limits,
         jobs=jobs,
         tolerance=ENGINE_SHARE * tol,
-        is_precise=not len(sheets.blocks) and least_logs is None and not draft.has_uncertain_payoff,
+        is_precise=not has_choices and least_logs is None and not draft.has_uncertain_payoff,
     )
 
 

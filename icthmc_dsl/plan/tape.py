@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,3 +102,14 @@ class Tape:
     jobs: Table
     tolerance: float
     is_precise: bool  # nothing is uncertain, so the lower and the upper flow are one
+
+    @property
+    def box_jobs(self) -> int:
+        """How many there are. They come first, and must end before any other starts."""
+        return int(np.count_nonzero(self.jobs["kind"] == BOXES))
+
+    def ranges(self, first: int, end: int, count: int) -> list[tuple[int, int]]:
+        """About `count` even ranges of the jobs, cut only where a fresh run starts."""
+        starts = np.append(first + np.flatnonzero(self.jobs["fresh"][first:end]), end)
+        cuts = np.unique(starts[np.searchsorted(starts, np.linspace(first, end, count + 1))])
+        return list(pairwise(cuts.tolist()))

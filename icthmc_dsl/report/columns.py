@@ -48,9 +48,13 @@ def cells(column: NDArray) -> list[float | str | None]:
     values = np.where(column != column, np.array(None), column).tolist()
     if column.dtype != object or not (dates := {value for value in values if isinstance(value, datetime)}):
         return values
-    are_days = all(date.time() == time() and not date.tzinfo for date in dates)
+    are_days = all(map(is_day, dates))
     texts = {date: (date.date() if are_days else date).isoformat() for date in dates}
     return [texts.get(value, value) for value in values]
+
+
+def is_day(date: datetime) -> bool:
+    return date.time() == time() and not date.tzinfo
 
 
 def _as_column(values: NDArray) -> NDArray:

@@ -3,22 +3,25 @@
 import errno
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+def write_atomically(path: str | os.PathLike[str], content: str | bytes | Iterator[str]) -> None:
     """Text is written as UTF-8. An existing file keeps its mode, and a link its target. Raises OSError."""
-    data = content.encode() if isinstance(content, str) else content
+    pieces = [content] if isinstance(content, str | bytes) else content
+    data = (piece.encode() if isinstance(piece, str) else piece for piece in pieces)
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
-        Path(path).write_bytes(data)
+        with open(path, "wb") as file:
+            file.writelines(data)
         return
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".icm-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             _inherit(target, draft)
-            file.write(data)
+            file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

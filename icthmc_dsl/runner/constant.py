@@ -16,6 +16,7 @@ from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.selection import some_cases
 from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.composite import first_round
 from icthmc_dsl.runner.likeliest import likeliest
 from icthmc_dsl.runner.verdicts import with_verdicts
@@ -28,7 +29,7 @@ class Constant:
     specification: Specification
     observations: Observations
     query: Query
-    jobs: int = 1
+    jobs: int | Cluster = 1
     row: int | None = None  # the one case that is asked, if not all
 
     def of_row(self, cases: Cases, row: int, tol: float) -> Answers:

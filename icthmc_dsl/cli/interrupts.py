@@ -1,0 +1,36 @@
+"""Ctrl-C ends the process promptly, even while a library's long call keeps Python from noticing."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+from icthmc_dsl.cli.status import Exit
+
+GRACE_SECONDS = 0.5  # for the main thread to tidy up
+_LEAVING = threading.Lock()
+
+
+def watch() -> None:
+    ends = socket.socketpair()
+    ends[1].setblocking(False)
+    signal.set_wakeup_fd(ends[1].fileno())
+    threading.Thread(target=_wait, args=ends, daemon=True).start()
+
+
+def leave() -> None:
+    """At once: a usual exit would wait for threads that are still in the compiler or a solver."""
+    with _LEAVING:
+        try:
+            print("interrupted", file=sys.stderr, flush=True)
+        finally:
+            os._exit(Exit.INTERRUPTED)
+
+
+def _wait(signals: socket.socket, _kept_open: socket.socket) -> None:
+    while signal.SIGINT not in signals.recv(64):
+        pass
+    time.sleep(GRACE_SECONDS)
+    leave()

@@ -1,0 +1,100 @@
+"""A table as batches of whole subjects, sorted on disk so that it need not fit in memory."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from icthmc_dsl.data.cells import number_in
+from icthmc_dsl.data.convert import subjects_of
+from icthmc_dsl.data.csv_file import CsvFile
+from icthmc_dsl.data.dates import telling_times
+from icthmc_dsl.data.decimals import telling_marks
+from icthmc_dsl.data.sources import Data, read_table
+from icthmc_dsl.data.spool import Spool
+from icthmc_dsl.data.table import Table, distinct, joined
+from icthmc_dsl.data.table_file import is_text_file
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.specification import Specification
+
+MOST_ROWS = 20_000  # in a batch of several subjects
+
+
+class Batches:
+    """Memory holds the subjects' ids, and one block or batch of rows."""
+
+    def __init__(self, specification: Specification, data: Data | None, fewest: int) -> None:
+        """There are about `fewest` batches or more, if there are as many subjects."""
+        self._specification, self._spool = specification, Spool()
+        path = specification.data.path if data is None and specification.data else data
+        is_streamed = isinstance(path, str | PathLike) and is_text_file(Path(path))
+        self._csv = CsvFile.at(Path(str(path)), specification) if is_streamed else None
+        self._telling: dict[Hashable, Table] = {}
+        self._places: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        blocks = self._csv.blocks() if self._csv else filter(None, [read_table(data, specification)])
+        with Spool() as unsorted:
+            counts = self._count(blocks, unsorted)
+            batch = _batch_numbers(counts, min(MOST_ROWS, max(int(counts.sum()) // fewest, 1)))
+            for block, subject in unsorted:
+                self._deal(block, batch[subject])
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Table]:
+        """In the order in which the subjects first appear. It can be done once."""
+        with self._spool:
+            for number in range(len(self)):
+                yield self._finished(joined([self._spool.read(at) for at in self._places[number]]))
+
+    def covariates(self) -> dict[str, Floats]:
+        """The combinations of values in the whole table. This is a pass over it."""
+        names = list(self._specification.covariates)
+        seen: set[tuple[float, ...]] = set()
+        for block in map(self._finished, self._spool if names else ()):
+            columns = (distinct(block.columns[name]) for name in names)
+            values = [np.array(list(map(number_in, texts)))[codes] for texts, codes in columns]
+            rows = np.column_stack(values)
+            seen.update(map(tuple, rows[~np.isnan(rows).any(axis=1)].tolist()))  # its batch reports a NaN
+        return dict(zip(names, np.array(sorted(seen)).reshape(len(seen), len(names)).T, strict=True))
+
+    def _count(self, blocks: Iterator[Table], unsorted: Spool) -> Ints:
+        """Each subject's number of rows."""
+        numbers: dict[str, int] = {}
+        counts = np.zeros(0, np.int64)
+        for block in blocks:
+            ids, codes = subjects_of(block)
+            subject = np.array([numbers.setdefault(name, len(numbers)) for name in ids])[codes]
+            counts = np.pad(counts, (0, len(numbers) - len(counts)))
+            np.add.at(counts, subject, 1)
+            unsorted.add((block, subject))
+            self._keep_telling_rows(block)
+        return counts
+
+    def _keep_telling_rows(self, block: Table) -> None:
+        """What a comma or a date means can follow from another subject's row, so each batch gets those."""
+        rows = telling_times(block) | (telling_marks(block) if self._csv else {})
+        for kind, row in rows.items():
+            self._telling.setdefault(kind, block.take([row]))
+
+    def _deal(self, block: Table, batch: Ints) -> None:
+        order = np.argsort(batch, kind="stable")
+        numbers, firsts = np.unique(batch[order], return_index=True)
+        for number, (first, end) in zip(numbers.tolist(), pairwise([*firsts, len(order)]), strict=True):
+            self._places[number].append(self._spool.add(block.take(order[first:end])))
+
+    def _finished(self, batch: Table) -> Table:
+        both, count = joined([*self._telling.values(), batch]), len(self._telling)
+        both = self._csv.finished(both) if self._csv else both
+        return replace(both.take(slice(count, None)), context=both.take(slice(count)))
+
+
+def _batch_numbers(counts: Ints, size: int) -> Ints:
+    """A subject with more rows than a batch should have is alone in its own."""
+    share, is_long = (counts.cumsum() - counts) // size, counts > size
+    return np.append(0, ((share[1:] != share[:-1]) | is_long[1:]).cumsum())[: len(counts)]

@@ -1,0 +1,74 @@
+"""Queries over a table that need not fit in memory: the results of a batch of subjects at a time."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from icthmc_dsl.data import Data
+from icthmc_dsl.data.batches import Batches
+from icthmc_dsl.data.table import Table
+from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.model.pinning import has_estimates
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.report import Progress, Results
+from icthmc_dsl.runner.batch import check_settings, run_queries, workers_for
+from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
+from icthmc_dsl.runner.estimates import Estimates
+
+FEWEST_ROWS_TO_SHARE = 1000  # of one subject
+
+
+def stream_queries(
+    specification: Specification, data: Data | None, tol: float, jobs: int | None, progress: bool, client: Any
+) -> Iterator[Results]:
+    check_settings(tol, jobs)
+    run = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
+    # Constant rates share one budget of work among all subjects, so batches would change the results.
+    if specification.has_constant_rates or (data is None and not specification.data):
+        yield run(data, client=client)
+        return
+    workers = workers_for(jobs, client, progress)
+    cluster = workers if isinstance(workers, Cluster) else None
+    batches = Batches(specification, data, TASKS_PER_THREAD * cluster.threads if cluster else 1)
+    is_estimated = _is_estimated(specification, batches)
+    here = partial(run, client=client, is_estimated=is_estimated)
+    if cluster is None or len(batches) < cluster.threads:
+        yield from map(here, batches)
+        return
+    shared, done = pickle.dumps((specification, tol, is_estimated), 4), 0
+    with Progress(progress) as shown:
+        for is_long, some in groupby(batches, _is_one_long_subject):
+            tasks = ((shared, pickle.dumps(batch, 4)) for batch in some)
+            for results in map(here, some) if is_long else map(pickle.loads, cluster.map(_results, tasks)):
+                shown.advance(done := done + 1, len(batches))
+                yield results
+
+
+def _is_estimated(specification: Specification, batches: Batches) -> bool:
+    """Estimates may settle the rates under one batch's covariates and not under another's."""
+    if has_estimates(specification.chain) and specification.chain.rate_covariates:
+        with suppress(ModelError):  # the batch with the mistake reports it
+            covariates = batches.covariates()
+            return (
+                any(map(len, covariates.values())) and Estimates(specification, covariates).chain is not None
+            )
+    return True
+
+
+def _is_one_long_subject(batch: Table) -> bool:
+    """Such a batch is planned here, and the workers share its query times."""
+    ids = batch.columns.get("subject")
+    return len(batch.lines) >= FEWEST_ROWS_TO_SHARE and (ids is None or bool((ids == ids[0]).all()))
+
+
+def _results(shared: bytes, batch: bytes) -> bytes:
+    specification, tol, is_estimated = pickle.loads(shared)
+    table = pickle.loads(batch)
+    results = run_queries(
+        specification, specification.queries, table, tol, 1, False, is_estimated=is_estimated
+    )
+    results.diagnostics  # noqa: B018  (they take the engine, so they are found here and kept)
+    return pickle.dumps(results, 4)
