@@ -10,7 +10,7 @@ from icthmc_dsl.engine.series import align, least_loss
 from icthmc_dsl.engine.steps import FEW_STATES, take_glide, take_step
 from icthmc_dsl.engine.tables import Array, Event, RowSets, Scratch
 
-FIRST_STEP, LONGEST_STEP, FIRST_GLIDE = 4.0, 48.0, 0.05  # in expected jumps
+FIRST_STEP, LONGEST_STEP, FIRST_GLIDE = 4.0, 48.0, 0.15  # in expected jumps
 TIE_LOSS = 32  # times the least loss: what the rounding in a lasting tie may need
 MOST_LOSS = 1e-3
 PATIENCE, FEWEST_LEAPS = 5e7, 500  # the operations and leaps after which little progress costs accuracy
@@ -75,7 +75,7 @@ def _step(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, never_
     pace.step = min(max(step, 1e-3 / sheet.speed), LONGEST_STEP / sheet.speed)
     pace.stepped, pace.cuts = pace.stepped + jumps, pace.cuts + (covered < tried)
     pace.stalls = pace.stalls + 1 if jumps < 1e-9 and covered < pace.remaining else 0
-    pace.short_steps = pace.short_steps + 1 if jumps < 2 * FIRST_GLIDE else 0
+    pace.short_steps = pace.short_steps + 1 + (jumps < FIRST_GLIDE / 16) if jumps < 2 * FIRST_GLIDE else 0
     if pace.cuts >= 8 and pace.loss < TIE_LOSS * least_loss(sheet):
         pace.loss, pace.cuts = 4 * pace.loss, 0
     # An observer needs each switch to end a step.

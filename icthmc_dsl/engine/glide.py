@@ -24,7 +24,8 @@ from icthmc_dsl.engine.series import shifted_row
 from icthmc_dsl.engine.tables import EPSILON, HIGH, LOW, SIZE, Array, RowSets, Scratch
 from icthmc_dsl.plan.tape import NONE
 
-MOMENTS = 3
+MOMENTS = 4
+FACTORIALS = (1.0, 1.0, 2.0, 6.0, 24.0)
 SAFELY = 1e-9  # covers the rounding in a correction
 
 
@@ -45,7 +46,7 @@ def _moment(coefficients: Array, degree: int, length: float, order: int) -> floa
     total = 0.0
     for k in range(degree, -1, -1):
         total = total * length + coefficients[k] / (k + order + 1)
-    return total * length ** (order + 1) / max(order, 1)
+    return total * length ** (order + 1) / FACTORIALS[order]
 
 
 @inlined
@@ -73,6 +74,16 @@ def _apart(sets: RowSets, block: Record, move: Record, scratch: Scratch, degree:
     return total
 
 
+@inlined
+def _changes(sets: RowSets, block: Record, move: Record, step: float) -> tuple[float, float]:
+    """The jumps in a step that a move adds, and those that it takes away."""
+    raised = lowered = 0.0
+    for index in range(move.first_weight, move.last_weight):
+        weight = sets.weights[index].value * width(block) * step
+        raised, lowered = raised + max(weight, 0.0), lowered + max(-weight, 0.0)
+    return raised, lowered
+
+
 @kernel
 def _add_moments(
     sets: RowSets, block: Record, move: Record, scratch: Scratch, degree: int, step: float, may_take: bool
@@ -85,7 +96,7 @@ def _add_moments(
         least = min(least, total)
     if not (total < 0 and _falls(polynomials, degree)):
         for order in range(MOMENTS):
-            scratch.moments[order, block.row, LOW] += (unsure - least) / ((order + 1) * max(order, 1))
+            scratch.moments[order, block.row, LOW] += (unsure - least) / FACTORIALS[order + 1]
         return False
     switch = min(max(root(required, degree, 1.0), 0.0), 1.0) if required[0] > 0 else 0.0
     miss = abs(value_and_slope(required, degree, switch)[0]) if required[0] > 0 else 0.0
@@ -94,12 +105,17 @@ def _add_moments(
     blur = 0.0
     for k in range(degree + 1):
         blur += 4 * (degree + 4) * EPSILON * 2.0**k * abs(required[k])
+    raised, lowered = _changes(sets, block, move, step)
     for order in range(MOMENTS):
         moment = _moment(polynomials[WORK], degree, 1 - switch, order)
-        unit = (1 - switch) ** (order + 1) / ((order + 1) * max(order, 1))
+        unit = (1 - switch) ** (order + 1) / FACTORIALS[order + 1]
+        least = max(0.0, moment - (blur + unsure + apart) * unit)
         scratch.moments[order, block.row, LOW] += moment + (blur + unsure) * unit + miss
-        if may_take:
-            scratch.moments[order, block.row, HIGH] += max(0.0, moment - (blur + unsure + apart) * unit)
+        scratch.moments[order, block.row, HIGH] += least * may_take
+        if order == 1 and raised < 1:
+            # The move changes how fast its own correction leaves the state, which `_spread` only bounds.
+            scratch.moments[0, block.row, LOW] -= raised * (1 - raised) * least
+            scratch.moments[0, block.row, HIGH] += lowered * least * may_take
     return may_take
 
 
@@ -189,14 +205,14 @@ def correct(
             size = message[state].size if order == MOMENTS - 1 else 0.0
             store(moments, WIDTH * (order * moments.shape[1] + state), lanes(0.0, 0.0, size, 0.0))
     count, switches = _note_moves(sets, sheet, message, scratch, degree, step, loss, doubt, never_negative)
-    _spread(sets, sheet, scratch, count, step, 2)
-    _spread(sets, sheet, scratch, count, step, 1)
+    for order in range(MOMENTS - 1, 0, -1):
+        _spread(sets, sheet, scratch, count, step, order)
     last = growth = 0.0
     for state in range(states):
-        if moments[1, state, SIZE] > 0:
-            last = max(last, moments[2, state, LOW] / message[state].size)
-            growth = max(growth, moments[1, state, SIZE] / message[state].size)
-    tail = last * growth**3 / 3 * math.exp(growth) if growth < 100 else math.inf
+        if moments[MOMENTS - 2, state, SIZE] > 0:
+            last = max(last, moments[MOMENTS - 1, state, LOW] / message[state].size)
+            growth = max(growth, moments[MOMENTS - 2, state, SIZE] / message[state].size)
+    tail = last * growth**MOMENTS / MOMENTS * math.exp(growth) if growth < 100 else math.inf
     largest = widest = total = 0.0
     for state in range(states):
         size = message[state].size

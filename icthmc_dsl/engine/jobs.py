@@ -97,7 +97,7 @@ def _load_payoff(
     _set_accuracy(control, _budget(program), job.jumps, job.gaps, tightness)
     # No reading can magnify what a payoff loses, so its floor follows from the smallest error allowed.
     smallest_error = allowed_error(program, job, max(job.zero, 0.0))
-    control.floor, control.floor_is_fixed = min(1.0, smallest_error / (200 * _budget(program))), True
+    control.floor, control.floor_is_fixed = min(1.0, smallest_error / (30 * _budget(program))), True
     beyond = (
         -1.0 if control.payoff_job == NONE else _time_beyond(program, job, program.jobs[control.payoff_job])
     )

@@ -84,9 +84,11 @@ def take_glide(
         sets, sheet, message, scratch, degree, step, loss, doubt, never_negative
     )
     jumps = step * sheet.speed
-    excess = max(widest / (1024 * control.per_leap), mean / (12 * loss * jumps), 1e-3)
-    following = step * min(max(0.9 * excess ** (-1 / 3), 0.25), 2.0) if largest < 0.1 else step / 4
+    # What one state loses is mostly averaged away over the jumps that remain.
+    room = 512 * control.per_leap * min(1 + 2 * scratch.pace[0].remaining * sheet.speed, 16)
+    excess = max(widest / room, mean / (12 * loss * jumps), 1e-3)
+    following = step * min(max(0.9 * excess ** (-1 / 4), 0.25), 2.0) if largest < 0.1 else step / 4
     if not (largest <= doubt and excess <= 2):
-        return 0.0, min(step, following) if switches > 1 else 0.0, min(4 * largest, 0.4)
+        return 0.0, min(step, following) if switches > 1 else 0.0, min(2 * largest, 0.4)
     advance(message, sheet.rows, scratch, degree, 1.0, SHIFT * jumps)
-    return step, following if switches > 1 else 0.0, max(6 * largest, doubt / 2)
+    return step, following if switches > 1 else 0.0, max(3 * largest, doubt / 2)

@@ -78,7 +78,7 @@ class Scratch(NamedTuple):
     terms: Array  # degree x states x lanes
     sums: Array  # states x 3 x degree: running sums of the terms
     polynomials: Array
-    moments: Array  # 3 x states x lanes
+    moments: Array  # order x states x lanes
     matrices: Array  # for leaps, like the next
     vectors: Array
     notes: Array

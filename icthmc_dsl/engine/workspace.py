@@ -5,6 +5,7 @@ import numpy as np
 from icthmc_dsl.engine.chords import VECTORS
 from icthmc_dsl.engine.corners import CornerTables
 from icthmc_dsl.engine.gains import POLYNOMIALS
+from icthmc_dsl.engine.glide import MOMENTS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
 from icthmc_dsl.engine.lanes import WIDTH
@@ -68,7 +69,7 @@ def _scratch(tape: Tape, states: int) -> Scratch:
         terms=np.empty((terms, states, WIDTH)),
         sums=np.empty(states * 3 * (terms + WIDTH)),
         polynomials=np.empty((POLYNOMIALS, terms + WIDTH)),
-        moments=np.empty((3, states, WIDTH)),
+        moments=np.empty((MOMENTS, states, WIDTH)),
         matrices=np.empty((MATRICES, dense, dense)),
         vectors=np.empty((VECTORS, dense)),
         notes=np.empty(moves, NOTE),
