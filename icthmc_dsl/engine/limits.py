@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from icthmc_dsl.engine.root import SMALL_PART, SMALLEST_ERROR
+from icthmc_dsl.engine.accuracy import SMALL_PART, SMALLEST_ERROR
 from icthmc_dsl.engine.tables import TINY, Array, Phase
 from icthmc_dsl.engine.workspace import Workspace
 from icthmc_dsl.horizon import Enclosure, end_components, least_final

@@ -6,6 +6,7 @@ is the upper bound. Either way G >= 0 on the outer side of the root and G < 0 on
 
 import math
 
+from icthmc_dsl.engine.accuracy import allowed_error, is_narrow
 from icthmc_dsl.engine.box import MOST, box_average, least_over_box
 from icthmc_dsl.engine.jit import Record, inlined, kernel
 from icthmc_dsl.engine.message import assign, plain
@@ -13,17 +14,9 @@ from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import EPSILON, Array, Messages, Program, RowSets, Scratch
 from icthmc_dsl.plan.tape import ANY_STATE, INITIAL_BOX, UNKNOWN_PAST
 
-SMALL_PART, SMALLEST_ERROR = 1e-3, 1e-15  # the promise for small probabilities
 WINDOW = 0.45  # of the error allowed, on each side of a guess
 SEARCH_GAIN = 0.01  # the part of its own correction to which a search sweep is accurate
 ROUGH_LOSS = 1e-5
-
-
-@inlined
-def allowed_error(program: Program, job: Record, value: float) -> float:
-    if job.is_probability:
-        return min(program.tolerance, max(SMALL_PART * value, SMALLEST_ERROR))
-    return program.tolerance * max(job.unit, abs(value - job.zero))
 
 
 @inlined
@@ -151,11 +144,6 @@ def _payoff_range(program: Program, messages: Messages, job: Record, side: float
 def _middle(program: Program, job: Record, outer: float, inner: float) -> float:
     least, most = max(min(outer, inner), allowed_error(program, job, 0.0) / 4), max(outer, inner)
     return math.sqrt(least * most) if 64 * least < most < 1e-3 else (outer + inner) / 2
-
-
-@inlined
-def is_narrow(program: Program, job: Record, outer: float, inner: float) -> bool:
-    return abs(inner - outer) <= min(allowed_error(program, job, outer), allowed_error(program, job, inner))
 
 
 @inlined
