@@ -14,7 +14,7 @@ from icthmc_dsl.analysis.repeats import repeats
 from icthmc_dsl.analysis.scope import Namespace
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.diagnostics.catalogue import chain
-from icthmc_dsl.model.arrays import Ints, ranges
+from icthmc_dsl.model.arrays import Ints, distinct, ranges
 from icthmc_dsl.model.expression import Variable
 from icthmc_dsl.model.joint import CONSTANT, Clause, Joint, Projection, Role, Term
 from icthmc_dsl.model.loops import Frame
@@ -113,7 +113,7 @@ def _total(clauses: Sequence[Clause], has_initial_lines: bool, keys: Keys) -> Cl
     """With constraints alone, every state may have some probability."""
     named = np.concatenate([_named(clauses), *(clause.subjects.ravel() for clause in clauses)])
     named = (
-        np.unique(named[named >= keys.initial(_FIRST)])
+        distinct(named[named >= keys.initial(_FIRST)])
         if has_initial_lines
         else keys.initial(np.arange(keys.states))
     )
@@ -124,8 +124,9 @@ def _total(clauses: Sequence[Clause], has_initial_lines: bool, keys: Keys) -> Cl
 def _numbered(clauses: Sequence[Clause], keys: Keys, namespace: Namespace) -> Joint:
     """Unknowns come in the order of their statements, and then those that only constraints name."""
     stated = np.concatenate([np.arange(0), *(clause.subjects.ravel() for clause in clauses)])
-    named = np.unique(_named(clauses))
-    listed = np.concatenate([stated, named[(named >= keys.parameters) & ~np.isin(named, stated)]])
+    named = distinct(_named(clauses))
+    is_stated = np.isin(named, distinct(stated), assume_unique=True)
+    listed = np.concatenate([stated, named[(named >= keys.parameters) & ~is_stated]])
     order = np.argsort(listed, kind="stable")
     ascending = listed[order]
 

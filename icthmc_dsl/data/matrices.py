@@ -8,7 +8,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import matrices as messages
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.rows import Rows
 
@@ -31,7 +31,7 @@ def chain_from_matrices(lower: Any, upper: Any, states: Sequence[str] | None) ->
     if low.size != high.size:
         raise ModelError(messages.different_sizes(low.size, high.size))
     names = _names(states, low.size)
-    places = np.union1d(low.places, high.places)
+    places = distinct(np.concatenate([low.places, high.places]))
     source, target = np.divmod(places, low.size)
     least, most = low.at(places), high.at(places)
     _check(names, source, target, least, most)

@@ -7,7 +7,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Diagnostic, Span
 from icthmc_dsl.diagnostics.catalogue import warnings
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, distinct
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.joint import Clause, Component, Joint, Role
 from icthmc_dsl.model.joint.links import Links
@@ -46,7 +46,7 @@ def _statements(joint: Joint) -> dict[Span, list[int]]:
 def _created(clauses: Sequence[Clause], joint: Joint) -> Ints:
     """The unknowns that these name and nothing defines. Unless something names them, they are 0."""
     terms = (term for clause in clauses for term in clause.forms[0] if not term.is_exit)
-    named = np.unique(np.concatenate([np.arange(0), *(term.unknowns for term in terms)]))
+    named = distinct(np.concatenate([np.arange(0), *(term.unknowns for term in terms)]))
     named = named[named >= 0]
     return named[joint.definition[named] < 0]
 
@@ -76,9 +76,9 @@ def _are_implied(items: Ints, span: Span, dropped: set[Span], links: Links) -> b
     joint, cores = links.joint, links.core[links.joint.size + items]
     if not len(items):
         return True
-    if links.core_varies[cores].any() or len(distinct := np.unique(links.alike_core[cores])) > MOST_CORES:
+    if links.core_varies[cores].any() or len(kinds := np.unique(links.alike_core[cores])) > MOST_CORES:
         return False
-    for core in distinct.tolist():
+    for core in kinds.tolist():
         unknowns, relations = links.unknowns[core], links.relations[core]
         if len(unknowns) + len(relations) > LARGEST_CORE:
             return False

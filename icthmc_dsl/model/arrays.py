@@ -23,3 +23,11 @@ def number_rows(rows: Bools) -> tuple[Ints, Ints]:
 def ranges(firsts: Ints, counts: Ints) -> Ints:
     """`firsts[i] : firsts[i] + counts[i]`, one after the other."""
     return (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+
+
+def distinct(values: Ints) -> Ints:
+    """In order. `np.unique` hashes, which on millions of keys is many times slower than sorting."""
+    ordered = np.sort(values, axis=None)
+    is_first = np.ones(len(ordered), dtype=bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]

@@ -8,6 +8,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import chain, polytopes
+from icthmc_dsl.model.arrays import distinct
 from icthmc_dsl.model.joint.clauses import Clause, Joint, Role
 from icthmc_dsl.model.joint.component import Component, difference
 from icthmc_dsl.model.joint.links import Links
@@ -90,7 +91,7 @@ def ties(links: Links) -> Iterator[Diagnostic]:
     """A warning for each statement that ties rows, and an error where there is too much to project."""
     joint, (unknowns, cores) = links.joint, links.touches
     is_edge, width = joint.source[unknowns] >= 0, len(joint.states) + 1
-    core, row = np.divmod(np.unique(cores[is_edge] * width + joint.source[unknowns[is_edge]]), width)
+    core, row = np.divmod(distinct(cores[is_edge] * width + joint.source[unknowns[is_edge]]), width)
     tied = np.flatnonzero(np.bincount(core) > 1)
     if not len(tied):
         return
@@ -114,7 +115,7 @@ def _tying_items(links: Links) -> np.ndarray:
     count = joint.first_item[-1]
     edges = entries.where(np.append(links.in_core & (joint.source >= 0), False)[entries.unknown])
     width = len(joint.states) + 1
-    rows = np.bincount(np.unique(edges.item * width + joint.source[edges.unknown]) // width, minlength=count)
+    rows = np.bincount(distinct(edges.item * width + joint.source[edges.unknown]) // width, minlength=count)
     first = np.full(len(links.core), 2 * count)
     np.minimum.at(first, links.entry_core, entries.item + count * (rows[entries.item] < 2))
     return first % count

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.joint.clauses import CONSTANT, Clause, Joint, Role
 from icthmc_dsl.model.joint.component import Component
 from icthmc_dsl.model.joint.grouping import Members, connect, first_alike, ranks
@@ -103,7 +103,7 @@ class Links:
         uses = (entries.form >= 0) & ~self.is_fixed[entries.unknown]
         unknowns = np.concatenate([inside, self.leaf_subject[uses]])
         cores = self.core[np.concatenate([inside, entries.unknown[uses]])]
-        return np.divmod(np.unique(unknowns * len(self.core) + cores), max(len(self.core), 1))
+        return np.divmod(distinct(unknowns * len(self.core) + cores), max(len(self.core), 1))
 
     @cached_property
     def row(self) -> Ints:
