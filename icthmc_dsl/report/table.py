@@ -12,11 +12,11 @@ _UPWARDS = Context(rounding=ROUND_CEILING)
 
 
 def to_table(columns: Columns, tol: float) -> str:
-    padded = [
-        _padded([plain(name), *column], columns[name].dtype != object)
-        for name, column in _texts(columns, tol).items()
-    ]
-    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
+    texts = {name: [plain(name), *column] for name, column in _texts(columns, tol).items()}
+    line = "  ".join(
+        f"%{'-' * (columns[name].dtype == object)}{max(map(len, column))}s" for name, column in texts.items()
+    )
+    return "".join((line % row).rstrip() + "\n" for row in zip(*texts.values(), strict=True))
 
 
 def to_html(columns: Columns, tol: float) -> str:
@@ -32,9 +32,8 @@ def _html_row(tag: str, texts: Iterable[str]) -> str:
 
 
 def _texts(columns: Columns, tol: float) -> dict[str, list[str]]:
-    texts = {name: list(map(plain, cells(column))) for name, column in columns.items()} | _bounds(
-        columns, tol
-    )
+    rounded = _bounds(columns, tol)
+    texts = {name: rounded.get(name) or list(map(plain, cells(column))) for name, column in columns.items()}
     if not any(texts["subject"]):
         del texts["subject"]
     return texts
@@ -66,8 +65,3 @@ def plain(cell: float | str | None) -> str:
     if isinstance(cell, str):
         return cell if cell.isprintable() else repr(cell)[1:-1]
     return "" if cell is None else f"{cell:.12g}"
-
-
-def _padded(texts: list[str], is_numeric: bool) -> list[str]:
-    width = max(map(len, texts))
-    return [text.rjust(width) if is_numeric else text.ljust(width) for text in texts]
