@@ -49,8 +49,8 @@ def _statuses(draft: Draft, evidence: Evidence) -> tuple[Ints, Ints]:
     status = np.where(
         count > possibility.certain_count[evidence.track], Status.PARTIAL.value, Status.OK.value
     )
-    status[count > possible] = Status.IMPOSSIBLE
-    return status, np.where(count > possible, draft.cohort.offsets[evidence.subject] + possible, NONE)
+    status[is_impossible := count > possible] = Status.IMPOSSIBLE.value
+    return status, np.where(is_impossible, draft.cohort.offsets[evidence.subject] + possible, NONE)
 
 
 def _lowered(draft: Draft, cases: Cases, batch: Batch) -> Iterator[Batch]:

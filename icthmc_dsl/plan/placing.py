@@ -55,8 +55,9 @@ def _own_stages(
     is_mark[firsts[:, None] + positions - positions[:, :1] + np.arange(len(legs))] = True
     step, time = np.empty(len(case), dtype=np.int64), np.empty(len(case))
     step[is_mark], time[is_mark] = positions.ravel(), marks.ravel()
-    step[~is_mark] = rows = ranges(positions[:, 0], row_counts)
-    time[~is_mark] = draft.step_times[rows]
+    if has_rows := len(case) > marks.size:
+        step[~is_mark] = rows = ranges(positions[:, 0], row_counts)
+        time[~is_mark] = draft.step_times[rows]
     before = np.concatenate([time[-1:], time[:-1]])
     before[firsts] = draft.time_at(batch.evidence, positions[:, 0])
     regime = np.where(
@@ -65,7 +66,7 @@ def _own_stages(
     leg = np.array(legs)[(is_mark.cumsum() - is_mark) % len(legs)]
     stages = crossings(leg[:, 0] + regime, time - before)
     stages["relabel"] = np.where(is_mark, leg[:, 2], NONE)
-    if len(rows):
+    if has_rows:
         stages["likelihood"][~is_mark] = draft.timeline.row[rows]
         stages["entry"][~is_mark] = np.where(draft.timeline.is_entry[rows], stages["sheet"][~is_mark], NONE)
     return stages, case, np.arange(len(case)) - firsts[case]

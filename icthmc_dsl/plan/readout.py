@@ -51,12 +51,12 @@ class Readout:
 
     def answers(self, outcomes: Table, tolerance: float) -> Answers:
         ends, is_loose = np.array([outcomes[name] for name in ENDS]), outcomes["is_loose"] > 0
-        if self.scales["blur"].any():
+        if is_scaled := self.scales["blur"].any():
             ends = _scaled(self.scales, ends)
         errors = np.subtract(
             ends[1::2], ends[::2], out=np.zeros(ends[::2].shape), where=ends[1::2] != ends[::2]
         )
-        if self.scales["blur"].any():
+        if is_scaled:
             values = np.where(
                 self.scales["is_relative"] > 0, np.minimum(np.abs(ends[::2]), np.abs(ends[1::2])), 0
             )
@@ -66,7 +66,7 @@ class Readout:
         numbers = np.full((3, len(self.status)), np.nan)
         numbers[:, self.possible] = ends[0] + 0.0, ends[3] + 0.0, errors.max(axis=0) * (1 + ROUNDING)
         status = self.status.copy()
-        status[self.possible[is_loose]] = Status.LOOSE
+        status[self.possible[is_loose]] = Status.LOOSE.value
         return Answers(numbers[0], numbers[1], numbers[2], status, self.impossible_row)
 
 

@@ -14,9 +14,11 @@ FEWEST_ROWS_TO_BOX, MOST_STATES_TO_BOX = 32, 64
 def add_boxes(jobs: Table, stages: Table, boxes: Floats) -> tuple[Table, Floats]:
     """Jobs that tighten the boxes of the tracks with many queries, and boxes of their own for those."""
     states = boxes.shape[1]
+    if states > MOST_STATES_TO_BOX or len(jobs) < 4 * states:
+        return jobs[:0], boxes
     sweeping = (jobs["kind"] == EXPECTATION) & (jobs["past"] - jobs["first"] >= FEWEST_ROWS_TO_BOX)
     sweeping &= (jobs["origin"] != UNKNOWN_PAST) & (jobs["initial_sheet"] == INITIAL_SHEET)
-    if states > MOST_STATES_TO_BOX or np.count_nonzero(sweeping) < 4 * states:
+    if np.count_nonzero(sweeping) < 4 * states:
         return jobs[:0], boxes
     firsts, example, track, counts = np.unique(jobs["first"][sweeping], True, True, True)
     tracks = np.zeros(len(firsts), JOB)

@@ -17,12 +17,11 @@ def lay_out(families: Sequence[Regimes]) -> Sheets:
     row_count = edge_count = block_count = 0
     for regimes in families:
         count, edges = regimes.lower.shape
-        table, block_counts = _blocks(regimes, polytopes)
-        table["edge"] += edge_count
+        table, block_counts = _blocks(regimes, polytopes, edge_count)
         sheet = np.zeros(count, SHEET)
         sheet["first_row"], sheet["rows"] = row_count + regimes.size * np.arange(count), regimes.size
-        sheet["last_block"] = block_count + block_counts.cumsum()
-        sheet["first_block"] = sheet["last_block"] - block_counts
+        sheet["last_block"] = ends = block_count + block_counts.cumsum()
+        sheet["first_block"] = ends - block_counts
         sheet["degree"], sheet["speed"] = (regimes.start[1:] - regimes.start[:-1]).max(), speeds(regimes)
         sheets.append(sheet)
         blocks.append(table)
@@ -57,12 +56,12 @@ def speeds(regimes: Regimes) -> Floats:
 
 
 def _row_sums(regimes: Regimes, values: Floats) -> Floats:
-    rows = regimes.size * np.arange(len(regimes))[:, None] + regimes.source
-    sums = np.bincount(rows.ravel(), values.ravel(), len(regimes) * regimes.size)
-    return sums.reshape(len(regimes), regimes.size).astype(np.float64)
+    count, size = len(regimes), regimes.size
+    rows = regimes.source if count == 1 else (size * np.arange(count)[:, None] + regimes.source).ravel()
+    return np.bincount(rows, values.ravel(), count * size).reshape(count, size).astype(np.float64, copy=False)
 
 
-def _blocks(regimes: Regimes, polytopes: list[Polytope]) -> tuple[Table, np.ndarray]:
+def _blocks(regimes: Regimes, polytopes: list[Polytope], first_edge: int) -> tuple[Table, np.ndarray]:
     """The uncertain parts of all regimes, and how many each has. Appends their polytopes."""
     moves = (regimes.upper > regimes.lower).astype(np.float64)
     if not moves.any() and not any(regimes.blocks):
@@ -79,7 +78,7 @@ def _blocks(regimes: Regimes, polytopes: list[Polytope]) -> tuple[Table, np.ndar
             polytopes.append(block.polytope)
     which, edge = np.nonzero(moves)
     table = np.zeros(len(edge), BLOCK)
-    table["row"], table["edge"] = regimes.source[edge], which * moves.shape[1] + edge
+    table["row"], table["edge"] = regimes.source[edge], first_edge + which * moves.shape[1] + edge
     table["target"], table["polytope"], table["first_corner"] = (
         regimes.target[edge],
         polytope[which, edge],

@@ -46,8 +46,9 @@ def interleave(queries: Sequence[Columns], subjects: Sequence[NDArray]) -> Colum
 def cells(column: NDArray) -> list[float | str | None]:
     """Python values, with None for an empty cell and ISO 8601 text for a date."""
     values = np.where(column != column, np.array(None), column).tolist()
-    if column.dtype != object or not (dates := {value for value in values if isinstance(value, datetime)}):
+    if column.dtype != object or not any(issubclass(kind, datetime) for kind in set(map(type, values))):
         return values
+    dates = {value for value in values if isinstance(value, datetime)}
     are_days = all(map(is_day, dates))
     texts = {date: (date.date() if are_days else date).isoformat() for date in dates}
     return [texts.get(value, value) for value in values]
