@@ -58,9 +58,9 @@ def stiff(random):
 
 
 def small(random):
-    """State 1 is the better one when time is short and state 2 when it is long, so state 0 switches."""
-    rates = {(0, 1): 1, (0, 2): 1, (1, 3): 0.5, (1, 0): 0.2, (2, 0): 0.1, (2, 1): 0.1, (0, 3): 0.6, (2, 3): 1}
-    return around(list(rates), list(rates.values()) * random.uniform(0.8, 1.2, 8), 0.3, 3)
+    """State 1 is nearer to the goal than state 0, but slower, so the best rates between them switch."""
+    rates = {(0, 1): 0.5, (0, 2): 2, (1, 0): 0.2, (1, 3): 0.3, (2, 0): 0.3, (2, 3): 2}
+    return around(list(rates), list(rates.values()) * random.uniform(0.8, 1.2, 6), 0.3, 2)
 
 
 def scattered(random, size, degree, horizon, goals=1):
@@ -101,7 +101,7 @@ def six(seed):
     random = np.random.default_rng(seed)
     chains = {
         "4 states, stiff": stiff(random),
-        "4 states": small(random),
+        "4 states, with a switch": small(random),
         "10 states, dense": scattered(random, 10, 9, 3),
         "50 states, sparse": scattered(random, 50, 3, 5, goals=3),
         "A queue of 100": queue(random, 100),
