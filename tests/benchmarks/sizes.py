@@ -80,10 +80,10 @@ def in_memory(name, timing, gigabytes):
 
 
 def million_rows(seed):
-    study = traces.mixing(seed, 1_000_000)
+    study = traces.one_way(seed, 1_000_000)
     timing, gigabytes = through_command(study.text(), study.data)
     traces.check_encloses(timing.answer, traces.precise_answers(study, *traces.forward_pass(study)))
-    yield in_memory("Filter trace, a million rows", timing, gigabytes)
+    yield in_memory("Filter trace, one-way, a million rows", timing, gigabytes)
 
 
 def million_states(_):
