@@ -1,5 +1,6 @@
 """Work on a Dask cluster. A task holds all that it needs, so another worker can redo a lost one."""
 
+import logging
 import pickle
 import sys
 import warnings
@@ -27,7 +28,7 @@ class ClusterError(RuntimeError):
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    """A client of the scheduler."""
+    """The command's client of the scheduler."""
     try:
         from distributed import Client
     except ImportError:
@@ -41,8 +42,13 @@ def connected(address: str) -> Iterator[Any]:
             f"no Dask scheduler answers at {address!r} ({failure}); "
             "start one with `dask scheduler`, and give its address as tcp://HOST:PORT"
         ) from None
-    with client:
-        yield client
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)  # Dask would print tracebacks for what ClusterError explains
+    try:
+        with client:
+            yield client
+    finally:
+        logging.disable(level)
 
 
 class Cluster:
@@ -113,7 +119,9 @@ def _explained() -> Iterator[None]:
             "several workers died on the same piece of work; give them more memory, or see their logs"
         ) from None
     except (CancelledError, ClosedClientError, OSError) as failure:
-        raise ClusterError(f"the cluster stopped answering ({failure}); check it, and run again") from None
+        raise ClusterError(
+            "the scheduler stopped answering, or cancelled the work; check it, and run again"
+        ) from failure
 
 
 class _Refusal(list):

@@ -46,5 +46,6 @@ for name, data in (
     ratios = np.divide(one, two)
     print(
         f"{name}: best {min(one):.2f} s on one thread and {min(two):.2f} s on two, "
-        f"{min(one) / min(two):.2f}x; median {statistics.median(ratios):.2f}x, from {ratios.min():.2f} to {ratios.max():.2f}"
+        f"{min(one) / min(two):.2f}x; median {statistics.median(ratios):.2f}x, "
+        f"from {ratios.min():.2f} to {ratios.max():.2f}"
     )
