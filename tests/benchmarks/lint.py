@@ -1,12 +1,11 @@
 """`icm lint` as a whole process, against the import of numba, and on large models."""
 
 import compileall
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from timing import measure
+from command import python
+from timing import Timing
 
 ROOT = Path(__file__).parents[2]
 FAMILY = """states q[0..99999]
@@ -27,8 +26,7 @@ def long_model(states=2500):
 
 
 def process(name, *arguments):
-    command = [sys.executable, *map(str, arguments)]
-    return measure(name, lambda: subprocess.run(command, check=True, capture_output=True), budget=4)
+    return Timing(name, min(python(*arguments).seconds for _ in range(5)), None)
 
 
 def main():
