@@ -1,0 +1,1 @@
+"""Random awkward models, an independent solver, and the checks between it and the product."""

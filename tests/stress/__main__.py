@@ -1,0 +1,97 @@
+"""The long run. From tests/: `python -m stress 0 20000`, with `--show` or `--without PART`."""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import icthmc_dsl
+from stress.checks import check
+from stress.models import Model
+from stress.queries import random_query
+
+SLOW_SECONDS, MOST_SECONDS = 0.5, 2
+# Each names a file of the engine, a piece of it, and what replaces that piece.
+SABOTAGE = {
+    "glide-correction": ("glide.py", "scratch.totals[state, LOW] -= low", "pass"),
+    "switch-proof": ("switches.py", "if sheet.first_block == sheet.last_block:", "if degree >= 0:"),
+}
+
+
+def _give_up(*_):
+    raise TimeoutError
+
+
+def _tally(seed):
+    """Print what deserves a look, and return the words to count."""
+    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
+    try:
+        outcome = check(seed)
+    except TimeoutError as error:
+        frames, trace = [], error.__traceback__
+        while trace:
+            frames, trace = [*frames, trace.tb_frame.f_code.co_name], trace.tb_next
+        label = "out of time in the " + ("solver" if "compare" in frames else "product")
+        print(seed, label, flush=True)
+        return [label]
+    except Exception as error:
+        print(seed, "raised", repr(error)[:300], flush=True)
+        return ["raised"]
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    kind, query, _ = outcome.labels
+    notes = ["loose"] * ("loose" in outcome.statuses) + ["slow"] * (outcome.seconds > SLOW_SECONDS)
+    if notes or outcome.faults:
+        print(seed, kind, query, *notes, *outcome.faults, sep=" | ", flush=True)
+    words = ["models", outcome.compared, *(f"{each} rows" for each in outcome.statuses)]
+    words += [f"{each} models" for each in notes] + ["faults"] * bool(outcome.faults)
+    return [f"query: {query}", *(f"{kind}: {word}" for word in words)]
+
+
+def run(seeds):
+    """Return whether all held."""
+    for seed in range(1, 4):  # compile before any clock runs
+        check(seed)
+    signal.signal(signal.SIGPROF, _give_up)
+    counts = Counter(word for seed in seeds for word in _tally(seed))
+    print(*(f"{count:8} {word}" for word, count in sorted(counts.items())), sep="\n")
+    return not any(word.endswith(("faults", "raised")) for word in counts)
+
+
+def run_without(part, seeds):
+    """Run on a copy of the product that lacks one part of its proof. Return whether that is noticed."""
+    name, piece, replacement = SABOTAGE[part]
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(Path(icthmc_dsl.__file__).parent, Path(folder, "icthmc_dsl"))
+        shutil.copytree(Path(__file__).parents[2] / "grammar", copy / "grammar", dirs_exist_ok=True)
+        source = copy / "engine" / name
+        assert source.read_text().count(piece) == 1, f"{name} has changed"
+        source.write_text(source.read_text().replace(piece, replacement))
+        command = [sys.executable, "-m", "stress", *map(str, (seeds.start, seeds.stop, seeds.step))]
+        paths = os.pathsep.join([folder, str(Path(__file__).parents[1])])
+        options = {"env": os.environ | {"PYTHONPATH": paths}, "cwd": folder, "text": True}
+        printed = subprocess.run(command, stdout=subprocess.PIPE, **options).stdout
+    print(printed)
+    return "UNSAFE" in printed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", type=int, nargs="+", help="as for range()")
+    parser.add_argument("--show", action="store_true", help="print the models and their data")
+    parser.add_argument("--without", choices=SABOTAGE, help="succeed only if a bound is then found unsafe")
+    options = parser.parse_args()
+    seeds = range(*options.seeds)
+    if options.show:
+        for model in map(Model, seeds):
+            print(model.text() + random_query(model).text(), f"# data: {model.data()}", sep="\n")
+        return True
+    return run_without(options.without, seeds) if options.without else run(seeds)
+
+
+sys.exit(not main())

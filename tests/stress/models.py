@@ -1,0 +1,122 @@
+"""A seed's model: its text, and the same chain as plain arrays."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from random import Random
+
+import numpy as np
+
+from stress.outputs import FAMILIES, log_likelihoods
+from stress.rows import Row, random_initial, random_row, rounded, spell
+
+
+@dataclass
+class Reading:
+    """`logs` holds each state's least and greatest log likelihood, and `z` is the covariate."""
+
+    time: float
+    z: float
+    y: str
+    state: str
+    logs: np.ndarray
+
+
+def names(mask):
+    return "{" + ", ".join(f"s{x}" for x in np.flatnonzero(mask)) + "}"
+
+
+class Model:
+    """Ordinary models have rates of 0 or 0.05 to 5, and gaps up to 3. Large ones have 30 to 80 states."""
+
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.kind = "large" if seed % 50 == 0 else "extreme" if seed % 4 == 1 else "ordinary"
+        self.is_extreme = self.kind == "extreme"
+        self.size = random.randint(30, 80) if self.kind == "large" else random.randint(2, 5)
+        self.has_covariate, self.has_ties = random.random() < 0.2, random.random() < 0.4
+        self.powers = sorted(random.uniform(-9, 6) for _ in "ab") if random.random() < 0.6 else [-9, 6]
+        self.rows = [self._row(x) for x in range(self.size)]
+        self.initial_lines, self.initial = random_initial(random, self.size)
+        self.family = random.choice(list(FAMILIES))
+        self.numbers = random.sample([1, *(random.randint(1, 4) for _ in self.rows[1:])], self.size)
+        self.readings, time = [], random.choice([0.0, self.gap(), self.gap()])
+        wants_exact = random.random() < 0.2
+        counts = [0, 1, 2] if self.kind == "large" else [0, 1, 2, 3, 4, 8]
+        for _ in range(max(random.choice(counts), self.has_covariate)):
+            self.readings.append(self._reading(time, wants_exact))
+            time = float(f"{time + max(self.gap(), time * 1e-9):.12g}")
+        entries = [each.time for each in self.readings if np.isinf(each.logs[1, :-1]).all()]
+        self.entry = entries[0] if wants_exact and entries and entries[0] > 0 else None
+
+    def gap(self):
+        if self.is_extreme and self.random.random() < 0.7:
+            return float(rounded(10 ** self.random.uniform(-6, 5)))
+        return self.random.choice([0.1, 0.25, 0.5, 1.0, 1.0, 1.5 if self.kind == "large" else 3.0])
+
+    def some_states(self):
+        chosen = self.random.sample(range(self.size), self.random.randint(1, self.size - 1))
+        return np.isin(np.arange(self.size), chosen)
+
+    def _rate(self):
+        if self.is_extreme:
+            power = self.random.uniform(*self.powers)
+            return Fraction(10) ** round(power) if self.has_ties else rounded(10**power)
+        if self.has_ties:
+            return Fraction(self.random.choice([1, 2, 4]), 2)
+        return rounded(10 ** self.random.uniform(-1, 0.3 if self.kind == "large" else 0.7))
+
+    def _row(self, x):
+        random, others = self.random, [y for y in range(self.size) if y != x]
+        if x and random.random() < (0.03 if self.kind == "large" else 0.15):
+            return Row("absorbing", [], [], np.zeros((1, 0)))
+        targets = random.sample(others, min(len(others), random.randint(1 + (self.kind == "large"), 3)))
+        factor = " * z" if self.has_covariate and (x == 0 or random.random() < 0.3) else ""
+        return random_row(random, x, targets, self._rate, factor)
+
+    def _reading(self, time, wants_exact):
+        random, z = self.random, self.random.choice([0.5, 1.0, 2.0])
+        if random.random() < (0.5 if wants_exact else 0.2):
+            is_entry = wants_exact and random.random() < 0.6
+            mask = np.arange(self.size) == self.size - 1 if is_entry else self.some_states()
+            return Reading(time, z, "", names(mask), np.tile(np.where(mask, 0, -np.inf), (2, 1)))
+        y = random.choice(FAMILIES[self.family][2 if self.is_extreme and random.random() < 0.3 else 1])
+        cell = f">{y}" if self.family.startswith("censored") else str(y)
+        return Reading(time, z, cell, "", np.array(log_likelihoods(self.family, y, self.numbers), float))
+
+    def data(self):
+        columns = {
+            name: [getattr(each, name) for each in self.readings] for name in ("time", "z", "y", "state")
+        }
+        return columns if self.readings else None
+
+    def text(self, rates=None):
+        """The model without its queries, perhaps with other `rate` lines."""
+        rates = rates or dict.fromkeys(line for row in self.rows for line in row.lines)
+        lines = [f"states {names(np.ones(self.size))[1:-1]}", *rates, *self.initial_lines, "output y {"]
+        for a in sorted(set(self.numbers)):
+            states = names(np.equal(self.numbers, a))[1:-1]
+            lines.append(f"  {states}: {FAMILIES[self.family][0].format(a=a)}")
+        lines += ["}"] + ["covariate z"] * self.has_covariate
+        return "\n".join(lines + [f"exact s{self.size - 1}"] * (self.entry is not None)) + "\n"
+
+    def wider(self):
+        """Intervals around every row."""
+        return self._boxes(lambda points: (points.min(axis=0) * 0.75, points.max(axis=0) * 1.25))
+
+    def member(self):
+        """One rate matrix from the set."""
+
+        def mixture(points):
+            weights = np.array([self.random.random() ** 4 for _ in points])
+            return (weights / weights.sum() @ points,) * 2
+
+        return self._boxes(mixture)
+
+    def _boxes(self, ends):
+        return self.text(
+            [
+                f"rate s{x} -> s{y} in [{spell(low)}{row.factor}, {spell(high)}{row.factor}]"
+                for x, row in enumerate(self.rows)
+                for y, low, high in zip(row.targets, *ends(row.vertices), strict=True)
+            ]
+        )

@@ -1,0 +1,118 @@
+"""Random outputs. Each family gives a state's text, and a reading's least and greatest log likelihood."""
+
+from math import exp, inf, lgamma, log, pi
+
+import mpmath
+
+
+def _log(value):
+    return log(value) if value > 0 else -inf
+
+
+def _normal(y, mean, sd=1.0):
+    return -(((y - mean) / sd) ** 2 + log(2 * pi)) / 2 - log(sd)
+
+
+def _poisson(y, mean):
+    return y * log(mean) - mean - lgamma(y + 1)
+
+
+def _choose(n, k):
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def _student(y, a):
+    return lgamma(2) - lgamma(1.5) - log(3 * pi) / 2 - 2 * log(1 + (y - a) ** 2 / 3)
+
+
+def _tail(y, mean):
+    return float(mpmath.log(mpmath.ncdf(mean - y)))
+
+
+def _mixture(y, a):
+    return float(mpmath.log(mpmath.exp(_normal(y, a)) / 4 + 3 * mpmath.exp(_normal(y, 0, 2)) / 4))
+
+
+def _ends(density, y, low, high):
+    """For a family whose likelihood peaks where the parameter equals the reading."""
+    return min(density(y, low), density(y, high)), density(y, min(max(y, low), high))
+
+
+def _categories(y, a):
+    """Category 0 has [0, a/4], 1 has [1/4, 1/2] and 2 has [0, 3/4]."""
+    return _log([0, 0.25, max(0, 0.5 - a / 4)][y]), _log([min(a / 4, 0.75), 0.5, 0.75][y])
+
+
+# Each is (text, ordinary readings, outliers, log likelihood), for a state's number a from 1 to 4.
+REALS, POSITIVES, COUNTS = [0.3, 1, 1.5, 2.5, 3.2, 4], [0.2, 1, 2.5, 4], [0, 1, 2, 4]
+FAMILIES = {
+    "Normal": ("Normal({a}, 1)", REALS, [-30, 25, 300], _normal),
+    "censored Normal": ("Normal({a}, 1)", REALS, [-9, 30], _tail),
+    "LogNormal": ("LogNormal({a}, 1)", POSITIVES, [1e-9, 1e12], lambda y, a: _normal(log(y), a) - log(y)),
+    "Exponential": ("Exponential({a})", POSITIVES, [100, 900], lambda y, a: log(a) - a * y),
+    "Gamma": ("Gamma({a}, 1)", POSITIVES, [1e-30, 500], lambda y, a: (a - 1) * log(y) - y - lgamma(a)),
+    "Weibull": ("Weibull(2, {a})", POSITIVES, [1e-9, 20], lambda y, a: log(2 * y / a**2) - (y / a) ** 2),
+    "Beta": ("Beta({a}, 1)", [0.1, 0.5, 0.9], [1e-40], lambda y, a: log(a) + (a - 1) * log(y)),
+    "Uniform": ("Uniform(0, {a})", [0.5, 0.7, 1.5, 2.5], [3.5], lambda y, a: _log((y < a) / a)),
+    "StudentT": ("StudentT(3, {a}, 1)", REALS, [1e9], _student),
+    "Poisson": ("Poisson({a})", COUNTS, [60, 400], _poisson),
+    "Binomial": (
+        "Binomial(4, {a} / 5)",
+        COUNTS,
+        [4],
+        lambda y, a: _choose(4, y) + y * log(a / 5) + (4 - y) * log(1 - a / 5),
+    ),
+    "Bernoulli": ("Bernoulli({a} / 4)", [0, 1], [0], lambda y, a: _log(a / 4 if y else 1 - a / 4)),
+    "NegativeBinomial": (
+        "NegativeBinomial(2, {a} / 5)",
+        COUNTS,
+        [300],
+        lambda y, a: log(y + 1) + 2 * log(a / 5) + y * log(1 - a / 5),
+    ),
+    "Categorical": (
+        "Categorical(0: {a} / 4, 1: 1 - {a} / 4)",
+        [0, 1],
+        [1],
+        lambda y, a: _log(1 - a / 4 if y else a / 4),
+    ),
+    "Constant": ("Constant({a})", [1], [1], lambda y, a: _log(y == a)),
+    "Mixture": ("Mixture(0.25: Normal({a}, 1), 0.75: Normal(0, 2))", REALS, [-50, 50], _mixture),
+    "Density": (
+        "Density(v: {a} * exp(-{a} * v), 0, infinity)",
+        POSITIVES,
+        [50],
+        lambda y, a: log(a * exp(-a * y)),
+    ),
+    "imprecise Normal": (
+        "Normal([{a}, {a} + 0.5], 1)",
+        REALS,
+        [-30, 25],
+        lambda y, a: _ends(_normal, y, a, a + 0.5),
+    ),
+    "imprecise Poisson": (
+        "Poisson([{a} - 0.5, {a} + 1])",
+        COUNTS,
+        [60],
+        lambda y, a: _ends(_poisson, y, a - 0.5, a + 1),
+    ),
+    "imprecise Bernoulli": (
+        "Bernoulli([({a} - 1) / 4, {a} / 4])",
+        [0, 1],
+        [0],
+        lambda y, a: (_log((a - 1) / 4), log(a / 4)) if y else (_log(1 - a / 4), log(1 - (a - 1) / 4)),
+    ),
+    "imprecise Categorical": (
+        "Categorical(0: [0, {a} / 4], 1: [0.25, 0.5], 2: [0, 0.75])",
+        [0, 1, 2],
+        [0],
+        _categories,
+    ),
+}
+DISCRETE = ("Poisson", "Binomial", "Bernoulli", "Categorical", "Constant")
+
+
+def log_likelihoods(family, y, numbers):
+    """The least and the greatest in each state."""
+    found = {a: FAMILIES[family][3](y, a) for a in set(numbers)}
+    pairs = [found[a] if isinstance(found[a], tuple) else (found[a],) * 2 for a in numbers]
+    return list(zip(*pairs, strict=True))

@@ -1,0 +1,160 @@
+"""A random query, as text and as a payoff for the solver."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stress.models import names
+from stress.outputs import DISCRETE, log_likelihoods
+
+ENDLESS = 1e200  # stands for an infinite total
+
+
+@dataclass
+class Query:
+    """`payoff(solver, sign)` gives (sign times the payoff, its time, visits). The evidence has none.
+
+    `mirror` is the query for the negated payoff, or for the complement of a probability.
+    """
+
+    kind: str
+    body: str
+    mirror: str | None
+    payoff: Callable | None
+    values: np.ndarray | None = None
+    until: float = np.inf
+
+    @property
+    def is_probability(self):
+        return self.body.startswith("P")
+
+    def text(self):
+        lines, condition = [], f" | data until {self.until}" if self.until < np.inf else ""
+        if self.kind == "evidence":
+            condition = condition.removeprefix(" | data")
+        if self.values is not None:
+            for name, values in (("f", self.values), ("g", -self.values)):
+                entries = ", ".join(f"s{x}: {value}" for x, value in enumerate(values.tolist()))
+                lines.append(f"function {name} {{ {entries} }}")
+        asked = {"q": self.body, "mirror": self.mirror}
+        return "\n".join(lines + [f"query {name} = {b[:-1]}{condition})" for name, b in asked.items() if b])
+
+
+def random_query(model):
+    random, kinds = model.random, [_state, _state, _mean, _mean, _evidence, _window]
+    if model.kind != "large":
+        kinds += [_event, _event, _reading, _reach, _long_run, _wait, _endless_total]
+    times = [each.time for each in model.readings]
+    until = random.choice(times) if times and random.random() < 0.25 else np.inf
+    query = random.choice(kinds)(model, min(until, max(times, default=0.0)))
+    query.until = until
+    return query
+
+
+def _time(model, last):
+    times = [each.time for each in model.readings]
+    later = last + model.gap()
+    return model.random.choice([last, later, later, last * 0.375, model.random.choice([0.0, *times])])
+
+
+def _values(model, offsets=(0,)):
+    random = model.random
+    scale, offset = (2.0 ** random.randint(-30, 30), random.choice(offsets)) if model.is_extreme else (1, 0)
+    steps = [random.randint(-2, 2) if model.has_ties else random.randint(-99, 99) / 8 for _ in model.rows]
+    return (np.array(steps, float) + offset) * scale
+
+
+def _at(payoff, time):
+    return lambda solver, sign: (sign * payoff, time, ())
+
+
+def _state(model, last):
+    mask, time = model.some_states(), _time(model, last)
+    return Query("state", f"P({names(mask)} at {time})", f"P({names(~mask)} at {time})", _at(mask, time))
+
+
+def _mean(model, last):
+    values, time = _values(model, (0, 1e3, -1e6, 1e9, 1e12)), _time(model, last)
+    return Query("mean", f"E(f at {time})", f"E(g at {time})", _at(values, time), values)
+
+
+def _evidence(model, last):
+    return Query("evidence", "log_evidence(data)", None, None)
+
+
+def _reading(model, last):
+    if not model.family.endswith(DISCRETE):
+        return _state(model, last)
+    time, (least, most) = _time(model, last), np.exp(log_likelihoods(model.family, 1, model.numbers))
+    return Query(
+        "reading", f"P(y = 1 at {time})", None, lambda _, sign: (least if sign > 0 else -most, time, ())
+    )
+
+
+def _event(model, last):
+    visits, atoms, truths, memory = [], [], [], np.arange(4)
+    for bit in (1, 2):
+        mask, (a, b) = model.some_states(), sorted(_time(model, last) for _ in "ab")
+        word = model.random.choice(["at", "ever", "always"])
+        atoms.append(f"{names(mask)} at {b}" if word == "at" else f"{word} {names(mask)} during [{a}, {b}]")
+        visits.append((~mask if word == "always" else mask, b if word == "at" else a, b))
+        truths.append((memory & bit > 0) != (word == "always"))
+    word, join = model.random.choice([("and", np.logical_and), ("or", np.logical_or)])
+    formula, table = f" {word} ".join(atoms), np.outer(join(*truths), np.ones(model.size))
+    end = max(last, *(b for _, _, b in visits))
+    return Query("event", f"P({formula})", f"P(not ({formula}))", lambda _, sign: (sign * table, end, visits))
+
+
+def _reach(model, last):
+    mask, start, table = model.some_states(), _time(model, last), np.outer([0, 1], np.ones(model.size))
+
+    def payoff(solver, sign):
+        end = max(start, last) + solver.for_ever()
+        return sign * table, end, [(mask, start, end)]
+
+    window = f"during [{start}, infinity]"
+    return Query("reach", f"P(ever {names(mask)} {window})", f"P(always {names(~mask)} {window})", payoff)
+
+
+def _long_run(model, last):
+    mask = model.some_states()
+    body, mirror = (f"P({names(each)} at infinity)" for each in (mask, ~mask))
+    return Query("long run", body, mirror, lambda solver, sign: (sign * mask, last + solver.for_ever(), ()))
+
+
+def _window(model, last):
+    random, values, start = model.random, _values(model, (0, 0, 1e6)), last + model.random.choice([0, 0.5])
+    discount = random.choice([0, 0, 1 / 8, 2.0 ** random.randint(-20, 10) if model.is_extreme else 1])
+    is_endless = discount and model.kind != "large" and random.random() < 0.4
+    end = np.inf if is_endless else start + (model.gap() if start < 100 else 64)
+    window = f"during [{start}, {'infinity' if is_endless else end}]" + f" discount {discount}" * (
+        discount > 0
+    )
+
+    def payoff(solver, sign):
+        return solver.total(sign * values, 90 / discount if is_endless else end - start, discount), start, ()
+
+    return Query("total", f"E(f {window})", f"E(g {window})", payoff, values)
+
+
+def _unending(mask, start, stops):
+    """The time ever spent in `mask`. It is infinite where twice the horizon gives about twice as much."""
+
+    def payoff(solver, sign):
+        once, twice = (solver.total(sign * 1.0 * mask, k * solver.for_ever(), 0.0, stops) for k in (1, 2))
+        settled = np.where(abs(twice - once) <= 1e-12 * abs(once), twice, np.nan)
+        return np.where(abs(twice) > 1.5 * abs(once), sign * ENDLESS, settled), start, ()
+
+    return payoff
+
+
+def _wait(model, last):
+    mask = model.some_states()
+    return Query("wait", f"E(time until {names(mask)} after {last})", None, _unending(~mask, last, mask))
+
+
+def _endless_total(model, last):
+    mask = model.some_states()
+    body = f"E(time in {names(mask)} during [{last}, infinity])"
+    return Query("endless total", body, None, _unending(mask, last, None))

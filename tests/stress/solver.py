@@ -1,0 +1,110 @@
+"""Lower expectations of a payoff times the likelihoods. It shares no code with the product."""
+
+import itertools
+
+import numpy as np
+
+from stress.flow import follow, follow_quickly
+
+
+class Solver:
+    """With `is_fine` it works in long doubles, and looks for switches four times as often."""
+
+    def __init__(self, model, until, is_fine=False):
+        self.model, self.size, self.is_fine = model, model.size, is_fine
+        self.number = np.longdouble if is_fine else np.float64
+        self.readings = {each.time: each for each in model.readings if each.time <= until}
+        self.entry = model.entry if model.entry in self.readings else -1
+        self.last = max(self.readings, default=0.0)
+        self.counts = np.array([len(row.vertices) for row in model.rows])
+        self.targets = np.zeros((self.size, 3), np.int64)
+        self.vertices = np.zeros((self.size, self.counts.max(), 3), self.number)
+        for x, row in enumerate(model.rows):
+            self.targets[x, : len(row.targets)] = row.targets
+            self.vertices[x, : len(row.vertices), : len(row.targets)] = row.vertices
+        self.follows_z = np.array([bool(row.factor) for row in model.rows])[:, None, None]
+        peaks = {time: np.nan_to_num(each.logs.max(), neginf=0) for time, each in self.readings.items()}
+        self.factors = {t: np.exp(self.readings[t].logs.astype(self.number) - peaks[t]) for t in peaks}
+        self.log_scale = sum(peaks.values())
+
+    def for_ever(self):
+        """A time far beyond the longest mean wait, in which each jump has to win against the fastest."""
+        rates = np.append(self.vertices[self.vertices > 0], 1).astype(float)
+        return 1e4 * (6 * rates.max() / rates.min()) ** (self.size - 1) / rates.min()
+
+    def _vertices_after(self, time):
+        earlier = [each for each in self.readings.values() if each.time <= time] or self.model.readings[:1]
+        return self.vertices * np.where(self.follows_z, earlier[-1].z if earlier else 1, 1)
+
+    def _flow(self, targets, vertices, counts, u, duration):
+        speed = float(vertices.sum(axis=2).max())
+        if speed * duration == 0 or np.isnan(u).any():
+            return u
+        if self.is_fine:
+            return follow(targets, vertices, counts, u, np.longdouble(duration), speed, 4e-18, 32)
+        return follow_quickly(targets, vertices, counts, u, float(duration), speed, 4e-15, 8)
+
+    def _noting(self, visits, begin, end):
+        """Where each pair of a memory and a state goes, once the open visits are noted."""
+        bits = sum((1 << k) * mask for k, (mask, a, b) in enumerate(visits) if a <= begin and end <= b)
+        return (np.arange(1 << len(visits))[:, None] | bits) * self.size + np.arange(self.size)
+
+    def _cross(self, u, begin, end, visits):
+        vertices, copies = self._vertices_after(begin), 1 << len(visits)
+        if end == self.entry:
+            inflow = (vertices * (self.targets == self.size - 1)[:, None]).sum(axis=2)
+            ends = np.array(
+                [(row[:n].min(), row[:n].max()) for row, n in zip(inflow, self.counts, strict=True)]
+            )
+            u = np.where(u[:, -1:] >= 0, *ends.T) * u[:, -1:]
+        if end <= self.entry:
+            u[:, -1], vertices[-1] = 0, 0
+        targets = np.ascontiguousarray(self._noting(visits, begin, end)[:, self.targets].reshape(-1, 3))
+        tiled = np.tile(vertices, (copies, 1, 1)), np.tile(self.counts, copies)
+        return self._flow(targets, *tiled, u.ravel(), end - begin).reshape(u.shape)
+
+    def _arrive(self, u, time, visits):
+        u = u.ravel()[self._noting(visits, time, time)]
+        return u * np.where(u >= 0, *self.factors[time]) if time in self.factors else u
+
+    def _back(self, u, begin, end, visits=()):
+        """From `end`, with its reading, to `begin`, without."""
+        marks = {begin, end, *self.readings, *(time for _, *ends in visits for time in ends)}
+        for earlier, later in reversed(
+            list(itertools.pairwise(sorted(t for t in marks if begin <= t <= end)))
+        ):
+            u = self._cross(self._arrive(u, later, visits), earlier, later, visits)
+        return u
+
+    def lower(self, payoff, time, visits=()):
+        """`payoff[memory, state]` is due at `time`. Bit k of the memory says that visit k has happened.
+
+        A visit is (states, from, to).
+        """
+        u = np.atleast_2d(payoff).astype(self.number)
+        if time < self.last:
+            ones = np.ones((1, self.size), self.number)
+            u = u * np.where(u >= 0, self._back(ones, time, self.last), -self._back(-ones, time, self.last))
+        u = self._arrive(self._back(u, 0.0, time, visits), 0.0, visits)[0]
+        return (self.model.initial @ u).min()
+
+    def evidence(self):
+        """The least and the greatest, over exp(`log_scale`)."""
+        return [sign * self.lower(np.full(self.size, sign), self.last) for sign in (1, -1)]
+
+    def total(self, reward, duration, discount=0.0, stops=None):
+        """The least total from each state, as the value of ending in one of two added states."""
+        size, rate = self.size, self.number(discount or 1e-19 / duration)
+        vertices = np.zeros((size + 2, self.vertices.shape[1], 5), self.number)
+        vertices[:size, :, :3] = self._vertices_after(np.inf)
+        if stops is not None:
+            vertices[:size][stops] = 0
+        peak = np.abs(reward).max() or 1.0
+        share = np.abs(reward).astype(self.number) / peak
+        vertices[:size, :, 3], vertices[:size, :, 4] = rate * share[:, None], rate * (1 - share[:, None])
+        targets = np.zeros((size + 2, 5), np.int64)
+        targets[:size] = np.column_stack([self.targets, size + (reward < 0), np.full(size, size + 2)])
+        u = np.zeros(size + 3, self.number)
+        u[size : size + 2] = peak / rate, -peak / rate
+        vertices, targets = np.concatenate([vertices, vertices[-1:]]), np.concatenate([targets, targets[-1:]])
+        return self._flow(targets, vertices, np.append(self.counts, [1, 1, 1]), u, duration)[:size]

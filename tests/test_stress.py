@@ -1,0 +1,40 @@
+"""A slice of the long run in stress/, and checks of its solver and of its power to object."""
+
+import numpy as np
+import pytest
+from oracle import transitions
+from stress import checks
+from stress.flow import follow, follow_quickly
+from stress.models import Model
+from stress.queries import random_query
+
+import icthmc_dsl as icm
+
+SEEDS = range(160)
+
+
+@pytest.mark.parametrize("kind", ["ordinary", "large", "extreme"])
+def test_random_models_keep_their_promises(kind):
+    outcomes = {seed: checks.check(seed) for seed in SEEDS if Model(seed).kind == kind}
+    assert {seed: each.faults for seed, each in outcomes.items() if each.faults} == {}
+    assert sum(each.compared == "both sides" for each in outcomes.values()) > len(outcomes) / 5
+    assert kind == "extreme" or not any("loose" in each.statuses for each in outcomes.values())
+
+
+@pytest.mark.parametrize(("flow", "number"), [(follow_quickly, np.float64), (follow, np.longdouble)])
+@pytest.mark.parametrize("duration", [1e-6, 1.0, 1e5])
+def test_the_solver_keeps_every_digit_of_a_stiff_chain(flow, number, duration):
+    rates = 10 ** np.random.default_rng(1).uniform(-9, 6, (4, 4)) * (1 - np.eye(4))
+    targets, u = np.tile(np.arange(4), (4, 1)), np.eye(4, dtype=number)[0]
+    found = flow(targets, rates[:, None].astype(number), np.ones(4, int), u, duration, rates.sum(), 4e-15, 8)
+    assert found == pytest.approx(transitions(rates, duration)[:, 0].astype(float), rel=2e-13, abs=0)
+
+
+@pytest.mark.parametrize(("shift", "complaint"), [(1e-9, "UNSAFE lower"), (-1e-7, "further out")])
+def test_a_bound_that_is_slightly_off_is_noticed(shift, complaint):
+    model = next(each for each in map(Model, range(2, 99, 4)) if each.readings and each.entry is None)
+    query = next(each for each in iter(lambda: random_query(model), None) if each.kind == "mean")
+    row = icm.compile(model.text() + query.text()).run(model.data(), tol=1e-10)["q"]
+    answer = checks.Answer(row.lower + shift * np.ptp(query.values), row.upper, row.error, row.status)
+    (fault,) = checks.compare(model, query, [answer], is_fine=False)[1]
+    assert complaint in fault
