@@ -155,7 +155,8 @@ class Model:
         chain, cohort = self._specification.chain, gather(self._specification, data).cohort
         cases = [query.cases(cohort) for query in self._specification.queries]
         planned = list(map(first_round, cases))
-        return plan_text(chain, cohort, cases, planned, make_plan(chain, cohort, planned, 1e-6))
+        plan = make_plan(chain, cohort, planned, 1e-6)
+        return plan_text(chain, cohort, cases, planned, plan, self.has_constant_rates)
 
     def __repr__(self) -> str:
         return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"

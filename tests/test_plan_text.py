@@ -50,6 +50,12 @@ def test_covariates_and_impossible_subjects():
     assert expected <= set(lines_of(text, data))
 
 
+def test_constant_rates_add_an_outer_loop():
+    text = CHAIN + "query q = P(c at 1)\n"
+    varying, constant = lines_of(text), lines_of(text + "assume constant rates")
+    assert constant[: len(varying) + 2] == [*varying, "", "Outer loop, for constant rates"]
+
+
 def test_a_large_model_stays_short(capsys):
     assert main(["plan", str(EXAMPLES / "queue.icm"), "--set", "N=5000"]) == 0
     text = capsys.readouterr().out

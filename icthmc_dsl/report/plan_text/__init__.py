@@ -12,7 +12,12 @@ from icthmc_dsl.report.table import plain
 
 
 def plan_text(
-    chain: Chain, cohort: Cohort, cases: Sequence[Cases], planned: Sequence[Cases], plan: Plan
+    chain: Chain,
+    cohort: Cohort,
+    cases: Sequence[Cases],
+    planned: Sequence[Cases],
+    plan: Plan,
+    has_constant_rates: bool,
 ) -> str:
     """`planned` has what the plan asks for each query: its own cases, unless it is a `likeliest`."""
     sections = {
@@ -21,6 +26,8 @@ def plan_text(
         "Queries, each from late to early": steps.queries(chain, cohort, cases, planned, plan),
         "Work": work.size(chain, cohort, cases, plan),
     }
+    if has_constant_rates:
+        sections["Outer loop, for constant rates"] = list(work.OUTER_LOOP)
     return "\n".join(
         "".join(f"{plain(line)}\n" for line in [title, *indented(lines or ["none"])])
         for title, lines in sections.items()

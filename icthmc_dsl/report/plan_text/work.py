@@ -8,6 +8,13 @@ from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.plan import Plan
 from icthmc_dsl.report.plan_text.phrases import count
 
+OUTER_LOOP = (
+    "1. answer each query as above, with rates that may vary",
+    "2. answer it again for single members, in a search for the attained bounds",
+    "3. answer it again for ever smaller boxes of members, to narrow the proved bounds",
+    "the work above is that of step 1; steps 2 and 3 each stop at a fixed budget for each query",
+)
+
 
 def size(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> list[str]:
     jobs, results = plan.tape.jobs, sum(len(each.subject) for each in cases)
