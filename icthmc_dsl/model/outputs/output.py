@@ -1,6 +1,6 @@
 """An output: one distribution for each state, and the likelihood of a column of readings."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,14 +10,20 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
 from icthmc_dsl.model.outputs.draws import for_states
 from icthmc_dsl.model.outputs.imprecise import Imprecise
+from icthmc_dsl.model.outputs.kinds import (
+    POINT,
+    RANGE,
+    alike_rows,
+    ranges_of,
+    seen_of,
+    values_of,
+    with_plain_points,
+)
 from icthmc_dsl.model.outputs.varying import BadRow, bind, covariates_of
-from icthmc_dsl.model.readings import Among, Between, Column, Reading, Value
-
-# What a row holds of one component. A set is marked by its code, which is not negative.
-_MISSING, _POINT, _RANGE = -1, -2, -3
+from icthmc_dsl.model.readings import Column, Reading, Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +125,10 @@ class Output:
         It is the greatest over an imprecise output's members, or else the `least`.
         An entry is inf at a density's pole, and NaN where it cannot be computed. Raises BadRow.
         """
-        columns = list(map(_with_plain_points, columns))
+        columns = list(map(with_plain_points, columns))
         result = np.zeros((len(columns[0].numbers), self.size))
         with np.errstate(all="ignore"):
-            for kinds, rows in _alike(columns):
+            for kinds, rows in alike_rows(columns):
                 picked = [Column(c.numbers[rows], c.codes[rows], c.readings) for c in columns]
                 bound = self._at(covariates or {}, rows, least)
                 result[rows] = bound._of_alike(kinds, picked, self.uses_covariates)
@@ -133,20 +139,20 @@ class Output:
         if len(columns) == 1 and not any(part.distribution.has_density for part in self.parts):
             return False
         with np.errstate(all="ignore"):
-            for column in map(_with_plain_points, columns):
-                for (kind,), rows in _alike([column]):
-                    if kind != _RANGE and (
+            for column in map(with_plain_points, columns):
+                for (kind,), rows in alike_rows([column]):
+                    if kind != RANGE and (
                         len(columns) > 1 or not self._at(covariates, rows)._has_masses(column, kind, rows)
                     ):
                         return True
         return False
 
     def _has_masses(self, column: Column, kind: int, rows: Ints) -> bool:
-        if kind == _POINT:
+        if kind == POINT:
             return bool(self._of_points(column.numbers[rows])[1].all())
         return all(
             self._of_value(x, len(rows))[1].all()
-            for x in _values(column.readings[kind])
+            for x in values_of(column.readings[kind])
             if not isinstance(x, str)
         )
 
@@ -186,16 +192,16 @@ class Output:
     def _of_alike(self, kinds: Sequence[int], columns: Sequence[Column], by_row: bool) -> Parameter:
         column, count = columns[0], len(columns[0].codes)
         if len(columns) > 1:
-            seen = list(map(_seen, kinds, columns))
+            seen = list(map(seen_of, kinds, columns))
             return np.nan if max(kinds) >= 0 else self._by_state(count, lambda d: d.log_joint(seen))
-        if kinds[0] == _POINT:
+        if kinds[0] == POINT:
             return self._of_points(column.numbers)[0]
-        if kinds[0] != _RANGE:
+        if kinds[0] != RANGE:
             return self._of_set(column.readings[kinds[0]], count if by_row else 1)
         codes, places = (
             (column.codes, slice(None)) if by_row else np.unique(column.codes, return_inverse=True)
         )
-        ranges = _ranges(column.readings, codes)
+        ranges = ranges_of(column.readings, codes)
         return self._by_state(len(codes), lambda d: d.log_probability(ranges))[places]
 
     def _by_state(self, rows: int, ask: Callable[[Distribution], Parameter]) -> Floats:
@@ -219,7 +225,7 @@ class Output:
 
     def _of_set(self, reading: Reading, rows: int) -> Floats:
         masses = densities = np.full((rows, self.size), -np.inf)
-        values, has_mass = _values(reading), np.zeros((rows, 1), dtype=bool)
+        values, has_mass = values_of(reading), np.zeros((rows, 1), dtype=bool)
         for value in values:
             logs, is_mass = self._of_value(value, rows)
             masses = np.logaddexp(masses, np.where(is_mass[:, None], logs, -np.inf))
@@ -241,53 +247,3 @@ class Output:
 
 def _entry(end: Any, place: int) -> Any:
     return float(end.flat[place % end.size]) if isinstance(end, np.ndarray) else end
-
-
-def _values(reading: Reading) -> list[Value]:
-    """Sorted, so that rounding does not depend on the order of a set. An empty range has none."""
-    return sorted(reading.values, key=repr) if isinstance(reading, Among) else []
-
-
-def _with_plain_points(column: Column) -> Column:
-    """`{2}` and `[2, 2]` are the point 2."""
-    points = np.array([*map(_point, column.readings), np.nan])[column.codes]
-    return Column(np.where(np.isnan(column.numbers), points, column.numbers), column.codes, column.readings)
-
-
-def _point(reading: Reading) -> float:
-    match list(reading.values) if isinstance(reading, Among) else reading:
-        case [float(point)]:
-            return point
-        case Between(low, high, True, True) if low == high:
-            return low
-    return np.nan
-
-
-def _alike(columns: Sequence[Column]) -> Iterator[tuple[list[int], Ints]]:
-    """Groups the rows that hold anything by what they hold of each component."""
-    kinds = np.array(list(map(_kinds, columns)))
-    order = np.lexsort(kinds)
-    changes = np.flatnonzero(np.diff(kinds[:, order]).any(axis=0)) + 1
-    for rows in np.split(order, changes):
-        if len(rows) and (kinds[:, rows[0]] != _MISSING).any():
-            yield kinds[:, rows[0]].tolist(), rows
-
-
-def _kinds(column: Column) -> Ints:
-    by_code = [_RANGE if _is_range(reading) else code for code, reading in enumerate(column.readings)]
-    return np.where(np.isnan(column.numbers), np.array([*by_code, _MISSING])[column.codes], _POINT)
-
-
-def _is_range(reading: Reading) -> bool:
-    return isinstance(reading, Between) and reading.low < reading.high
-
-
-def _seen(kind: int, column: Column) -> Seen:
-    if kind == _RANGE:
-        return _ranges(column.readings, column.codes)
-    return column.numbers[:, None] if kind == _POINT else None
-
-
-def _ranges(readings: Sequence[Reading], codes: Ints) -> Ranges:
-    every = Ranges.of([each if isinstance(each, Between) else Between(0, 0) for each in readings])
-    return Ranges(*(field[codes] for field in vars(every).values()))
