@@ -46,6 +46,10 @@ class NewReading(Forecast):
             logs += self._of_output(output, seen, covariates) if output else self._of_state(seen["state"])
         return tuple(map(_expectation, *logs)), kinds.ravel()
 
+    def with_outputs(self, members: Mapping[Output, Output]) -> "NewReading":
+        draws = tuple((output and members.get(output, output), read) for output, read in self.draws)
+        return replace(self, draws=draws)
+
     def _covariates(self, frame: Frame, known_at: Floats) -> dict[str, Floats]:
         if not self.covariates:
             return {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, time_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +18,7 @@ class Covariates:
 
     def rows_in_force(self, subject: Ints, times: Floats) -> Ints:
         """The subject's last row at or before each time, else its first."""
-        # numpy orders complex numbers by their real parts first.
-        after = np.searchsorted(self.subject + 1j * self.times, subject + 1j * times, side="right")
+        after = time_keys(self.subject, self.times).searchsorted(time_keys(subject, times), side="right")
         return np.maximum(after - 1, np.searchsorted(self.subject, subject))
 
     def at(self, rows: Ints) -> dict[str, Floats]:

@@ -15,7 +15,7 @@ def locate(specification: Specification, headers: Sequence[str], span: Span) -> 
     """The position of each of our columns that the table has. `span` is the header's."""
     outputs = [name for output in specification.outputs for name in output.components]
     positions: dict[str, int] = {}
-    # Mapped names choose first, since a mapped column is not also read under its own name.
+    # Mapped names choose first, so that a header which they take is no longer free.
     for name, header in specification.columns.items():
         positions |= _find(name, header.name, dict(enumerate(headers)), (), span)
     free = {position: text for position, text in enumerate(headers) if position not in positions.values()}

@@ -8,12 +8,10 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import matrices as messages
+from icthmc_dsl.diagnostics.catalogue.limits import MOST_STATES, MOST_TRANSITIONS
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.rows import Rows
-
-MOST_STATES = 2_000_000
-MOST_TRANSITIONS = 20_000_000
 
 
 class _Entries(NamedTuple):

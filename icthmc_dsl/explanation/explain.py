@@ -10,7 +10,7 @@ from icthmc_dsl.data import Data, Observations, gather
 from icthmc_dsl.data.dates import time_text
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
-from icthmc_dsl.explanation.sources import chain_sources, with_precise_output
+from icthmc_dsl.explanation.sources import chain_sources
 from icthmc_dsl.model.answers import Answers, Status
 from icthmc_dsl.model.cases import Cases, Likeliest
 from icthmc_dsl.model.chain import Chain
@@ -23,7 +23,7 @@ from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Results
 from icthmc_dsl.report.explanation import Explanation, Pinned, Range
 from icthmc_dsl.runner.batch import answer, check_settings
-from icthmc_dsl.runner.constant import Constant
+from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.estimates import Estimates
 
 MOST_TRACED = 2000  # transitions: the record holds every rate at every switch
@@ -55,7 +55,7 @@ def explain(
         *_pinned_chains(chain, cohort, case, tol),
         *_pinned_outputs(specification, observations, row, tol),
     ]
-    constant = Constant(specification, observations, query).of_row(cases, row, tol)
+    constant = ConstantRates(specification, observations, query).of_row(cases, row, tol)
     return Explanation(
         title=row_name(observations, cases, row),
         among=len(rows),
@@ -92,7 +92,7 @@ def _pinned_outputs(
     specification: Specification, observations: Observations, row: int, tol: float
 ) -> Iterator[Pinned]:
     for output in (output for output in specification.outputs if output.is_imprecise):
-        precise = with_precise_output(specification, specification.queries[0], output)
+        precise = specification.with_outputs({output: output.precise()})
         whole = gather(precise, observations.table).cohort
         cohort, case = alone(whole, precise.queries[0].cases(whole), row)
         found = _solve(precise.chain, case, cohort, tol)

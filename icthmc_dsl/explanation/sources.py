@@ -2,19 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.analysis.forecasts import NewReading
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain import Chain
-from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.pinning import Pins
-from icthmc_dsl.model.query import Query
-from icthmc_dsl.model.specification import Specification
 
 MOST_PINS, MOST_PINS_IF_LARGE = 40, 8  # of rates, and again of parameters: each costs a run
 LARGE = 1000  # transitions
@@ -40,16 +35,6 @@ def chain_sources(pins: Pins, uses_initial: bool) -> Iterator[Source]:
     if uses_initial and len(pins.initial) > 1 and (initial is None or (initial.lower < initial.upper).any()):
         value = ", ".join(f"{p:.4g}" for p in pins.initial) if len(pins.initial) <= 5 else "its centre"
         yield Source("the initial distribution", value, pins.with_initial(pins.chain))
-
-
-def with_precise_output(specification: Specification, query: Query, output: Output) -> Specification:
-    """The model with the output's central member, and with just that query."""
-    precise, asked = output.precise(), query.asked.question
-    if isinstance(asked, NewReading):
-        draws = tuple((precise if each is output else each, nodes) for each, nodes in asked.draws)
-        query = replace(query, asked=replace(query.asked, question=replace(asked, draws=draws)))
-    outputs = tuple(precise if each is output else each for each in specification.outputs)
-    return replace(specification, outputs=outputs, queries=(query,))
 
 
 def _groups(pins: Pins, most: int) -> list[Ints]:

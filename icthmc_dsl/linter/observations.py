@@ -6,9 +6,10 @@ from icthmc_dsl.data import Observations
 from icthmc_dsl.data.dates import time_text
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import warnings
-from icthmc_dsl.linter.states import initial_states, some
+from icthmc_dsl.linter.states import some
 from icthmc_dsl.model.arrays import Bools
 from icthmc_dsl.model.possibility import Possibility
+from icthmc_dsl.model.signs import initial_states
 from icthmc_dsl.model.timeline import Timeline
 
 

@@ -11,7 +11,8 @@ from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED
 from icthmc_dsl.model.arrays import Bools, Ints
 from icthmc_dsl.model.cases import Cases
 from icthmc_dsl.model.chain import Chain
-from icthmc_dsl.model.reachability import can_jump_to, can_reach
+from icthmc_dsl.model.reachability import can_reach
+from icthmc_dsl.model.signs import initial_states
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.states import StateFamily, StateNames
 
@@ -35,12 +36,6 @@ def unreachable(
         by_line[span.line].append((span, states))
     for group in by_line.values():
         yield warnings.unreachable(group[0][0], some(chain, np.concatenate([states for _, states in group])))
-
-
-def initial_states(chain: Chain) -> Bools:
-    if chain.initial is None:
-        return np.ones(len(chain.states), dtype=bool)
-    return can_jump_to(chain.initial, np.ones(1, dtype=bool), len(chain.states))
 
 
 def some(chain: Chain, states: Ints) -> warnings.Some:

@@ -1,4 +1,4 @@
-"""Names for the array types that the stages hand to each other."""
+"""The array types that the stages hand to each other, and a few idioms on them."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,13 @@ def number_rows(rows: Bools) -> tuple[Ints, Ints]:
 def ranges(firsts: Ints, counts: Ints) -> Ints:
     """`firsts[i] : firsts[i] + counts[i]`, one after the other."""
     return (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+
+
+def time_keys(subjects: Ints, times: Floats) -> NDArray[np.complex128]:
+    """Complex numbers sort by subject and then by time, so one search serves every subject."""
+    keys = np.empty(len(subjects), dtype=np.complex128)
+    keys.real, keys.imag = subjects, times  # 1j * inf would have no real part
+    return keys
 
 
 def distinct(values: Ints) -> Ints:

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, time_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +43,14 @@ class Cohort:
     def least_log_likelihood(self) -> Floats:
         return self.log_likelihood if self.lower_log_likelihood is None else self.lower_log_likelihood
 
+    def search_rows(self, subjects: Ints, times: Floats, side: Literal["left", "right"] = "right") -> Ints:
+        """Where each time falls among its subject's rows, as `np.searchsorted` counts."""
+        if len(self.subjects) == 1:  # a monitor cannot afford a pass over its rows
+            return self.times.searchsorted(times, side)
+        owners = np.arange(len(self.subjects)).repeat(np.diff(self.offsets))
+        return time_keys(owners, self.times).searchsorted(time_keys(subjects, times), side)
+
     def rows_in_force(self, subjects: Ints, times: Floats) -> Ints:
         """The places in `covariates` of the values that hold at these times."""
-        if len(self.subjects) == 1:
-            after = self.times.searchsorted(times, side="right")
-        else:  # complex numbers sort by subject and then by time
-            owners = np.arange(len(self.subjects)).repeat(np.diff(self.offsets))
-            keys = subjects + 1j * np.nan_to_num(times)  # 1j * inf would have no real part
-            after = (owners + 1j * self.times).searchsorted(keys, side="right")
+        after = self.search_rows(subjects, times)
         return np.where(after > self.offsets[subjects], after - 1, len(self.times) + subjects)

@@ -1,8 +1,8 @@
 """A query, which becomes cases once there is a cohort."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from icthmc_dsl.model.cases import Cases, Likeliest, Question, Threshold, Total,
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.expression import Expression, Variable
 from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Binding, Frame, Loop, ObservationTimes, Range, Term
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.templates import Template
 from icthmc_dsl.model.times import Time, check_after_rows, check_not_early, window_end
 
@@ -24,6 +25,10 @@ class Forecast(ABC):
     @abstractmethod
     def questions(self, frame: Frame, known_at: Floats) -> tuple[tuple[Question, ...], Ints]:
         """The distinct ones, and each case's. `known_at` holds the times whose covariates apply."""
+
+    @abstractmethod
+    def with_outputs(self, members: Mapping[Output, Output]) -> "Forecast":
+        """The same question, with each key replaced by its value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +72,11 @@ class Query:
         moments = (time.expression for time in (*self.asked.times, self.until) if isinstance(time, Time))
         bare = {moment.name for moment in moments if isinstance(moment, Variable)}
         return frozenset(b.name for b in self.loop.bindings if b.name in bare or _runs_over_times(b))
+
+    def with_outputs(self, members: Mapping[Output, Output]) -> "Query":
+        if not isinstance(self.asked.question, Forecast):
+            return self
+        return replace(self, asked=replace(self.asked, question=self.asked.question.with_outputs(members)))
 
     def cases(self, cohort: Cohort) -> Cases:
         """Raises ModelError for times out of order, a missing state, or too many cases."""

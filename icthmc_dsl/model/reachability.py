@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools
-from icthmc_dsl.model.rows import Block, Rows
+from icthmc_dsl.model.rows import Block, Rows, blocks_on
 
 
 def can_jump_to(rows: Rows, sources: Bools, states: int) -> Bools:
@@ -90,5 +90,6 @@ def avoiding(rows: Rows, edges: Bools) -> tuple[Rows, Bools]:
 def stopped(rows: Rows, states: Bools) -> Rows:
     """The same rows with these states absorbing."""
     moving = ~states[rows.source]
-    blocks = tuple(block for block in rows.blocks if moving[block.edges[0]])
-    return Rows(rows.start, rows.target, rows.lower * moving, rows.upper * moving, blocks)
+    return Rows(
+        rows.start, rows.target, rows.lower * moving, rows.upper * moving, blocks_on(moving, rows.blocks)
+    )

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
-from icthmc_dsl.model.rows import Block, Rows
+from icthmc_dsl.model.rows import Block, Rows, blocks_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,6 @@ class Regimes:
     def with_stopped(self, states: Bools) -> "Regimes":
         """These regimes, and then each again with the states made absorbing."""
         moving = ~states[self.source]
-        stopped = [tuple(block for block in blocks if moving[block.edges[0]]) for blocks in self.blocks]
+        stopped = [blocks_on(moving, blocks) for blocks in self.blocks]
         lower, upper = (np.vstack([rates, rates * moving]) for rates in (self.lower, self.upper))
         return Regimes(self.start, self.target, lower, upper, [*self.blocks, *stopped])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.polytope import Polytope
 
 
@@ -16,6 +16,11 @@ class Block:
 
     edges: tuple[int, ...]
     polytope: Polytope
+
+
+def blocks_on(edges: Bools, blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """Those on the marked edges, which make up whole rows."""
+    return tuple(block for block in blocks if edges[block.edges[0]])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Everything that a model states, with its names resolved and its numbers checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from icthmc_dsl.diagnostics import Span
@@ -50,3 +50,8 @@ class Specification:
     covariates: Mapping[str, Span]  # where each is declared; formulas hold them as `Variable(name)`
     dating: Dating  # with a date as the start, `start` is 0
     has_constant_rates: bool = False
+
+    def with_outputs(self, members: Mapping[Output, Output]) -> "Specification":
+        """With some outputs replaced, both where they are read and where a query forecasts them."""
+        outputs = tuple(members.get(output, output) for output in self.outputs)
+        return replace(self, outputs=outputs, queries=tuple(q.with_outputs(members) for q in self.queries))

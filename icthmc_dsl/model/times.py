@@ -1,7 +1,6 @@
 """The times that a query names, and how they lie among a subject's rows."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -38,24 +37,16 @@ def _snap_to_rows(times: Floats, error: Floats, frame: Frame) -> Floats:
     times = np.where(np.abs(times - starts) <= error, starts, times)
     if not len(cohort.times):
         return times
-    rows = np.minimum(_search_rows(times - error, subjects, cohort, "left"), len(cohort.times) - 1)
+    rows = np.minimum(cohort.search_rows(subjects, times - error, "left"), len(cohort.times) - 1)
     is_own = (cohort.offsets[subjects] <= rows) & (rows < cohort.offsets[subjects + 1])
     return np.where(is_own & (np.abs(cohort.times[rows] - times) <= error), cohort.times[rows], times)
-
-
-def _search_rows(times: Floats, subjects: Ints, cohort: Cohort, side: Literal["left", "right"]) -> Ints:
-    if len(cohort.subjects) == 1:  # a monitor cannot afford a pass over its rows
-        return cohort.times.searchsorted(times, side)
-    # Complex numbers sort by subject and then by time, so one search serves every subject.
-    owners = np.arange(len(cohort.subjects)).repeat(np.diff(cohort.offsets))
-    return (owners + 1j * cohort.times).searchsorted(subjects + 1j * times.clip(-1e308, 1e308), side)
 
 
 def latest_used(until: Floats, subjects: Ints, cohort: Cohort) -> Floats:
     """The time of the last row at or before `until`, or -inf."""
     if not len(cohort.times):
         return np.full(len(until), -np.inf)
-    ends = _search_rows(until, subjects, cohort, "right")
+    ends = cohort.search_rows(subjects, until)
     return np.where(ends > cohort.offsets[subjects], cohort.times[ends - 1], -np.inf)
 
 

@@ -3,7 +3,6 @@
 from icthmc_dsl.runner.batch import check_settings, run_queries
 from icthmc_dsl.runner.cluster import ClusterError
 from icthmc_dsl.runner.composite import first_round
-from icthmc_dsl.runner.constant import Constant
 from icthmc_dsl.runner.monitor import Monitor
 
-__all__ = ["ClusterError", "Constant", "Monitor", "check_settings", "first_round", "run_queries"]
+__all__ = ["ClusterError", "Monitor", "check_settings", "first_round", "run_queries"]

@@ -1,4 +1,4 @@
-"""The one way from cases to answers."""
+"""The way of a run: queries and a table to cases, to answers, to results."""
 
 import os
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.composite import completed, first_round
-from icthmc_dsl.runner.constant import Constant
+from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.dilation import dilation_notes
 from icthmc_dsl.runner.estimates import Estimates
 
@@ -61,7 +61,7 @@ def run_queries(
         answer, specification.chain, observations.cohort, tol=tol, jobs=workers, progress=progress
     )
     answers = [
-        Constant(specification, observations, query, workers).answers(each, found, tol)
+        ConstantRates(specification, observations, query, workers).answers(each, found, tol)
         if specification.has_constant_rates
         else completed(each, found, tol, lambda more: solve([more])[0])
         for query, each, found in zip(queries, cases, solve(list(map(first_round, cases))), strict=True)

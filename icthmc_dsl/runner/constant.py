@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from icthmc_dsl.analysis.forecasts import NewReading
 from icthmc_dsl.constant import Study, narrowed
 from icthmc_dsl.data import Observations, gather
 from icthmc_dsl.model.answers import Answers
@@ -13,7 +12,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.cases import Cases, Likeliest
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
-from icthmc_dsl.model.query import Query
+from icthmc_dsl.model.query import Forecast, Query
 from icthmc_dsl.model.selection import some_cases
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.runner.cluster import Cluster
@@ -23,7 +22,7 @@ from icthmc_dsl.runner.verdicts import with_verdicts
 
 
 @dataclass(frozen=True, eq=False)
-class Constant:
+class ConstantRates:
     """One query on one table. The specification need not say `assume constant rates`."""
 
     specification: Specification
@@ -61,16 +60,11 @@ class Constant:
         return execute(make_plan(chain, cohort, [cases], tol), jobs=self.jobs)[0]
 
     def _reread(self, shares: Floats) -> tuple[Floats, Cases | None]:
-        outputs, asked = self.specification.outputs, self.query.asked
+        outputs = self.specification.outputs
         pieces = np.split(shares, np.cumsum([len(output.uncertain) for output in outputs])[:-1])
         precise = {output: output.precise(piece) for output, piece in zip(outputs, pieces, strict=True)}
-        cohort = gather(
-            replace(self.specification, outputs=tuple(precise.values())), self.observations.table
-        ).cohort
-        if not isinstance(asked.question, NewReading):
+        cohort = gather(self.specification.with_outputs(precise), self.observations.table).cohort
+        if not isinstance(self.query.asked.question, Forecast):
             return cohort.log_likelihood, None
-        draws = tuple((output and precise[output], read) for output, read in asked.question.draws)
-        cases = replace(
-            self.query, asked=replace(asked, question=replace(asked.question, draws=draws))
-        ).cases(cohort)
+        cases = self.query.with_outputs(precise).cases(cohort)
         return cohort.log_likelihood, cases if self.row is None else some_cases(cases, np.array([self.row]))
