@@ -22,9 +22,9 @@ from icthmc_dsl.model.selection import alone, some_cases
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Results
 from icthmc_dsl.report.explanation import Explanation, Pinned, Range
-from icthmc_dsl.runner.batch import answer, check_settings
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.estimates import Estimates
+from icthmc_dsl.runner.run import answer, check_settings
 
 MOST_TRACED = 2000  # transitions: the record holds every rate at every switch
 

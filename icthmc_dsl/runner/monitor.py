@@ -16,11 +16,11 @@ from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.pinning import has_estimates
 from icthmc_dsl.model.signs import initial_states
 from icthmc_dsl.report import QueryResult, Results
-from icthmc_dsl.runner.batch import answer, check_settings, run_queries
 from icthmc_dsl.runner.composite import completed, first_round
 from icthmc_dsl.runner.estimates import Estimates
 from icthmc_dsl.runner.feed import Feed, Row
 from icthmc_dsl.runner.record import Record
+from icthmc_dsl.runner.run import answer, check_settings, run_queries
 
 LEAST_WINDOW = 64
 DECAY = 0.99  # of the window after each success, so that one hard query does not slow all later ones

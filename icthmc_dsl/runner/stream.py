@@ -14,9 +14,9 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.pinning import has_estimates
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
-from icthmc_dsl.runner.batch import check_settings, run_queries, workers_for
 from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
 from icthmc_dsl.runner.estimates import Estimates
+from icthmc_dsl.runner.run import check_settings, run_queries, workers_for
 
 FEWEST_ROWS_TO_SHARE = 1000  # of one subject
 
