@@ -1,4 +1,4 @@
-"""Every .icm and Python snippet of the README and the docs runs."""
+"""The snippets of the README and the docs run, and what the pages point to exists."""
 
 import re
 import shlex
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_layers import ORDER
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
@@ -14,6 +15,7 @@ from icthmc_dsl.cli import main
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
+EVERY_PAGE = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # What the fragments of a page take for granted. A fragment that has its own states needs none of it.
 SETTINGS = {
     "data.md": "states well, ill\nrate well -> ill = 0.1\noutput marker { else: Normal(1, 1) }\n",
@@ -56,6 +58,34 @@ def test_model_snippets_run(page):
 def test_python_snippets_run(page):
     shutil.copytree(ROOT / "examples", "examples")
     exec("\n".join(snippet for _, snippet in blocks(page, "python")), {})
+
+
+def test_the_readme_shows_what_its_model_prints(capsys):
+    (_, model), (_, shown) = blocks(ROOT / "README.md", "icm|text")
+    Path("model.icm").write_text(model, "utf-8")
+    assert main(["run", "model.icm"]) == 0
+    assert_same_table(shown, capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            titles = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", EVERY_PAGE, ids=lambda page: page.stem)
+def test_named_source_files_exist(page):
+    for path in re.findall(r"`(\w+/[\w/]*(?:\.py|\.lark|/))`", page.read_text("utf-8")):
+        assert (ROOT / path).exists() or (ROOT / "icthmc_dsl" / path).exists(), path
+
+
+def test_the_architecture_lists_the_folders_in_their_order():
+    cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8"), re.MULTILINE)
+    assert re.findall(r"`(\w+)", " ".join(cells)) == ORDER.split()
 
 
 def test_the_tutorial_works_as_written_and_shows_what_it_says(capsys):
