@@ -63,7 +63,7 @@ class Observations:
         }
 
     def _subject(self, row: int) -> int:
-        return int(np.searchsorted(self.cohort.offsets, row, side="right")) - 1
+        return int(self.cohort.subjects_of(row))
 
     def other_lines(self, row: int) -> list[Span]:
         """Those that the row merges with the line at its `place`."""

@@ -43,6 +43,9 @@ class Cohort:
     def least_log_likelihood(self) -> Floats:
         return self.log_likelihood if self.lower_log_likelihood is None else self.lower_log_likelihood
 
+    def subjects_of(self, rows: Ints | int) -> Ints:
+        return np.asarray(self.offsets.searchsorted(rows, side="right") - 1)
+
     def search_rows(self, subjects: Ints, times: Floats, side: Literal["left", "right"] = "right") -> Ints:
         """Where each time falls among its subject's rows, as `np.searchsorted` counts."""
         if len(self.subjects) == 1:  # a monitor cannot afford a pass over its rows
