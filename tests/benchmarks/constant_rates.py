@@ -11,25 +11,26 @@ from icthmc_dsl.constant import splitting
 
 MODEL = icm.compile("""
 assume constant rates
-states a, b, c
-param wear in [0.3, 0.9]
-rate a -> b = wear
-rate b -> c = 2 * wear
-rate b -> a in [0.2, 1]
-rate c -> a in [0.5, 1.5]
-initial a = 1
-output level { a: Normal(0, 0.8), b: Normal(1, 0.8), c: Normal(2, 0.8) }
-query smoothed = P(b at 2)
+states calm, busy, jammed
+param load in [0.4, 1]
+rate calm -> busy = 1.5 * load
+rate busy -> jammed = load
+rate busy -> calm in [0.3, 0.9]
+rate jammed -> busy in [0.6, 1.4]
+initial calm = 1
+output delay { calm: Normal(1, 1.2), busy: Normal(2.5, 1.2), jammed: Normal(4, 1.2) }
+query smoothed = P(busy at 2)
 """)
-RANGES = np.array([[0.3, 0.9], [0.2, 1], [0.5, 1.5]])
+RANGES = np.array([[0.4, 1], [0.3, 0.9], [0.6, 1.4]])
 TIMES = np.arange(1, 61) / 2
-DATA = {"time": TIMES, "level": np.random.default_rng(0).uniform(0, 2, len(TIMES))}
-LIKELIHOODS = norm.pdf(DATA["level"][:, None], [0, 1, 2], 0.8)
+DATA = {"time": TIMES, "delay": np.random.default_rng(0).uniform(1, 4, len(TIMES))}
+LIKELIHOODS = norm.pdf(DATA["delay"][:, None], [1, 2.5, 4], 1.2)
 
 
 def smoothed(point, sign):
-    wear, back, renewal = point
-    rates = np.array([[-wear, wear, 0], [back, -back - 2 * wear, 2 * wear], [renewal, 0, -renewal]])
+    load, easing, clearing = point
+    rates = np.array([[0, 1.5 * load, 0], [easing, 0, load], [0, clearing, 0]])
+    rates -= np.diag(rates.sum(axis=1))
     forward = np.array([[1.0, 0, 0]] * 2)
     for time, gap, likelihood in zip(TIMES, np.diff(TIMES, prepend=0), LIKELIHOODS, strict=True):
         forward = forward @ expm(gap * rates) * likelihood
@@ -48,7 +49,7 @@ def attained():
 
 
 if __name__ == "__main__":
-    MODEL.query("P(b at 1)")  # loads the engine
+    MODEL.query("P(busy at 1)")  # loads the engine
     whole = measure("search and proof", lambda: MODEL.query("smoothed", DATA))
     splitting.USUAL_WORK = splitting.EXTRA_WORK = 0
     search = measure("the search", attained)
