@@ -24,6 +24,7 @@ from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
 from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.joint import layout
+from icthmc_dsl.model.magnitudes import longest_horizon
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.query import Query
 from icthmc_dsl.model.specification import Specification
@@ -63,7 +64,7 @@ class Analysis:
         result = namespace.attempt(query, parse_request(text, "<query>"), name, start, namespace)
         if result is None:
             raise ModelError(*namespace.diagnostics)
-        return result
+        return replace(result, longest_horizon=longest_horizon(self.specification.chain))
 
 
 def analyse(
@@ -157,7 +158,7 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         data=observations.data_file(data, file) if data else None,
         columns=observations.headers(by_type[st.Columns], namespace),
         recodings=recodings(by_type[st.Recode], namespace),
-        queries=_queries(by_type[st.Query], start, namespace),
+        queries=_queries(by_type[st.Query], start, chain, namespace),
         covariates=namespace.covariates,
         dating=dating(unit, dates, next(iter(by_type[st.Start]), None), namespace),
         has_constant_rates=bool(_only(by_type[st.Assume], "assume", namespace)),
@@ -186,10 +187,13 @@ def _outputs(statements: Sequence[st.Output], namespace: Namespace) -> tuple[Out
     return tuple(filter(None, outputs))
 
 
-def _queries(statements: Sequence[st.Query], start: float | None, namespace: Namespace) -> tuple[Query, ...]:
+def _queries(
+    statements: Sequence[st.Query], start: float | None, chain: Chain, namespace: Namespace
+) -> tuple[Query, ...]:
     seen: dict[str, Span] = {}
     for name in (statement.name for statement in statements):
         if seen.setdefault(name.text, name.span) is not name.span:
             namespace.diagnostics.append(names.duplicate_name(name.span, name.text, seen[name.text]))
     queries = (namespace.attempt(query, s.request, s.name.text, start, namespace) for s in statements)
-    return tuple(filter(None, queries))
+    longest = longest_horizon(chain)
+    return tuple(replace(each, longest_horizon=longest) for each in queries if each)

@@ -11,6 +11,7 @@ from icthmc_dsl.analysis.listings import states_in
 from icthmc_dsl.analysis.scope import Kind, Namespace, NotYetDefined, Scope, Symbol
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.expression import Variable
 from icthmc_dsl.model.loops import Frame
@@ -77,6 +78,7 @@ def settle(name: Name, value: Any, namespace: Namespace) -> None:
 
 def define_constants(statements: Sequence[st.Const], overrides: Constants, namespace: Namespace) -> None:
     declared = [statement.name.text for statement in statements]
+    overrides = {composed(str(name)): value for name, value in overrides.items()}
     for name in overrides:
         if name not in declared and name not in namespace.faulty:
             namespace.diagnostics.append(names.unknown_override(Span("<constants>"), name, declared))

@@ -12,7 +12,7 @@ import numpy as np
 from icthmc_dsl.data.table import Cells
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import data as messages
-from icthmc_dsl.diagnostics.catalogue.wording import number
+from icthmc_dsl.diagnostics.catalogue.wording import composed, number
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.readings import Among, Between, Reading, Recoding, Value
@@ -127,6 +127,7 @@ class CellReader:
         return numbers
 
     def read(self, text: str) -> Reading | Mistake | None:
+        text = composed(text)
         if (code := self._code(text)) is not None:
             return self.codes[code]
         if text in MISSING:

@@ -10,6 +10,7 @@ from icthmc_dsl.data.headers import header_of, locate
 from icthmc_dsl.data.table import TEXT, Table, joined
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.specification import Specification
 
 # Small batches keep Python's strings few, and out of the garbage collector's older generations.
@@ -21,7 +22,7 @@ Row = tuple[int, list[str]]  # its first line, and its cells
 
 def header_rank(cells: Sequence[str], specification: Specification) -> tuple[bool, int]:
     """The header is the widest row that names the time column. Titles may stand above it."""
-    filled = [cell.strip().casefold() for cell in cells if cell.strip()]
+    filled = [composed(cell.strip()).casefold() for cell in cells if cell.strip()]
     return header_of("time", specification).casefold() in filled, len(filled)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.specification import Specification
 
 
@@ -13,6 +14,7 @@ def header_of(name: str, specification: Specification) -> str:
 
 def locate(specification: Specification, headers: Sequence[str], span: Span) -> dict[str, int]:
     """The position of each of our columns that the table has. `span` is the header's."""
+    headers = list(map(composed, headers))
     outputs = [name for output in specification.outputs for name in output.components]
     positions: dict[str, int] = {}
     # Mapped names choose first, so that a header which they take is no longer free.

@@ -9,6 +9,7 @@ import numpy as np
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import matrices as messages
 from icthmc_dsl.diagnostics.catalogue.limits import MOST_STATES, MOST_TRANSITIONS
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.rows import Rows
@@ -64,7 +65,8 @@ def _reals(values: Any, name: str) -> Floats:
 
 
 def _names(states: Sequence[str] | None, size: int) -> tuple[str, ...]:
-    names = tuple(f"s{index}" for index in range(size)) if states is None else tuple(map(str, states))
+    given = (f"s{index}" for index in range(size)) if states is None else map(str, states)
+    names = tuple(map(composed, given))
     if len(names) != size:
         raise ModelError(messages.wrong_number_of_names(len(names), size))
     if len(set(names)) < size:
@@ -75,6 +77,7 @@ def _names(states: Sequence[str] | None, size: int) -> tuple[str, ...]:
 def _check(names: Sequence[str], source: Ints, target: Ints, lower: Floats, upper: Floats) -> None:
     is_rate = source != target
     faults: dict[messages.Fault, Bools] = {
+        messages.UNBOUNDED: is_rate & np.isposinf(upper),
         messages.NOT_FINITE: is_rate & ~(np.isfinite(lower) & np.isfinite(upper)),
         messages.NEGATIVE: is_rate & (np.minimum(lower, upper) < 0),
         messages.REVERSED: is_rate & (lower > upper),

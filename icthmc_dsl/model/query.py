@@ -14,6 +14,7 @@ from icthmc_dsl.model.cases import Cases, Likeliest, Question, Threshold, Total,
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.expression import Expression, Variable
 from icthmc_dsl.model.loops import FIRST, LAST, SUBJECT, Binding, Frame, Loop, ObservationTimes, Range, Term
+from icthmc_dsl.model.magnitudes import check_cases
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.templates import Template
 from icthmc_dsl.model.times import Time, check_after_rows, check_not_early, window_end
@@ -65,6 +66,7 @@ class Query:
     loop: Loop
     uses_rows: bool  # whether it mentions `first`, `last` or `observations`
     threshold: tuple[str, Amount] | None = None  # a comparison's operator and right side
+    longest_horizon: float | None = None  # that the rates allow; None until the query has its chain
 
     @property
     def time_variables(self) -> frozenset[str]:
@@ -79,7 +81,7 @@ class Query:
         return replace(self, asked=replace(self.asked, question=self.asked.question.with_outputs(members)))
 
     def cases(self, cohort: Cohort) -> Cases:
-        """Raises ModelError for times out of order, a missing state, or too many cases."""
+        """Raises ModelError for times out of order, a missing state, or cases past a limit."""
         subjects, frame = self.loop.unroll(self._subjects(cohort))
         times, until = self._times(frame, subjects, cohort), _evaluated(self.until, frame)
         questions, question = self._questions(frame, times, until)
@@ -91,7 +93,10 @@ class Query:
         labels = {binding.name: self._labels(binding, frame) for binding in self.loop.bindings}
         origin = frame.evaluate(self.origin)
         threshold = Threshold(self.threshold[0], self.threshold[1].of(frame)) if self.threshold else None
-        return Cases(self.name, subjects, labels, questions, question, times, until, origin, threshold)
+        cases = Cases(self.name, subjects, labels, questions, question, times, until, origin, threshold)
+        if self.longest_horizon:
+            check_cases(cases, cohort, self.longest_horizon, self.span)
+        return cases
 
     def _times(self, frame: Frame, subjects: Ints, cohort: Cohort) -> Floats:
         times = np.empty((frame.size, len(self.asked.times)))

@@ -7,6 +7,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, ranges
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
+from icthmc_dsl.model.magnitudes import check_rates
 from icthmc_dsl.model.regimes import Regimes
 
 
@@ -32,9 +33,11 @@ class Timeline:
     def of(cls, chain: Chain, cohort: Cohort) -> "Timeline":
         rows, subjects = np.arange(len(cohort.times)), np.arange(len(cohort.subjects))
         regimes, regime_after = _regimes(chain, cohort)
+        check_rates(chain, regimes)
         previous, has_rows = rows - 1, cohort.offsets[1:] > cohort.offsets[:-1]
         previous[cohort.offsets[:-1][has_rows]] = len(rows) + subjects[has_rows]
-        duration = cohort.times - np.concatenate([cohort.times, cohort.starts])[previous]
+        with np.errstate(over="ignore"):  # a query that uses such a gap is refused
+            duration = cohort.times - np.concatenate([cohort.times, cohort.starts])[previous]
         entry_count, is_entry = _exact_entries(chain, cohort, duration)
         steps = rows, duration, regime_after[previous], is_entry
         timeline = cls(regimes, cohort.offsets, *steps, entry_count, subjects, regime_after)
@@ -73,9 +76,7 @@ def _exact_entries(chain: Chain, cohort: Cohort, duration: Floats) -> tuple[Ints
     is_entry = np.zeros(len(duration), dtype=bool)
     if chain.exact.any():
         rows = np.flatnonzero(np.isneginf(cohort.log_likelihood[:, ~chain.exact]).all(axis=1))
-        subjects, first = np.unique(
-            np.searchsorted(cohort.offsets, rows, side="right") - 1, return_index=True
-        )
+        subjects, first = np.unique(cohort.subjects_of(rows), return_index=True)
         after_start = duration[rows[first]] > 0
         subjects, rows = subjects[after_start], rows[first][after_start]
         entry_count[subjects] = rows - cohort.offsets[subjects] + 1

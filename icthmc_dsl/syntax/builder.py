@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st
@@ -63,7 +64,13 @@ def _member_line(span: Span, values: tuple[ex.Node, ...], loop: ex.Loop | None =
 
 def _name(children: list[Token]) -> ex.Name:
     kind, text, span = children[0]
-    return ex.Name(span, text[1:-1], True) if kind == "STRING" else ex.Name(span, text)
+    return ex.Name(span, composed(text[1:-1]), True) if kind == "STRING" else ex.Name(span, composed(text))
+
+
+def _data(span: Span, path: ex.Name) -> st.Data:
+    """A file system may tell the two forms of an accent apart, so a path stays as typed."""
+    typed = path.span.text[path.span.column - 1 : path.span.end - 1]
+    return st.Data(span, replace(path, text=typed.strip('"')))
 
 
 def _infix(children: list[Any]) -> ex.Infix:
@@ -96,7 +103,7 @@ _NODES: dict[str, Callable[..., Any]] = {
     "output": st.Output,
     "observe": st.Observe,
     "exact": st.Exact,
-    "data": st.Data,
+    "data": _data,
     "columns": lambda span, *columns: st.Columns(span, columns),
     "column": st.Column,
     "recode": st.Recode,

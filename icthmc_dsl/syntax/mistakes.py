@@ -4,6 +4,7 @@ from difflib import get_close_matches
 
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import syntax
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.syntax.builder import Token
 from icthmc_dsl.syntax.grammar import literals, statement_keywords
 from icthmc_dsl.syntax.statements import Broken
@@ -23,10 +24,18 @@ def explain(sentence: Sentence, tokens: list[Token], place: int, accepted: set[s
     if found.type == END and sentence.unclosed:
         return syntax.unclosed_bracket(sentence.unclosed[-1].span, sentence.unclosed[-1].text)
     if found.text == "," and tokens[place - 1].type == tokens[place + 1].type == "NUMBER":
-        return syntax.decimal_comma(found.span, tokens[place - 1].text, tokens[place + 1].text)
+        comma = _decimal_comma(tokens, place)
+        return syntax.decimal_comma(tokens[comma].span, tokens[comma - 1].text, tokens[comma + 1].text)
     if found.type == "NUMBER" and "NAME" in accepted:
         return syntax.number_as_name(found.span, found.text)
     return syntax.unexpected(found.span, found.text, _wanted(signs, accepted), signs, first.text)
+
+
+def _decimal_comma(tokens: list[Token], place: int) -> int:
+    """In `[0,1, 0,2]` the parser stops at the one comma that is right."""
+    is_second = place > 3 and [token.type for token in tokens[place - 3 : place : 2]] == ["NUMBER"] * 2
+    is_tight = is_second and tokens[place - 2].span.end == tokens[place - 1].span.column
+    return place - 2 if is_tight and tokens[place - 2].text == "," else place
 
 
 def _stray(found: Token, previous: Token) -> Diagnostic:
@@ -50,5 +59,7 @@ def _wanted(signs: list[str], accepted: set[str]) -> list[str]:
 def salvage(sentence: Sentence) -> Broken:
     first, last = sentence.tokens[0], sentence.tokens[-1]
     keyword = "".join(get_close_matches(first.text.lower(), statement_keywords(), n=1))
-    words = frozenset(token.text.strip('"') for token in sentence.tokens if token.type in ("NAME", "STRING"))
+    words = frozenset(
+        composed(token.text.strip('"')) for token in sentence.tokens if token.type in ("NAME", "STRING")
+    )
     return Broken(first.span.to(last.span), keyword, words)

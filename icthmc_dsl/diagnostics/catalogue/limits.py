@@ -7,6 +7,14 @@ MOST_STATES = 2_000_000
 MOST_TRANSITIONS = 20_000_000
 MOST_LOOP_VALUES = 20_000_000
 MOST_PAYOFF_ENTRIES = 100_000_000
+# Each of these leaves room below a float's range for the factors that the engine multiplies it by.
+FASTEST_RATE = 1e250
+MOST_JUMPS = 1e304
+LARGEST_TOTAL = 1e270
+
+CAP_THE_RATE = (
+    "a fit gives such an end when the data cannot bound the rate; write the largest plausible value"
+)
 
 
 def nested_too_deep(span: Span) -> Diagnostic:
@@ -37,3 +45,23 @@ def too_many_questions(span: Span, questions: int, states: int) -> Diagnostic:
 def out_of_range(span: Span) -> Diagnostic:
     message = "this number is beyond a float's range, which is about 1e-308 to 1e308 in size"
     return error("out-of-range", span, message, "change the units, or write 0 if that is meant")
+
+
+def rate_too_large(span: Span, name: str, rate: float) -> Diagnostic:
+    message = f"the rate `{name}` is up to {rate:.4g}, which is past the limit of {FASTEST_RATE:g}"
+    return error("rate-too-large", span, message, CAP_THE_RATE)
+
+
+def horizon_too_long(span: Span, length: float, longest: float) -> Diagnostic:
+    message = (
+        f"this query and its rows span a time of {length:.4g}, past the limit of {longest:.4g} "
+        f"that keeps rates times horizon within {MOST_JUMPS:g}"
+    )
+    return error("horizon-too-long", span, message, "check the times; for the long run, write `infinity`")
+
+
+def total_too_large(span: Span) -> Diagnostic:
+    message = f"the values of this total, times the length of its window, pass the limit of {LARGEST_TOTAL:g}"
+    return error(
+        "total-too-large", span, message, "use larger units; for an endless window, write `infinity`"
+    )

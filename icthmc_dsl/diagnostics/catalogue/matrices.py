@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from icthmc_dsl.diagnostics.catalogue.limits import CAP_THE_RATE
 from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
 from icthmc_dsl.diagnostics.span import Span
@@ -16,6 +17,7 @@ class Fault(NamedTuple):
     hint: str
 
 
+UNBOUNDED = Fault("has no upper limit", CAP_THE_RATE)
 NOT_FINITE = Fault("is not finite", "write 0 where there is no transition")
 NEGATIVE = Fault("is negative", "only the diagonal may be below 0")
 REVERSED = Fault("has its lower end above its upper end", "pass the lower matrix first")

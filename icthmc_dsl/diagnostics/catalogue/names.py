@@ -36,6 +36,8 @@ def also_used(found: Diagnostic, lines: Sequence[int]) -> Diagnostic:
 
 def unknown_name(span: Span, name: str, wanted: str, known: Iterable[str]) -> Diagnostic:
     hint = did_you_mean(name, known) or _declaring(name, wanted)
+    if wanted == "a number" and name.casefold() in ("na", "nan"):
+        hint = "this marks a value that a fit could not give; write a number, or the plausible range"
     return error("unknown-name", span, f"expected {wanted}, but `{name}` is not declared", hint)
 
 

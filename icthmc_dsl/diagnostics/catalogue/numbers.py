@@ -17,7 +17,8 @@ def undefined_value(span: Span, operator: str, operands: Sequence[SupportsFloat]
 
 
 def infinite_value(span: Span) -> Diagnostic:
-    return error("infinite-value", span, "this number cannot be infinite", "write a finite number")
+    hint = "write a finite number; where a fit gives no upper limit, take the largest plausible value"
+    return error("infinite-value", span, "this number cannot be infinite", hint)
 
 
 def unknown_function(span: Span, name: str, known: Sequence[str]) -> Diagnostic:

@@ -1,5 +1,6 @@
 """Text that the grammar does not allow."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -51,6 +52,10 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
     hint = f"write it like `{example}`" if example else f"write {choices} here"
     if _LOOKALIKES.get(found) in signs:
         hint = f"write `{_LOOKALIKES[found]}`"
+    elif found == "(" and keyword in ("rate", "param", "initial") and {"[", "in"} & {*signs}:
+        hint = "an interval takes square brackets: `in [l, u]`, or `= x in [l, u]` with an estimate"
+    elif found in ("e", "E") and _LOOKALIKES.get(span.text[span.end - 1 : span.end]) == "-":
+        hint = "write the exponent with a plain `-`, as in `1e-3`"
     elif found.isidentifier() and span.text[: span.column - 1][-1:].isdigit():
         hint = f"write `* {found}` to multiply; a number takes no unit"
     suggestion = did_you_mean(found, signs) if found.isidentifier() else ""
@@ -82,7 +87,10 @@ def number_ends_in_dot(span: Span, digits: str) -> Diagnostic:
 
 
 def decimal_comma(span: Span, whole: str, rest: str) -> Diagnostic:
-    hint = f"write `{whole}.{rest}`, or `{whole}{rest}` if the comma groups thousands"
+    hint = f"write `{whole}.{rest}`"
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}(\.\d+)?", f"{whole},{rest}"):
+        grouped = f"`{whole}{rest}`"
+        hint = f"write {grouped}" if "." in rest else f"{hint}, or {grouped} if the comma groups thousands"
     return error("decimal-comma", span, "a number cannot contain a comma", hint)
 
 
@@ -96,6 +104,10 @@ def stray_character(span: Span, character: str) -> Diagnostic:
     shown = f"`{character}`" if character.isprintable() else code_point
     plain = _LOOKALIKES.get(character)
     hint = f"write `{plain}`" if plain else "remove it; a name that contains it needs double quotes"
-    if character == ";":
+    before = span.text[: span.column - 1]
+    is_in_interval = re.search(r"\bin\s*\[[^\],]*[\d.]\s*$", before)
+    if is_in_interval and (character == ";" or plain == "-"):
+        hint = "separate the ends of an interval with a comma, as in `[0.1, 0.2]`"
+    elif character == ";":
         hint = "remove it; a statement ends with its line"
     return error("stray-character", span, f"{shown} has no meaning here", hint)

@@ -1,5 +1,6 @@
 """Phrases that messages share."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
@@ -12,6 +13,11 @@ _ELSEWHERE = {"inf": "infinity", "ln": "log", "gaussian": "normal", "where": "if
 
 def number(value: SupportsFloat) -> str:
     return f"{float(value):.12g}"
+
+
+def composed(name: str) -> str:
+    """An accent may be typed as part of its letter or after it. Names are compared in the first form."""
+    return unicodedata.normalize("NFC", name)
 
 
 def listing(names: Sequence[str], last: str = "and", total: int | None = None) -> str:
