@@ -3,12 +3,10 @@
 import argparse
 import atexit
 import gc
-import io
-import os
 import sys
 from collections.abc import Sequence
 
-from icthmc_dsl.cli import explain, fmt, interrupts, lint, lsp, plan, run, simulate
+from icthmc_dsl.cli import explain, fmt, interrupts, lint, lsp, plan, run, simulate, streams
 from icthmc_dsl.cli.status import Exit
 from icthmc_dsl.diagnostics import ModelError
 
@@ -26,15 +24,22 @@ _SUBCOMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # the process is ours
         _collect_less()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # names may be in any script, whatever the locale
+    streams.prepare()
+    try:
+        try:
+            return _dispatch(argv)
+        finally:
+            sys.stdout.flush()
+    except OSError as failure:
+        return streams.abandon(failure)
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
     try:
         arguments = _parser().parse_args(argv)
         if argv is None and arguments.execute in (run.execute, explain.execute):
             interrupts.watch()
-        status = arguments.execute(arguments)
-        sys.stdout.flush()
-        return status
+        return arguments.execute(arguments)
     except ModelError as failure:
         print(failure, file=sys.stderr)
         return Exit.ERRORS
@@ -46,8 +51,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         print("error: out of memory; run fewer subjects or queries at once", file=sys.stderr)
         return Exit.ERRORS
-    except OSError as failure:
-        return _abandon_output(failure)
 
 
 def _collect_less() -> None:
@@ -65,12 +68,3 @@ def _parser() -> argparse.ArgumentParser:
         subparser.set_defaults(execute=module.execute, wrong_usage=subparser.error)
         module.configure(subparser)
     return parser
-
-
-def _abandon_output(failure: OSError) -> Exit:
-    # Python flushes standard output again as it exits, which would fail in the same way.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    if isinstance(failure, BrokenPipeError):
-        return Exit.CLOSED_PIPE
-    print(f"error: {failure}", file=sys.stderr)
-    return Exit.ERRORS

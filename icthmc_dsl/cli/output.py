@@ -23,6 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def check(arguments: argparse.Namespace, model: "Model") -> None:
     """Before the run, so that no work is lost."""
+    from icthmc_dsl.report.files import can_write
+
     if arguments.output is None:
         if arguments.format == "xlsx":
             arguments.wrong_usage("--format xlsx needs --output FILE")
@@ -30,6 +32,8 @@ def check(arguments: argparse.Namespace, model: "Model") -> None:
     path, named = Path(arguments.output), model._specification.data
     if path.is_dir() or not path.parent.is_dir():
         arguments.wrong_usage(f"--output needs a file in a folder that exists, not {arguments.output!r}")
+    if not can_write(path):
+        arguments.wrong_usage(f"cannot write `{path}`; choose another name or folder")
     if _ending(arguments) == "xlsx" and _format(arguments) != "xlsx":
         arguments.wrong_usage(
             f"--format {arguments.format} is text, which a file ending in .xlsx cannot hold"

@@ -48,11 +48,13 @@ def save(figure: Any, path: Path) -> None:
 
 def _target(text: str) -> Path:
     """Checked before the run, which may be long."""
+    from icthmc_dsl.report.files import can_write
+
     path = Path(text)
     if path.suffix.lower() not in _ENDINGS:
         raise argparse.ArgumentTypeError(f"`{text}` must end in .png, .svg or .pdf")
     if not os.path.isdir(path.parent):
         raise argparse.ArgumentTypeError(f"there is no folder `{path.parent}`; create it first")
-    if os.path.isdir(path) or not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+    if not can_write(path):
         raise argparse.ArgumentTypeError(f"cannot write `{text}`; choose another name or folder")
     return path

@@ -1,16 +1,13 @@
-"""How the kernels are compiled and cached."""
+"""How the kernels are compiled."""
 
-import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
-from platformdirs import user_cache_path
 
+from icthmc_dsl.engine.caching import keep_on_disk
 from icthmc_dsl.engine.linking import Linked
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,21 +29,10 @@ def inlined(function: Function) -> Function:
 
 
 def entry_point(function: Function) -> Any:
-    """Compile a function that Python calls, and cache it if any folder is writable."""
+    """Compile a function that Python calls, or load it from the cache."""
     compiled = numba.njit(**OPTIONS)(function)
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(usual or user_cache_path("icthmc-dsl")) / _fingerprint())
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = usual
+    keep_on_disk(compiled)
     return compiled
-
-
-def _fingerprint() -> str:
-    """numba notices changes only in the entry point's own file."""
-    engine = Path(__file__).parent
-    sources = [*sorted(engine.rglob("*.py")), engine.parent / "plan" / "tape.py"]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 
 
 @intrinsic

@@ -1,8 +1,7 @@
 """Kernels that become machine code only once, as part of the entry point.
 
 numba optimises and assembles every function with all that it calls, and again for each literal
-argument. On a deep tree of small functions that triples the first run's wait. This is the one
-file that leans on numba's internals.
+argument. On a deep tree of small functions that triples the first run's wait.
 """
 
 from collections.abc import Callable

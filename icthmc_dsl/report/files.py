@@ -32,6 +32,14 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes | Iterat
             draft.unlink()
 
 
+def can_write(path: Path) -> bool:
+    """Whether permissions allow `write_atomically`, which needs the folder as well as the file."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        return not os.path.isdir(path) and os.access(path, os.W_OK)
+    target = Path(os.path.realpath(path))
+    return os.access(target.parent, os.W_OK) and (not os.path.exists(target) or os.access(target, os.W_OK))
+
+
 def _inherit(target: Path, draft: Path) -> None:
     try:
         old = target.stat()

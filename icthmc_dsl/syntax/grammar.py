@@ -1,23 +1,20 @@
 """The LALR parser made from grammar/icm.lark, and the words and signs that it knows."""
 
 import re
-from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from types import SimpleNamespace
 
 from lark import Lark
-from platformdirs import user_cache_path
 
 from icthmc_dsl.syntax.builder import RULES
+from icthmc_dsl.syntax.cache_folder import cache_folder
 
 
 @cache
 def lark_parser() -> Lark:
     # Building the tables takes ten times as long as loading them. Lark rebuilds a stale or torn file.
-    folder = user_cache_path("icthmc-dsl")
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
+    folder = cache_folder()
     return Lark(
         files("icthmc_dsl.grammar").joinpath("icm.lark").read_text(encoding="utf-8"),
         parser="lalr",
@@ -25,7 +22,7 @@ def lark_parser() -> Lark:
         start=["statement", "request", "sum"],
         keep_all_tokens=True,
         transformer=SimpleNamespace(**RULES),
-        cache=str(folder / "grammar.cache"),
+        cache=str(folder / "grammar.cache") if folder else False,
     )
 
 
