@@ -75,7 +75,9 @@ def load_payoff(
     control, job = sets.control[0], program.jobs[index]
     set_accuracy(control, budget(program), job.jumps, job.gaps, tightness)
     # No reading can magnify what a payoff loses, so its floor follows from the smallest error allowed.
-    smallest_error = allowed_error(program, job, max(job.zero, 0.0))
+    smallest_error = allowed_error(
+        program, job, control.expected if job.is_probability else max(job.zero, 0.0)
+    )
     control.floor, control.floor_is_fixed = min(1.0, smallest_error / (30 * budget(program))), True
     beyond = (
         -1.0 if control.payoff_job == NONE else _time_beyond(program, job, program.jobs[control.payoff_job])

@@ -70,6 +70,21 @@ def _interval_stays(block: Record, message: Array, sums: Array, degree: int, par
 
 
 @inlined
+def is_tied(block: Record, message: Array, sums: Array, degree: int, part: float, unneeded: float) -> bool:
+    """Whether an interval stays once this share of the blur in `sums` is left out."""
+    length, safe = _padded(degree), block.polytope == NONE
+    weight = width(block) if block.corner == AT_LOWER else -width(block)
+    here, there = 3 * length * block.row, 3 * length * block.target
+    for k in range(0, length, WIDTH):
+        blurs = (load(sums, here + length + k) - load(sums, here + k)) + (
+            load(sums, there + length + k) - load(sums, there + k)
+        )
+        allowance = part * load(sums, here + 2 * length + k) + unneeded / 2 * abs(weight) * blurs
+        safe &= none_negative(allowance + _least_gain(sums, length, block.row, block.target, weight, k))
+    return safe and _is_comparable(message, block.row, block.target)
+
+
+@inlined
 def is_plainly_worse(
     sets: RowSets, block: Record, move: Record, message: Array, scratch: Scratch, degree: int, part: float
 ) -> bool:

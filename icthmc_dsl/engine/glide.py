@@ -13,6 +13,7 @@ from icthmc_dsl.engine.gains import (
     add_up,
     is_plainly_worse,
     is_settled,
+    is_tied,
     rounding,
     trace_gain,
 )
@@ -132,7 +133,8 @@ def _note_moves(
     never_negative: bool,
 ) -> tuple[int, int]:
     """Note the moves that a change of `doubt` times the sizes could favour. Count them, and the switches."""
-    add_up(scratch, sheet.rows, degree, rounding(sheet, degree) + doubt)
+    blur = 2 * rounding(sheet, degree) + doubt
+    add_up(scratch, sheet.rows, degree, blur)
     count, switches, per_step = 0, 0, 1 / step
     for index in range(sheet.first_block, sheet.last_block):
         block = sets.blocks[index]
@@ -148,6 +150,8 @@ def _note_moves(
                 continue
             note = scratch.notes[count]
             note.block, note.move, note.is_taken, count = index, number, False, count + 1
+            if is_tied(block, message, scratch.sums, degree, part * per_step, doubt / blur):
+                continue
             trace_gain(sets, sheet, block, move, message, scratch, degree, step, part)
             if not stays_non_negative(scratch.polynomials[REQUIRED], degree, 1.0, scratch.polynomials[WORK]):
                 note.is_taken = _add_moments(

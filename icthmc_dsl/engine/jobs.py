@@ -1,6 +1,6 @@
 """The engine's one entry point: each job, at the lowest accuracy that proves its answer."""
 
-from icthmc_dsl.engine.accuracy import TIGHTEST, budget, is_accurate, set_accuracy
+from icthmc_dsl.engine.accuracy import SMALL_PART, TIGHTEST, budget, is_accurate, set_accuracy
 from icthmc_dsl.engine.box import tighten_boxes
 from icthmc_dsl.engine.evidence import evidence
 from icthmc_dsl.engine.expectation import expectation, load_payoff
@@ -9,11 +9,13 @@ from icthmc_dsl.engine.message import fill
 from icthmc_dsl.engine.references import by_reference
 from icthmc_dsl.engine.root import branch
 from icthmc_dsl.engine.rows import report
+from icthmc_dsl.engine.steps import FEW_STATES
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import Event, Messages, Phase, Program, RowSets, Scratch
 from icthmc_dsl.plan.tape import (
     BOXES,
     EVIDENCE,
+    EXPECTATION,
     FLOW,
     NONE,
     TRACE,
@@ -36,9 +38,15 @@ def _answer(
         outcome.lower, outcome.lower_inner, outcome.upper_inner, outcome.upper = bounds
         has_lower = is_accurate(program, job, outcome.lower, outcome.lower_inner)
         outcome.is_loose = not (has_lower and is_accurate(program, job, outcome.upper, outcome.upper_inner))
-        if not outcome.is_loose or tightness == TIGHTEST or control.slack > 1 or control.stop:
+        if not outcome.is_loose or control.slack > 1 or control.stop:
             return tightness
-        control.end, control.payoff_job, tightness = NONE, NONE, tightness + 1
+        if job.is_probability and job.ahead < job.ahead_end and control.expected > 0:
+            control.expected = min(outcome.lower / 2, SMALL_PART) if control.expected == 1 else 0.0
+        elif tightness < TIGHTEST:
+            tightness += 1
+        else:
+            return tightness
+        control.end = control.payoff_job = NONE
 
 
 @kernel
@@ -75,6 +83,8 @@ def _run(sets: RowSets, program: Program, scratch: Scratch, messages: Messages, 
         if job.fresh:
             control.epoch += 1
             control.end, control.payoff_job, tightness = NONE, NONE, 0
+            # On a large chain, finding tiny values to many digits costs more than a second try.
+            control.expected = 1.0 if job.kind == EXPECTATION and program.states > FEW_STATES else 0.0
         if job.kind == FLOW:
             load_payoff(sets, program, scratch, messages.payoff, index, 0)
         elif job.kind == TRACE:

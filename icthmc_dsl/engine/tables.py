@@ -25,12 +25,13 @@ FIRST_CORNER, BEST_CORNER = -1, -2  # requests to Python, other than to follow a
 
 # `per_jump` and `per_leap` are the relative errors that a step may add. Below `floor` errors are
 # absolute: it is a part of the largest entry, or a plain number if `floor_is_fixed`. `slack` grows
-# from 1 when a job runs out of patience. The `future` messages are for the stages `future:end`, and
+# from 1 when a job runs out of patience. A probability is assumed to be at least `expected`
+# until that fails. The `future` messages are for the stages `future:end`, and
 # `payoff` for the job `payoff_job`. `stop` and `done` are shared with Python, and so are `phase`,
 # `stage` and `covered` while there is an `observer`.
 CONTROL = record(
     "stop done epoch server future end payoff_job floor_is_fixed observer phase stage",
-    "per_jump per_leap floor slack covered",
+    "per_jump per_leap floor slack expected covered",
 )
 
 
