@@ -177,3 +177,17 @@ def test_a_state_that_can_stay_at_zero_does_not_stop_leaps():
     )
     lower, _, error = only_row(f"states a, b, c, d, e; initial a = 1; {rates}; query q = P(b at 1e10)")
     assert lower == 0 and error <= 1e-6
+
+
+def test_rates_near_the_smallest_float_give_valid_bounds():
+    model = icm.compile(
+        "states a, b, c\nrate a -> b in [1e-300, 2e-300]\nrate b -> c in [0.1, 0.3]\ninitial a = 1"
+    )
+    result = model.query("P(a at 1e299)")
+    assert 0 <= result.lower <= np.exp(-0.2) and np.exp(-0.1) <= result.upper <= 1
+
+
+def test_a_reading_after_an_absurd_gap_ends_loose():
+    text = "states a, b\nrate a -> b in [0.1, 0.3]\ninitial a = 1\nobserve state = a at 1e17"
+    result = icm.compile(text).query("log_evidence(data)")
+    assert result.status == "loose" and result.lower <= -3e16 and result.upper >= -1e16

@@ -124,7 +124,7 @@ def bound_defects(
             shortfall = rounding + scratch.notes[slot].bend + max(0.0, doubt - change) - at_start
             note = scratch.notes[slot]
             note.block, note.move, note.margin = index, number, max(-shortfall, 0.0) / SAFELY
-            if shortfall > 0:
+            if not shortfall <= 0:
                 vectors[DEFECT, block.row] += in_units(shortfall, level, message[block.row].level) * SAFELY
             change, doubt = across_move(
                 sets, block, move, message, level, vectors[SECOND_CHANGE], vectors[SECOND_CHANGE + 1]

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from numba import int64, uint64
+from numba import int64
 
 from icthmc_dsl.engine.jit import Record, inlined, kernel
-from icthmc_dsl.engine.lanes import WIDTH, lane, load, none_negative, store
+from icthmc_dsl.engine.lanes import WIDTH, lane, lanes, load, none_negative, store
 from icthmc_dsl.engine.message import drop
 from icthmc_dsl.engine.rows import move_level, width
 from icthmc_dsl.engine.tables import AT_LOWER, EPSILON, LOW, SIZE, SLOPE, Array, RowSets, Scratch
@@ -14,6 +14,7 @@ from icthmc_dsl.plan.tape import NONE
 
 GAIN, ROUNDING, REQUIRED, AIM, WORK = range(5)
 POLYNOMIALS = 5
+TILE = 32  # states
 
 
 @inlined
@@ -30,20 +31,28 @@ def _padded(degree: int) -> int:
 @kernel
 def add_up(scratch: Scratch, states: int, degree: int, blur: float) -> None:
     """Set each state's running `sums`: of `low` less and plus `blur` times `size`, and of the slope."""
-    terms, sums, length = scratch.terms, scratch.sums, uint64(_padded(degree))
-    stride = WIDTH * terms.shape[1]
-    for state in range(states):
-        base = uint64(3 * state) * length
-        low = size = slope = 0.0
-        term = load(terms, WIDTH * state)
-        for k in range(length):
-            if k <= degree:
-                low, size = low + lane(term, LOW), size + lane(term, SIZE)
-            if k < degree:
-                term = load(terms, WIDTH * state + stride * (int64(k) + 1))
-                slope += lane(term, SLOPE)
-            sums[base + k], sums[base + length + k] = low - blur * size, low + blur * size
-            sums[base + length + length + k] = slope
+    terms, sums, length = scratch.terms, scratch.sums, _padded(degree)
+    stride, zero = WIDTH * terms.shape[1], lanes(0.0, 0.0, 0.0, 0.0)
+    # The terms lie by degree and the sums by state, so both are taken a tile at a time.
+    for first in range(0, states, TILE):
+        for k in range(0, length, WIDTH):
+            for state in range(first, min(first + TILE, states)):
+                place, base = WIDTH * state + stride * k, 3 * length * state + k
+                a = load(terms, place) + (load(scratch.running, WIDTH * (state - first)) if k else zero)
+                b = a + (load(terms, place + stride) if k + 1 <= degree else zero)
+                c = b + (load(terms, place + 2 * stride) if k + 2 <= degree else zero)
+                d = c + (load(terms, place + 3 * stride) if k + 3 <= degree else zero)
+                e = d + (load(terms, place + 4 * stride) if k + 4 <= degree else zero)
+                store(scratch.running, WIDTH * (state - first), d)
+                low, margin = _across(a, b, c, d, LOW), blur * _across(a, b, c, d, SIZE)
+                store(sums, base, low - margin)
+                store(sums, base + length, low + margin)
+                store(sums, base + 2 * length, _across(b, c, d, e, SLOPE))
+
+
+@inlined
+def _across(a: Any, b: Any, c: Any, d: Any, place: int) -> Any:
+    return lanes(lane(a, place), lane(b, place), lane(c, place), lane(d, place))
 
 
 @inlined

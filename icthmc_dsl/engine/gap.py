@@ -12,7 +12,7 @@ from icthmc_dsl.engine.tables import Array, Event, RowSets, Scratch
 
 FIRST_STEP, LONGEST_STEP, FIRST_GLIDE = 4.0, 48.0, 0.15  # in expected jumps
 TIE_LOSS = 32  # times the least loss: what the rounding in a lasting tie may need
-MOST_LOSS = 1e-3
+MOST_LOSS, MOST_SLACK = 1e-3, 1e6
 PATIENCE, FEWEST_LEAPS = 5e7, 500  # the operations and leaps after which little progress costs accuracy
 
 
@@ -40,6 +40,9 @@ def _cost_of_a_jump(sets: RowSets, sheet: Record) -> float:
 @inlined
 def _leap(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, never_negative: bool) -> float:
     pace, control = scratch.pace[0], sets.control[0]
+    if control.slack > MOST_SLACK:
+        give_up(message, sheet.rows)
+        return pace.remaining
     align(sets, sheet, message)
     covered = leap(sets, sheet, message, scratch, pace.remaining, never_negative)
     # Steps let the fast states settle again, and take turns with leaps that do not pay.
@@ -49,7 +52,7 @@ def _leap(sets: RowSets, sheet: Record, message: Array, scratch: Scratch, never_
     pace.leaps += 1
     if pace.leaps > max(FEWEST_LEAPS, PATIENCE / (pace.leap_cost * _cost_of_a_jump(sets, sheet))):
         if pace.reviewed - pace.remaining < 0.05 * pace.duration:
-            control.slack = min(8 * control.slack, 1e15)
+            control.slack = 16 * control.slack
         pace.leaps, pace.reviewed = 0, pace.remaining
     return covered
 

@@ -45,6 +45,8 @@ def _lost_to_defects(
     """How far the best rates can take a state below the frozen ones, given the rows that it can reach."""
     spread = defect = 0.0
     for z in range(states):
+        if scratch.matrices[REACHES, x, z] and math.isnan(scratch.vectors[DEFECT, z]):
+            return math.inf
         if scratch.matrices[REACHES, x, z] and scratch.vectors[DEFECT, z] > 0:
             if scratch.vectors[SPREAD, z] <= settled * message[z].size:
                 spread = max(spread, in_units(scratch.vectors[SPREAD, z], message[z].level, message[x].level))
@@ -96,7 +98,7 @@ def absorb_defects(
             break
     _remaining_defects(sets, sheet, message, scratch, count)
     for x in range(sheet.rows):
-        vectors[DEFECT, x] = max(vectors[NEEDED, x], 0.0)
+        vectors[DEFECT, x] = 0.0 if vectors[NEEDED, x] < 0 else vectors[NEEDED, x]
 
 
 @kernel
@@ -122,7 +124,7 @@ def land(
         lost = _lost_to_defects(message, scratch, x, states, span, allowed / 2)
         if message[x].level == -math.inf and never_negative:
             lost = 0.0
-        if not (lost < math.inf and (lost == 0 or message[x].level > -math.inf)):
+        if not (lost + doubt < math.inf and (lost == 0 or message[x].level > -math.inf)):
             return False
         scratch.vectors[NEEDED, x] = max(lost / allowed, doubt / (allowed + 1e-9)) - size
         assign(landed[x], low - doubt - lost, high + doubt, size, message[x].level)

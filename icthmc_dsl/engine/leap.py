@@ -22,6 +22,7 @@ from icthmc_dsl.engine.ladder import (
 from icthmc_dsl.engine.landing import absorb_defects, land, measure_spreads
 from icthmc_dsl.engine.message import copy, drop
 from icthmc_dsl.engine.tables import Array, RowSets, Scratch
+from icthmc_dsl.plan.tape import MOST_COUNTED_JUMPS
 
 
 @kernel
@@ -43,6 +44,8 @@ def leap(
 ) -> float:
     """Advance an aligned message by the longest `remaining / 2 ** k` that can be proved, and return that."""
     control, states = sets.control[0], sheet.rows
+    duration = scratch.pace[0].duration
+    per_time = control.per_jump * min(sheet.speed, MOST_COUNTED_JUMPS / duration)
     span, rung, reached = remaining, EVEN_RUNG, 0.0
     while span * sheet.speed > 0.5:
         span /= 2
@@ -51,7 +54,7 @@ def leap(
         apply_change(scratch.matrices, rung, scratch.vectors, START, CHANGE, states)
         apply_change(scratch.matrices, rung, scratch.vectors, CHANGE, SECOND_CHANGE, states)
         count = bound_defects(sets, sheet, message, scratch, rung, reached == 0, never_negative)
-        allowed = control.slack * (control.per_leap + control.per_jump * sheet.speed * span)
+        allowed = control.slack * (control.per_leap + per_time * span)
         if not land(message, scratch, states, rung, span, allowed, control, never_negative):
             absorb_defects(sets, sheet, message, scratch, count, span, allowed)
             if not land(message, scratch, states, rung, span, allowed, control, never_negative):

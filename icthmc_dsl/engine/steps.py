@@ -91,4 +91,4 @@ def take_glide(
     if not (largest <= doubt and excess <= 2):
         return 0.0, min(step, following) if switches > 1 else 0.0, min(2 * largest, 0.4)
     advance(message, sheet.rows, scratch, degree, 1.0, SHIFT * jumps)
-    return step, following if switches > 1 else 0.0, max(3 * largest, doubt / 2)
+    return step, following if switches > 0 or jumps < 0.5 else 0.0, max(3 * largest, doubt / 2)

@@ -78,6 +78,7 @@ class Scratch(NamedTuple):
     totals: Array  # of the terms
     terms: Array  # degree x states x lanes
     sums: Array  # states x 3 x degree: running sums of the terms
+    running: Array  # the sums so far, for one tile of states
     polynomials: Array
     moments: Array  # order x states x lanes
     matrices: Array  # for leaps, like the next

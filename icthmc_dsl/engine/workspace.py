@@ -4,7 +4,7 @@ import numpy as np
 
 from icthmc_dsl.engine.chords import VECTORS
 from icthmc_dsl.engine.corners import CornerTables
-from icthmc_dsl.engine.gains import POLYNOMIALS
+from icthmc_dsl.engine.gains import POLYNOMIALS, TILE
 from icthmc_dsl.engine.glide import MOMENTS
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.ladder import MATRICES
@@ -68,6 +68,7 @@ def _scratch(tape: Tape, states: int) -> Scratch:
         totals=np.empty((states, WIDTH)),
         terms=np.empty((terms, states, WIDTH)),
         sums=np.empty(states * 3 * (terms + WIDTH)),
+        running=np.empty((TILE, WIDTH)),
         polynomials=np.empty((POLYNOMIALS, terms + WIDTH)),
         moments=np.empty((MOMENTS, states, WIDTH)),
         matrices=np.empty((MATRICES, dense, dense)),

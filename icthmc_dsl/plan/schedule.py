@@ -4,7 +4,15 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.plan.sheets import join
-from icthmc_dsl.plan.tape import BOXES, EXPECTATION, INITIAL_SHEET, JOB, UNKNOWN_PAST, Table
+from icthmc_dsl.plan.tape import (
+    BOXES,
+    EXPECTATION,
+    INITIAL_SHEET,
+    JOB,
+    MOST_COUNTED_JUMPS,
+    UNKNOWN_PAST,
+    Table,
+)
 
 RUN_LENGTH = 256  # jobs in a run, where a longer one would save nothing
 SMOOTHING_RUNS = 4  # for one subject, since each goes through the later observations again
@@ -62,8 +70,8 @@ def measure(boxes: Table, jobs: Table, stages: Table, speeds: Floats) -> Table:
     """All jobs, with the jumps and gaps that their errors add up over."""
     jobs = join([boxes, jobs])
     with np.errstate(over="ignore"):
-        # Stiff gaps are leapt, and their count must not swamp the running sum for other subjects.
-        each = np.minimum(speeds[stages["sheet"]] * stages["duration"], 1e9) + 1
+        # Whole numbers keep one subject's count from depending on the others'.
+        each = np.minimum(speeds[stages["sheet"]] * stages["duration"], MOST_COUNTED_JUMPS) + 1
     total = np.concatenate([[0], np.ceil(4 * each).astype(np.int64).cumsum()])
     spans = [
         (jobs[a], jobs[b]) for a, b in (("first", "end"), ("ahead", "ahead_end"), ("earlier", "earlier_end"))

@@ -36,7 +36,7 @@ def lower_wait(draft: Draft, asked: Wait, batch: Batch) -> Iterator[Batch]:
 
 def _ending_rates(length: Floats, discount: Floats) -> Floats:
     """Windows of like length share a rate, and so a chain, whichever other cases are run with them."""
-    rounded_up = np.ldexp(1.0, np.minimum(-(-np.frexp(length)[1] // 16) * 16, 900))
+    rounded_up = np.ldexp(1.0, np.maximum(-(-np.frexp(length)[1] // 16) * 16, -800))
     return np.where(np.isinf(length), discount, np.maximum(discount, UNNOTICED / rounded_up))
 
 
