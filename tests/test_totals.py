@@ -120,3 +120,17 @@ def test_members_that_vary_with_time_and_history_fall_inside(seed):
     assert_inside(
         sample.ask("E(time until {s1, s2} | from s0)"), np.where(np.isin(states, [1, 2]), times, 99).min(0)
     )
+
+
+def test_an_imprecise_output_can_keep_a_wait_finite():
+    """Only an output that never beeps in the trap rules the trap out, and leaves the wait from `start`."""
+    result = icm.compile("""
+        states start, trap, done
+        rate start -> done in [2, 4]
+        initial start = 0.5
+        initial trap = 0.5
+        output beep { start: Bernoulli(0.5), trap: Bernoulli([0, 0.5]), done: Bernoulli(0) }
+        observe beep = 1 at 1
+    """).query("E(time until done)")
+    assert (result.status, result.upper) == ("ok", np.inf)
+    assert 0.25 - 1e-6 <= result.lower <= 0.25

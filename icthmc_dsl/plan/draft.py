@@ -62,6 +62,7 @@ class Draft:
         self.step_regimes, self.step_supports = np.append(timeline.regime, 0), np.append(self.trunk["box"], 0)
         self.payoffs: list[tuple[int, ...]] = []
         self.values, self.relabellings = _Pile(np.zeros(0)), _Pile(np.zeros(0, dtype=np.int64))
+        self.more_likelihoods: list[tuple[int, Floats]] = []  # a row of the cohort, and its new greatest
         self.limits: list[Limit] = []
         self.has_uncertain_payoff = False
         self._first_sheets = [INITIAL_SHEET, FIRST_CHAIN_SHEET]
@@ -118,6 +119,16 @@ class Draft:
         self.stages.append(stages)
         self.stage_count += len(stages)
         return ends - counts, ends
+
+    def add_likelihood(self, row: int, ruled_out: Bools) -> int:
+        self.more_likelihoods.append((row, np.where(ruled_out, -np.inf, self.cohort.log_likelihood[row])))
+        return len(self.cohort.times) + len(self.more_likelihoods) - 1
+
+    def allows(self, likelihood: int) -> Bools:
+        extra = likelihood - len(self.cohort.times)
+        return (
+            self.more_likelihoods[extra][1] if extra >= 0 else self.cohort.log_likelihood[likelihood]
+        ) > -np.inf
 
     def add_payoff(self, *ends: Floats) -> int:
         """The four PAYOFF_ENDS, of which some may be one array."""

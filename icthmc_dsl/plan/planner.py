@@ -60,11 +60,15 @@ def make_plan(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) 
 
 
 def _tape(draft: Draft, sheets: Sheets, stages: Table, boxes: Floats, jobs: Table, tol: float) -> Tape:
-    least_logs = draft.cohort.lower_log_likelihood
-    log_scales = np.maximum(draft.cohort.log_likelihood.max(axis=1), np.finfo(np.float64).min)
-    likelihoods = _scaled(draft.cohort.log_likelihood, log_scales)
-    # The other subjects in a plan must not decide how this one's bounds are rounded.
-    has_choices = len(sheets.blocks) or draft.chain.may_be_uncertain_elsewhere
+    logs, least_logs = draft.cohort.log_likelihood, draft.cohort.lower_log_likelihood
+    if draft.more_likelihoods:
+        rows, more = zip(*draft.more_likelihoods, strict=True)
+        least_logs = np.vstack(
+            [draft.cohort.least_log_likelihood, draft.cohort.least_log_likelihood[list(rows)]]
+        )
+        logs = np.vstack([logs, more])
+    log_scales = np.maximum(logs.max(axis=1), np.finfo(np.float64).min)
+    likelihoods = _scaled(logs, log_scales)
     return Tape(
         states=len(draft.chain.states),
         sheets=sheets,

@@ -18,7 +18,7 @@ from icthmc_dsl.polytope import Constrained
 def keep_clear(draft: Draft, batch: Batch, doomed: Bools) -> bool | None:
     """Restrict a batch's one job to the processes that cannot produce its data and then be in `doomed`.
 
-    Return whether any of those can produce the data, or None if that depends on an imprecise output.
+    Return whether any of those can produce the data, or None if that depends on an unknown past.
     """
     job, evidence = batch.jobs[0], batch.evidence
     beyond = batch.times[:, 0] - draft.time_at(evidence, evidence.end)
@@ -28,9 +28,11 @@ def keep_clear(draft: Draft, batch: Batch, doomed: Bools) -> bool | None:
     while first > 0 and doomed.any():
         first -= 1
         if (row := stages["likelihood"][first]) != NONE:
-            doomed = doomed & (draft.cohort.log_likelihood[row] > -np.inf)
-            if np.isneginf(draft.cohort.least_log_likelihood[row][doomed]).any():
-                return None
+            # An imprecise output keeps clear by giving the reading no chance in a doomed state.
+            assured = draft.cohort.least_log_likelihood[row] > -np.inf
+            if (doomed & draft.allows(row) & ~assured).any():
+                stages["likelihood"][first] = draft.add_likelihood(row, doomed & ~assured)
+            doomed = doomed & assured
         doomed = _restrict(draft, stages[first], doomed)
     past = min(int(job["first"]) + first, int(job["end"]))
     possible = draft.possible_before(job, past)
@@ -90,5 +92,5 @@ def _can_follow(draft: Draft, stages: Table, possible: Bools) -> bool:
         if stage["entry"] != NONE:
             possible = can_jump_to(draft.sheet_rows(stage["entry"]), possible, len(possible))
         if stage["likelihood"] != NONE:
-            possible = possible & (draft.cohort.log_likelihood[stage["likelihood"]] > -np.inf)
+            possible = possible & draft.allows(stage["likelihood"])
     return bool(possible.any())
