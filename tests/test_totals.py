@@ -18,6 +18,8 @@ from path_oracle import (
     wait,
 )
 
+import icthmc_dsl as icm
+
 HUGE = 1e5  # stands for an infinite total
 
 

@@ -75,9 +75,9 @@ def _flows(tape: Tape, limit: Limit, control: Array, caution: float) -> Iterator
     workspace = Workspace(replace(tape, stages=stages, jobs=jobs), np.zeros(len(jobs), OUTCOME), control)
     for job in range(len(jobs)):
         workspace.run(job, job + 1)
-        yield _plain(workspace.message(Phase.LOWER_PAYOFF)[: rows.size])
         if control["stop"]:
-            return
+            raise KeyboardInterrupt  # the message is half made, and the caller is already unwinding
+        yield _plain(workspace.message(Phase.LOWER_PAYOFF)[: rows.size])
 
 
 def _plain(message: Array) -> Enclosure:

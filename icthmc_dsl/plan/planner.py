@@ -69,6 +69,7 @@ def _tape(draft: Draft, sheets: Sheets, stages: Table, boxes: Floats, jobs: Tabl
         logs = np.vstack([logs, more])
     log_scales = np.maximum(logs.max(axis=1), np.finfo(np.float64).min)
     likelihoods = _scaled(logs, log_scales)
+    has_choices = len(sheets.blocks) or draft.chain.may_be_uncertain_elsewhere
     return Tape(
         states=len(draft.chain.states),
         sheets=sheets,
