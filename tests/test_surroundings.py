@@ -5,12 +5,16 @@ import os
 import resource
 import subprocess
 import sys
+from fractions import Fraction
 
 import numba
+import numpy as np
 import pytest
 
 from icthmc_dsl.cli import main
 from icthmc_dsl.engine import caching
+from icthmc_dsl.polytope.linear_programme import LinearProgramme
+from icthmc_dsl.polytope.system import System
 from icthmc_dsl.syntax import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and XDG_CACHE_HOME")
@@ -56,6 +60,8 @@ def test_a_full_or_closed_stream(shell, monkeypatch, line, status, message):
 def test_names_outside_the_locale(shell):
     locale = "LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0"
     assert "健" in shell(f"cp bad.icm $'\\xe9.icm'; {locale} icm lint $'\\xe9.icm' --format github").stdout
+    done = shell(f"echo 'data \"病.csv\"' >>'a model.icm'; {locale} icm plan 'a model.icm'")
+    assert "unreadable-file" in done.stderr
 
 
 @pytest.mark.parametrize("option", ["--output", "--plot"])
@@ -94,6 +100,17 @@ def test_a_user_without_a_home_has_no_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "getuid", lambda: 987_654_321)
     assert cache_folder.cache_folder() is None
     assert not list(tmp_path.iterdir())
+
+
+def test_a_solver_without_a_verdict_gives_no_guess(monkeypatch):
+    from cvxpy.reductions.solvers.conic_solvers import highs_conif
+    from cvxpy.reductions.solvers.qp_solvers import highs_qpif
+
+    programme = LinearProgramme(System(((Fraction(1), Fraction(2)),), ()))
+    assert programme.minimiser(np.ones(1)) == [1]
+    for interface in (highs_conif, highs_qpif):
+        monkeypatch.setattr(interface.HIGHS, "STATUS_MAP", {})
+    assert programme.minimiser(np.ones(1)) is None
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ class LinearProgramme:
             try:
                 # The default solver returns interior points, and a warm start would depend on earlier calls.
                 self._problem.solve(solver=cvxpy.HIGHS, warm_start=False)
-            except cvxpy.SolverError:
+            except (cvxpy.SolverError, ValueError):  # the second is for HiGHS's status "unknown"
                 return None
             is_solved = self._problem.status == cvxpy.OPTIMAL
             return np.asarray(self._point.value) * self._units if is_solved else None
