@@ -17,6 +17,9 @@ import atheris
 with atheris.instrument_imports(include=["icthmc_dsl"], exclude=["icthmc_dsl.engine"]):
     import hostile
 
+    import icthmc_dsl.api  # the package would import it later, unwatched
+    import icthmc_dsl.plan  # noqa: F401
+
 
 def main(target, corpus, *options):
     seeds, parts = {

@@ -192,3 +192,20 @@ def test_a_frame_without_a_time_or_covariate_names_the_row(column, bad):
     with pytest.raises(icm.ModelError) as refusal:
         model.run(pd.DataFrame({"time": [0, 1], "x": [1, 1]} | {column: [1, bad]}))
     assert refusal.value.diagnostics[0].line == 2
+
+
+def test_what_no_path_float_or_text_can_hold_gets_a_message():
+    with pytest.raises(icm.ModelError, match="unreadable-file"):
+        icm.compile(TWO + 'data "a\0b"').run()
+    with pytest.raises(icm.ModelError, match="matrix-type"):
+        icm.from_matrices([[0, 0], [0, 0]], [[0, 10**400], [0, 0]])
+    with pytest.raises(icm.ModelError, match="not decoded"):
+        icm.compile(TWO).run({"time": [1], "subject": ["Ren\udce9"]})
+
+
+def test_a_table_in_no_encoding_gets_only_our_message(tmp_path):
+    (tmp_path / "m.icm").write_text(TWO)
+    (tmp_path / "t.csv").write_bytes(b"time\n\x81\x8d\xff\x00\x90")
+    command = [sys.executable, "-m", "icthmc_dsl.cli", "plan", "m.icm", "--data", "t.csv"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert done.stderr.startswith("error[unknown-encoding]")

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -23,6 +24,9 @@ _CODECS = {"utf-8": "utf-8-sig", "windows-1252": "cp1252", "utf-16le": "utf-16",
 _GUESSED = 'as Windows-1252 text; if letters look wrong, save it as "CSV UTF-8"'
 _UTF8_LETTER = re.compile(rb"\A\xef\xbb\xbf|[\xc2\xc3][\x80-\xbf]")
 _PIECES_IN_BLOCK, _SAMPLE_BYTES = 200, 1 << 20
+
+# It would print its own complaint above our message.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 Opener = Callable[[], BinaryIO]
 

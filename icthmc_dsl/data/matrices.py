@@ -59,7 +59,7 @@ def _reals(values: Any, name: str) -> Floats:
     try:
         if not np.iscomplexobj(values):
             return np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise ModelError(messages.not_numbers(name))
 

@@ -54,7 +54,10 @@ def _from_columns(data: Mapping[str, Any] | Frame, keys: list[Any], specificatio
             raise ModelError(messages.wrong_column_shape(_IN_MEMORY, headers[positions[name]]))
     if not count:
         raise ModelError(messages.empty_table(_IN_MEMORY))
-    cells = {name: _as_cells(as_written(column, name, specification)) for name, column in columns.items()}
+    try:
+        cells = {name: _as_cells(as_written(column, name, specification)) for name, column in columns.items()}
+    except UnicodeEncodeError as failure:
+        raise ModelError(messages.undecoded_cell(_IN_MEMORY, failure.object)) from None
     return Table(_IN_MEMORY.file, cells, np.arange(1, count + 1))
 
 

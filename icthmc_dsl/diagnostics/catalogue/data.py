@@ -49,6 +49,11 @@ def unknown_encoding(span: Span) -> Diagnostic:
     return error("unknown-encoding", span, message, 'save it as xlsx, or as "CSV UTF-8"')
 
 
+def undecoded_cell(span: Span, cell: str) -> Diagnostic:
+    message = f"the cell {cell[:40]!a} holds bytes that were not decoded as text"
+    return error("unknown-encoding", span, message, "read the table again with its own encoding")
+
+
 def unreadable_workbook(span: Span, reason: str) -> Diagnostic:
     hint = "save it again as xlsx without a password, or as CSV; unpack an archive first"
     return error("unreadable-workbook", span, f"cannot read the file as a workbook: {reason}", hint)
