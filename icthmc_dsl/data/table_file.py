@@ -25,8 +25,6 @@ def read_file(path: Path, named_at: Span, specification: Specification) -> Table
         content = path.read_bytes()
     except OSError as failure:
         raise ModelError(messages.unreadable_file(named_at, str(path), failure.strerror or "")) from None
-    except ValueError as failure:  # a null byte in the path
-        raise ModelError(messages.unreadable_file(named_at, str(path), str(failure))) from None
     except ValueError:
         reason = "the name has a character that this system or its locale does not allow"
         raise ModelError(messages.unreadable_file(named_at, str(path), reason)) from None
