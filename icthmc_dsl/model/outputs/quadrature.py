@@ -66,5 +66,5 @@ def _by_rule(function: LogFunction, low: Floats, high: Floats) -> Floats:
 def _lobatto(order: int = 9) -> tuple[Floats, Floats]:
     """On [0, 1]. With nodes at the ends, no kink can hide just inside a panel."""
     legendre = np.polynomial.Legendre.basis(order - 1)
-    nodes = np.r_[-1, legendre.deriv().roots(), 1]
+    nodes = np.r_[-1, legendre.deriv().roots().real, 1]  # numpy 2.5 types them as complex
     return (nodes + 1) / 2, 1 / (order * (order - 1) * legendre(nodes) ** 2)
