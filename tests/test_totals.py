@@ -136,3 +136,16 @@ def test_an_imprecise_output_can_keep_a_wait_finite():
     """).query("E(time until done)")
     assert (result.status, result.upper) == ("ok", np.inf)
     assert 0.25 - 1e-6 <= result.lower <= 0.25
+
+
+def test_states_out_of_reach_do_not_blur_a_long_run_of_zero():
+    result = icm.compile("""
+        states a, b, passing, resting
+        rate a -> b in [0, 0.3]
+        rate b -> a in [2, 3]
+        rate passing -> a in [4, 5]
+        rate passing -> resting in [0.3, 5]
+        rate resting -> passing in [0, 3]
+        initial a = 1
+    """).query("P({passing, resting} at infinity)")
+    assert result.status == "ok" and result.lower == 0 and result.upper <= 1e-15

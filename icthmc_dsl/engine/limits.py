@@ -9,7 +9,7 @@ from icthmc_dsl.engine.accuracy import SMALL_PART, SMALLEST_ERROR
 from icthmc_dsl.engine.tables import TINY, Array, Phase
 from icthmc_dsl.engine.workspace import Workspace
 from icthmc_dsl.horizon import Enclosure, end_components, least_final
-from icthmc_dsl.horizon.structure import TRANSIENT
+from icthmc_dsl.horizon.structure import TRANSIENT, jumps_to
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.effort import MOST_STATES_TO_LEAP
 from icthmc_dsl.model.reachability import can_reach
@@ -100,7 +100,10 @@ def _limit(limit: Limit, components: Ints, flow: Enclosure) -> Enclosure:
     below, above = (least_final(limit.rows, components, ends) for ends in ranges)
     passing: Bools = can_reach(limit.rows, components != TRANSIENT) & (components == TRANSIENT)
     dip = (below.high - flow.low)[passing].max(initial=0.0)
-    return Enclosure(np.nextafter(below.low - dip * (1 + 1e-9), -np.inf) if dip else below.low, above.high)
+    is_exposed = np.isfinite(jumps_to(limit.rows, passing & (below.high > flow.low)))
+    return Enclosure(
+        np.where(is_exposed, np.nextafter(below.low - dip * (1 + 1e-9), -np.inf), below.low), above.high
+    )
 
 
 def _is_narrow(tape: Tape, limit: Limit, ends: Enclosure, part: float) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, time_keys
 from icthmc_dsl.model.chain import Chain
 from icthmc_dsl.model.cohort import Cohort
 from icthmc_dsl.model.possibility import Possibility
@@ -68,7 +68,7 @@ class Draft:
         self._first_sheets = [INITIAL_SHEET, FIRST_CHAIN_SHEET]
         self._known_families: dict[Hashable, int] = {}
         subjects = np.arange(len(cohort.subjects)).repeat(cohort.offsets[1:] - cohort.offsets[:-1])
-        self._row_keys = _keys(subjects, cohort.times)
+        self._row_keys = time_keys(subjects, cohort.times)
 
     def evidence(self, subject: Ints, until: Floats) -> Evidence:
         count = self._rows_until(subject, until)
@@ -152,7 +152,9 @@ class Draft:
         return result
 
     def _rows_until(self, subject: Ints, time: Floats) -> Ints:
-        return self._row_keys.searchsorted(_keys(subject, time), side="right") - self.cohort.offsets[subject]
+        return (
+            self._row_keys.searchsorted(time_keys(subject, time), side="right") - self.cohort.offsets[subject]
+        )
 
 
 def crossings(sheet: Ints, duration: Floats) -> Table:
@@ -160,10 +162,3 @@ def crossings(sheet: Ints, duration: Floats) -> Table:
     stages = np.full(len(duration) * STAGE.itemsize // 8, NONE).view(STAGE)
     stages["sheet"], stages["duration"] = sheet, duration
     return stages
-
-
-def _keys(subject: Ints, time: Floats) -> np.ndarray:
-    """Complex numbers sort by subject and then by time."""
-    keys = np.empty(len(subject), dtype=np.complex128)
-    keys.real, keys.imag = subject, time
-    return keys

@@ -9,8 +9,8 @@ from icthmc_dsl.model import cases as questions
 from icthmc_dsl.model.answers import Status
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.cases import Cases
-from icthmc_dsl.plan.batch import Batch
 from icthmc_dsl.plan.draft import Draft, Evidence
+from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.questions import instants, paths, totals
 from icthmc_dsl.plan.readout import Readout
 from icthmc_dsl.plan.sheets import join
@@ -34,13 +34,13 @@ def lower_query(draft: Draft, cases: Cases) -> Lowered:
     )
     usual = UNKNOWN_PAST if draft.cohort.is_excerpt else INITIAL_SET if draft.chain.initial else ANY_STATE
     jobs["origin"] = np.where(cases.origin >= 0, cases.origin, usual)
-    whole = Batch.of(cases, evidence, jobs).where(impossible_row == NONE)
-    batches = list(_lowered(draft, cases, whole)) if len(whole) else [whole]
+    whole = Portion.of(cases, evidence, jobs).where(impossible_row == NONE)
+    portions = list(_lowered(draft, cases, whole)) if len(whole) else [whole]
     possible, scales = (
-        np.concatenate([each.case for each in batches]),
-        join([each.scales for each in batches]),
+        np.concatenate([each.case for each in portions]),
+        join([each.scales for each in portions]),
     )
-    return Lowered(join([each.jobs for each in batches]), Readout(status, impossible_row, possible, scales))
+    return Lowered(join([each.jobs for each in portions]), Readout(status, impossible_row, possible, scales))
 
 
 def _statuses(draft: Draft, evidence: Evidence) -> tuple[Ints, Ints]:
@@ -53,19 +53,19 @@ def _statuses(draft: Draft, evidence: Evidence) -> tuple[Ints, Ints]:
     return status, np.where(is_impossible, draft.cohort.offsets[evidence.subject] + possible, NONE)
 
 
-def _lowered(draft: Draft, cases: Cases, batch: Batch) -> Iterator[Batch]:
+def _lowered(draft: Draft, cases: Cases, portion: Portion) -> Iterator[Portion]:
     """All of a query's questions are of one kind."""
     if isinstance(cases.questions[0], questions.Evidence):
-        batch.jobs["kind"], batch.jobs["past"], batch.jobs["future"] = (
+        portion.jobs["kind"], portion.jobs["past"], portion.jobs["future"] = (
             EVIDENCE,
-            batch.evidence.end,
-            batch.evidence.end,
+            portion.evidence.end,
+            portion.evidence.end,
         )
-        yield batch
+        yield portion
     elif isinstance(cases.questions[0], questions.Expectation):
-        yield from instants.lower(draft, cases, batch)
+        yield from instants.lower(draft, cases, portion)
     else:
-        for part in batch.split(cases.question[batch.case]):
+        for part in portion.split(cases.question[portion.case]):
             match asked := cases.questions[cases.question[part.case[0]]]:
                 case questions.Event():
                     yield from paths.lower(draft, asked, part)

@@ -8,20 +8,20 @@ from icthmc_dsl.model.arrays import Bools
 from icthmc_dsl.model.reachability import avoiding, can_jump_to, can_reach, must_reach
 from icthmc_dsl.model.regimes import Regimes
 from icthmc_dsl.model.rows import Block, Rows
-from icthmc_dsl.plan.batch import Batch
 from icthmc_dsl.plan.draft import FIRST_CHAIN_SHEET, Draft, crossings
+from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.sheets import join
 from icthmc_dsl.plan.tape import INITIAL_SET, NONE, UNKNOWN_PAST, Table
 from icthmc_dsl.polytope import Constrained
 
 
-def keep_clear(draft: Draft, batch: Batch, doomed: Bools) -> bool | None:
-    """Restrict a batch's one job to the processes that cannot produce its data and then be in `doomed`.
+def keep_clear(draft: Draft, portion: Portion, doomed: Bools) -> bool | None:
+    """Restrict a portion's one job to the processes that cannot produce its data and then be in `doomed`.
 
     Return whether any of those can produce the data, or None if that depends on an unknown past.
     """
-    job, evidence = batch.jobs[0], batch.evidence
-    beyond = batch.times[:, 0] - draft.time_at(evidence, evidence.end)
+    job, evidence = portion.jobs[0], portion.evidence
+    beyond = portion.times[:, 0] - draft.time_at(evidence, evidence.end)
     ahead = crossings(FIRST_CHAIN_SHEET + draft.regime_after(evidence), beyond)
     stages = join([draft.trunk[job["first"] : job["end"]], ahead])
     first = len(stages)

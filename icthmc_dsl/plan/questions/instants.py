@@ -6,27 +6,27 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.cases import Cases, Expectation
-from icthmc_dsl.plan.batch import Batch
 from icthmc_dsl.plan.draft import Draft
 from icthmc_dsl.plan.placing import place, plain_leg
+from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.readout import set_range
 
 
-def lower(draft: Draft, cases: Cases, batch: Batch) -> Iterator[Batch]:
+def lower(draft: Draft, cases: Cases, portion: Portion) -> Iterator[Portion]:
     asked = [each for each in cases.questions if isinstance(each, Expectation)]
     # Payoffs are scaled to [0, 1], so that an offset costs no digits.
     ends = [(0.0, 1.0) if each.is_probability else (each.payoff.min(), each.payoff.max()) for each in asked]
-    batch.jobs["is_probability"], batch.jobs["unit"] = asked[0].is_probability, 1.0
+    portion.jobs["is_probability"], portion.jobs["unit"] = asked[0].is_probability, 1.0
     if not asked[0].is_probability:
-        set_range(batch.scales, *np.array(ends)[cases.question[batch.case]].T)
-    is_finite = np.isfinite(batch.times[:, 0])
-    if len(finite := batch.where(is_finite)):
+        set_range(portion.scales, *np.array(ends)[cases.question[portion.case]].T)
+    is_finite = np.isfinite(portion.times[:, 0])
+    if len(finite := portion.where(is_finite)):
         payoffs = [_add_payoff(draft, each, *both) for each, both in zip(asked, ends, strict=True)]
         finite.jobs["payoff"] = np.array(payoffs)[cases.question[finite.case]]
         place(draft, finite, finite.times, [plain_leg(draft)])
         yield finite
-    if len(finite) < len(batch):
-        endless = batch.where(~is_finite)
+    if len(finite) < len(portion):
+        endless = portion.where(~is_finite)
         for part in endless.split(cases.question[endless.case], draft.regime_after(endless.evidence)):
             question, regime = cases.question[part.case[0]], draft.regime_after(part.evidence)[0]
             payoff = _add_payoff(draft, asked[question], *ends[question])

@@ -10,17 +10,19 @@ from icthmc_dsl.model import events
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.cases import Event
 from icthmc_dsl.model.products import with_memory
-from icthmc_dsl.plan.batch import Batch
 from icthmc_dsl.plan.draft import FIRST_CHAIN_SHEET, Draft
 from icthmc_dsl.plan.placing import Leg, place
+from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.tape import NONE
 
 
-def lower(draft: Draft, asked: Event, batch: Batch) -> Iterator[Batch]:
+def lower(draft: Draft, asked: Event, portion: Portion) -> Iterator[Portion]:
     """Cases whose times come in the same order share their chains."""
-    batch.jobs["is_probability"], batch.jobs["unit"] = True, 1.0
-    is_endless = np.isinf(batch.times.max(axis=1))
-    for part in batch.split(_ranks(batch.times), is_endless, draft.regime_after(batch.evidence) * is_endless):
+    portion.jobs["is_probability"], portion.jobs["unit"] = True, 1.0
+    is_endless = np.isinf(portion.times.max(axis=1))
+    for part in portion.split(
+        _ranks(portion.times), is_endless, draft.regime_after(portion.evidence) * is_endless
+    ):
         ranks = _ranks(part.times[:1])[0]
         marks = part.times[:, np.unique(ranks, return_index=True)[1]]
         if endless := np.isinf(marks[0, -1]):

@@ -13,7 +13,7 @@ from icthmc_dsl.plan.tape import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Portion:
     case: Ints
     evidence: Evidence
     times: Floats
@@ -21,16 +21,16 @@ class Batch:
     scales: Table
 
     @classmethod
-    def of(cls, cases: Cases, evidence: Evidence, jobs: Table) -> "Batch":
+    def of(cls, cases: Cases, evidence: Evidence, jobs: Table) -> "Portion":
         return cls(np.arange(len(jobs)), evidence, cases.times, jobs, plain_scales(len(jobs)))
 
     def __len__(self) -> int:
         return len(self.case)
 
-    def where(self, chosen: Bools) -> "Batch":
+    def where(self, chosen: Bools) -> "Portion":
         return self if chosen.all() else self._take(np.flatnonzero(chosen))
 
-    def split(self, *keys: np.ndarray) -> Iterator["Batch"]:
+    def split(self, *keys: np.ndarray) -> Iterator["Portion"]:
         """The cases that agree in all keys, each an array with a line for each case."""
         table = np.column_stack(keys)
         if (table == table[:1]).all():
@@ -40,6 +40,6 @@ class Batch:
         cuts = 1 + np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1))
         yield from map(self._take, np.split(order, cuts))
 
-    def _take(self, places: Ints) -> "Batch":
+    def _take(self, places: Ints) -> "Portion":
         tables = np.take(self.jobs, places), np.take(self.scales, places)
-        return Batch(self.case[places], self.evidence[places], self.times[places], *tables)
+        return Portion(self.case[places], self.evidence[places], self.times[places], *tables)
