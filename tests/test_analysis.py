@@ -309,7 +309,8 @@ def manual():
 
 
 def test_the_manual_is_one_model_without_mistakes():
-    assert len(analyse("\n".join(manual())).queries) > 3
+    text = "\n".join(manual())
+    assert len(analyse(text).queries) == len(re.findall(r"^query ", text, re.MULTILINE)) > 0
 
 
 def test_slips_of_the_pen_give_messages_or_a_whole_model():

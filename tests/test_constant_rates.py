@@ -215,3 +215,10 @@ def test_loose_rows_are_no_shortfall(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "loose" in printed.out and "attained_upper" in printed.out and "found by a search" in printed.err
     assert "attained" in (tmp_path / "m.svg").read_text()
+
+
+def test_absurd_confidence_limits_are_searched_but_not_split():
+    text = "assume constant rates\nstates a, b\nrate a -> b in [7e-17, 1e164]\ninitial a = 1"
+    result = icm.compile(text).query("P(b at 1)")
+    assert result.lower <= 7e-17 and result.upper == 1
+    assert result.attained_lower <= 1e-6 and result.attained_upper >= 1 - 1e-6

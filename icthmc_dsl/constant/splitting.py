@@ -15,6 +15,7 @@ EXTRA_WORK, EXTRA_BOXES = 7e7, 150_000  # likewise, but only for gaps that stay 
 WIDE_GAP = 0.045  # of the scale
 _LEAST_BOXES = 8  # for each share: with fewer, splitting gains next to nothing
 _MOST_ROUNDS = 120
+_MOST_JUMPS = 1e11  # past this a box is slow and mostly loose, so splitting gains nothing
 _PROBE = 1 / 16
 _COARSEST = 1e-3
 
@@ -23,7 +24,8 @@ def split(study: Study, bounds: Floats, found: Found, enough: Floats, tol: float
     """Cases x 2 lower bounds, as a search has them. A task is done once it is within `enough`."""
     reached, points = found.values, found.points.reshape(bounds.size, -1 if found.points.size else 0)
     scale, goal = np.maximum(study.scales(reached), 1e-300).ravel(), (reached - enough).ravel()
-    tasks, boxes = np.flatnonzero(bounds.ravel() < goal), Boxes(study.space)
+    is_open = (bounds.ravel() < goal) & (study.jumps <= _MOST_JUMPS).repeat(2)
+    tasks, boxes = np.flatnonzero(is_open), Boxes(study.space)
     one_each = study.work[tasks // 2].sum() / 2
     if not len(tasks) or not 0 < _LEAST_BOXES * len(boxes.shares) * one_each <= USUAL_WORK + EXTRA_WORK:
         return bounds

@@ -57,15 +57,20 @@ class Study:
         return isinstance(asked, Event) or (isinstance(asked, Expectation) and asked.is_probability)
 
     @cached_property
-    def work(self) -> Floats:
-        """Of one answer for each case: its rows and expected jumps, times the states and edges."""
+    def jumps(self) -> Floats:
+        """The fastest exit rate times each case's finite horizon."""
         cases, cohort, regimes = self.cases, self.cohort, self.space.regimes
         last = np.append(cohort.times, 0)[cohort.offsets[cases.subject] + self.rows - 1]
         moments = np.column_stack([cases.moments, np.where(self.rows > 0, last, -np.inf)])
         spans = np.where(np.isfinite(moments), moments - cohort.starts[cases.subject, None], 0).max(axis=1)
-        jumps = np.bincount(regimes.source, regimes.upper.max(axis=0)).max(initial=0) * spans
-        jumps = np.minimum(jumps, _MOST_JUMPS * max(regimes.size / 10, 1) ** 2)
-        is_endless = np.isposinf(moments).any(axis=1) | isinstance(cases.questions[0], Wait)
+        return np.bincount(regimes.source, regimes.upper.max(axis=0)).max(initial=0) * spans
+
+    @cached_property
+    def work(self) -> Floats:
+        """Of one answer for each case: its rows and expected jumps, times the states and edges."""
+        cases, regimes = self.cases, self.space.regimes
+        jumps = np.minimum(self.jumps, _MOST_JUMPS * max(regimes.size / 10, 1) ** 2)
+        is_endless = np.isposinf(cases.moments).any(axis=1) | isinstance(cases.questions[0], Wait)
         size = regimes.size + len(regimes.target)
         return (4 + self.rows + jumps / 4) * size + is_endless * (_ENDLESS_WORK + 100 * size)
 
