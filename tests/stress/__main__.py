@@ -55,8 +55,7 @@ def _tally(seed):
 
 def run(seeds):
     """Return whether all held."""
-    for seed in range(1, 4):  # compile before any clock runs
-        check(seed)
+    check(2)  # compile before any clock runs
     signal.signal(signal.SIGPROF, _give_up)
     counts = Counter(word for seed in seeds for word in _tally(seed))
     print(*(f"{count:8} {word}" for word, count in sorted(counts.items())), sep="\n")
