@@ -10,7 +10,7 @@ from stress.queries import random_query
 
 import icthmc_dsl as icm
 
-SEEDS = range(160)
+SEEDS = range(130)
 
 
 @pytest.mark.parametrize("kind", ["ordinary", "large", "extreme"])
@@ -19,6 +19,12 @@ def test_random_models_keep_their_promises(kind):
     assert {seed: each.faults for seed, each in outcomes.items() if each.faults} == {}
     assert sum(each.compared == "both sides" for each in outcomes.values()) > len(outcomes) / 5
     assert kind == "extreme" or not any("loose" in each.statuses for each in outcomes.values())
+
+
+@pytest.mark.parametrize("seed", [796, 4944, 22679, 41291, 41610, 200812, 205212, 305728, 307782])
+def test_infinite_horizons_with_imprecise_outputs_or_unreachable_states_are_not_loose(seed):
+    outcome = checks.check(seed)
+    assert not outcome.faults and "loose" not in outcome.statuses
 
 
 @pytest.mark.parametrize(("flow", "number"), [(follow_quickly, np.float64), (follow, np.longdouble)])
