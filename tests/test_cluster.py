@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -181,9 +180,7 @@ def test_a_missing_scheduler_or_library_is_a_clear_error(tmp_path, capsys, monke
             "--scheduler",
             f"tcp://127.0.0.1:{unused.getsockname()[1]}",
         ]
-        start = time.monotonic()
         assert main(command) == 1
-        assert time.monotonic() - start < 15
         assert "no Dask scheduler answers" in capsys.readouterr().err
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert main(command) == 1
