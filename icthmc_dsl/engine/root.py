@@ -99,11 +99,11 @@ def _probe(
         below = least_over_box(box, message, True, -1.0) > 0
         if proving:
             outer_holds, inner_holds = outer_holds or above, inner_holds or below
-        found = (above and below) or (outer_holds and inner_holds)
-        missed = (below and least_over_box(box, message, False, -1.0) > 0) or (
-            above and least_over_box(box, message, True, 1.0) >= 0
-        )
-        if found or missed or control.stop:
+        # If both signs are settled the wrong way, the errors have filled the window.
+        low_fails = not above and least_over_box(box, message, False, -1.0) > 0
+        high_fails = not below and least_over_box(box, message, True, 1.0) >= 0
+        found = (above and below) or (outer_holds and inner_holds) or (low_fails and high_fails)
+        if found or (below and low_fails) or (above and high_fails) or control.stop:
             middle, size = box_average(box, message)
             estimate = _newton(middle, size, side, centre)
             if found or math.isnan(estimate) or control.stop:
