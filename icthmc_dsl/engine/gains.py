@@ -68,27 +68,21 @@ def _least_gain(sums: Array, length: int, state: int, target: int, weight: float
 
 
 @inlined
-def _interval_stays(block: Record, message: Array, sums: Array, degree: int, part: float) -> bool:
-    """`is_plainly_worse` for an interval's one move, with none of the look-ups."""
+def interval_stays(
+    block: Record, message: Array, sums: Array, degree: int, part: float, unneeded: float
+) -> bool:
+    """`is_plainly_worse` for an interval, with no look-ups, and without this share of the blur in `sums`."""
+    if block.polytope != NONE:
+        return False
     length, safe = _padded(degree), True
-    weight = width(block) if block.corner == AT_LOWER else -width(block)
-    for k in range(0, length, WIDTH):
-        allowance = part * load(sums, (3 * block.row + 2) * length + k)
-        safe &= none_negative(allowance + _least_gain(sums, length, block.row, block.target, weight, k))
-    return safe and _is_comparable(message, block.row, block.target)
-
-
-@inlined
-def is_tied(block: Record, message: Array, sums: Array, degree: int, part: float, unneeded: float) -> bool:
-    """Whether an interval stays once this share of the blur in `sums` is left out."""
-    length, safe = _padded(degree), block.polytope == NONE
     weight = width(block) if block.corner == AT_LOWER else -width(block)
     here, there = 3 * length * block.row, 3 * length * block.target
     for k in range(0, length, WIDTH):
-        blurs = (load(sums, here + length + k) - load(sums, here + k)) + (
-            load(sums, there + length + k) - load(sums, there + k)
-        )
-        allowance = part * load(sums, here + 2 * length + k) + unneeded / 2 * abs(weight) * blurs
+        allowance = part * load(sums, here + 2 * length + k)
+        if unneeded > 0:
+            own = load(sums, here + length + k) - load(sums, here + k)
+            other = load(sums, there + length + k) - load(sums, there + k)
+            allowance = allowance + unneeded / 2 * abs(weight) * (own + other)
         safe &= none_negative(allowance + _least_gain(sums, length, block.row, block.target, weight, k))
     return safe and _is_comparable(message, block.row, block.target)
 
@@ -158,6 +152,6 @@ def is_settled(
     block: Record, message: Array, scratch: Scratch, degree: int, part: float, never_negative: bool
 ) -> bool:
     """Whether a block's moves need no look at all."""
-    if block.polytope == NONE and _interval_stays(block, message, scratch.sums, degree, part):
+    if interval_stays(block, message, scratch.sums, degree, part, 0.0):
         return True
     return is_exempt(block, message, never_negative)

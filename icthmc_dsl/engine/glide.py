@@ -11,9 +11,9 @@ from icthmc_dsl.engine.gains import (
     ROUNDING,
     WORK,
     add_up,
+    interval_stays,
     is_plainly_worse,
     is_settled,
-    is_tied,
     rounding,
     trace_gain,
 )
@@ -150,7 +150,7 @@ def _note_moves(
                 continue
             note = scratch.notes[count]
             note.block, note.move, note.is_taken, count = index, number, False, count + 1
-            if is_tied(block, message, scratch.sums, degree, part * per_step, doubt / blur):
+            if interval_stays(block, message, scratch.sums, degree, part * per_step, doubt / blur):
                 continue
             trace_gain(sets, sheet, block, move, message, scratch, degree, step, part)
             if not stays_non_negative(scratch.polynomials[REQUIRED], degree, 1.0, scratch.polynomials[WORK]):
