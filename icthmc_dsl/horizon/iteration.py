@@ -87,12 +87,14 @@ class Iteration:
                 return False
             if margin and self._is_below():
                 return True
-            noise = 1e-15 * self._values.weights(self._problem.amounts)  # a few roundings
+            sizes = self._values.weights(self._problem.amounts)
+            noise = 1e-15 * sizes  # a few roundings
             cost = self._changes() + margin * weights
             before = self._policy.row_sums(cost)
             self._policy.improve(cost, noise)
             # Tied rates would flip for ever, on errors that are far too small to fail the check.
-            is_gain = before - self._policy.row_sums(cost) > (abs(margin) or TIED) / 4 * self._row_sizes()
+            least_gain = (abs(margin) or TIED) / 4 * self._row_sizes(sizes)
+            is_gain = before - self._policy.row_sums(cost) > least_gain
             if not (self._choose_exits(cost, noise, margin) or is_gain.any()):
                 break
         return False
@@ -100,8 +102,7 @@ class Iteration:
     def _changes(self) -> Floats:
         return self._values.differences + self._problem.amounts
 
-    def _row_sizes(self) -> Floats:
-        weights = self._values.weights(self._problem.amounts)
+    def _row_sizes(self, weights: Floats) -> Floats:
         return self._policy.row_sums(weights) + np.abs(self._problem.cost)
 
     def _choose_exits(self, cost: Floats, noise: Floats, margin: float) -> bool:
@@ -146,7 +147,8 @@ class Iteration:
             residual = cost + self._policy.row_sums(self._values.differences)
             if is_iterative and accuracy:
                 # The rounding of large rows would hide what is left to do in small ones.
-                residual[np.abs(residual) <= accuracy * self._row_sizes()] = 0
+                row_sizes = self._row_sizes(self._values.weights(self._problem.amounts))
+                residual[np.abs(residual) <= accuracy * row_sizes] = 0
             refinement[moving] = solve(residual[self._exit[moving]])
             if not refinement.any():
                 break
