@@ -19,7 +19,7 @@ from icthmc_dsl.model.segments.segments import ROUNDING, Fault, Segments, least_
 
 _BOXES_AT_ONCE = 2048  # fewer cost about as much, so few boxes are cut into many parts
 _WIDEST_SLIVER = 256  # times the clock's rounding: a formula may magnify that
-_WIDEST_BLUR = 2.0**28  # likewise. Floats blur a double root over the square root of their rounding.
+_WIDEST_UNRESOLVED = 2.0**28  # likewise. A rounding error moves a double root by its square root.
 _ZERO = np.zeros(1)
 
 
@@ -31,7 +31,7 @@ class _Switch(NamedTuple):
 
 
 def cut_at_breakpoints(formulas: Collection[Formula], segments: Segments) -> tuple[Segments, Bools]:
-    """Parts on which every formula is smooth, and which are *blurred*: too short for floats to tell.
+    """Parts on which every formula is smooth, and which are *unresolved*: rounding error hides if it is.
 
     Raises Fault, and ModelError for too many.
     """
@@ -41,10 +41,10 @@ def cut_at_breakpoints(formulas: Collection[Formula], segments: Segments) -> tup
             if key not in known or formula.frame.values:
                 known.add(key)
                 segments = _cut_where_affine(replace(formula, expression=switch.argument), switch, segments)
-    blurred = np.zeros(len(segments), dtype=bool)
+    unresolved = np.zeros(len(segments), dtype=bool)
     for formula in formulas:
-        segments, blurred = _cut_by_search(formula, segments, blurred)
-    return segments, blurred
+        segments, unresolved = _cut_by_search(formula, segments, unresolved)
+    return segments, unresolved
 
 
 def _switches(expression: Expression) -> dict[Hashable, _Switch]:
@@ -106,10 +106,10 @@ def _cut_where_affine(argument: Formula, switch: _Switch, segments: Segments) ->
     return segments.cut(owner, at, Interval(at - margin, at + margin))[0]
 
 
-def _cut_by_search(formula: Formula, segments: Segments, blurred: Bools) -> tuple[Segments, Bools]:
-    rough = _rough_runs(formula, segments, blurred)
+def _cut_by_search(formula: Formula, segments: Segments, unresolved: Bools) -> tuple[Segments, Bools]:
+    rough = _rough_runs(formula, segments, unresolved)
     if rough is None:
-        return segments, blurred
+        return segments, unresolved
     owner, low, high = rough
     rounding = segments.courses.rounding(segments.course[owner], low)
     is_sliver = high - low <= _WIDEST_SLIVER * np.maximum(
@@ -121,12 +121,12 @@ def _cut_by_search(formula: Formula, segments: Segments, blurred: Bools) -> tupl
     owners = np.concatenate([owner[is_sliver], owner[wide], owner[wide]])
     parts, parent = segments.cut(owners, slivers.low / 2 + slivers.high / 2, slivers)
     passed = np.sort(np.tile(owner[wide], 2) + 1j * ends).searchsorted(parent + 1j * parts.centre)
-    return parts, blurred[parent] | (passed % 2 == 1)
+    return parts, unresolved[parent] | (passed % 2 == 1)
 
 
-def _rough_runs(formula: Formula, segments: Segments, blurred: Bools) -> tuple[np.ndarray, ...] | None:
+def _rough_runs(formula: Formula, segments: Segments, unresolved: Bools) -> tuple[np.ndarray, ...] | None:
     """The segment and the ends of each run of floats over which the formula is not proved smooth."""
-    owner = np.flatnonzero(~blurred & (segments.inner_low < segments.inner_high))
+    owner = np.flatnonzero(~unresolved & (segments.inner_low < segments.inner_high))
     owner = owner[_is_rough(formula, segments[owner])]
     if not len(owner):
         return None
@@ -139,7 +139,7 @@ def _rough_runs(formula: Formula, segments: Segments, blurred: Bools) -> tuple[n
         parts, parent = boxes.divided(np.full(len(boxes), count))
         is_rough = _is_rough(formula, parts)
         is_stuck = np.bincount(parent[~is_rough], minlength=len(boxes)) == 0
-        is_stuck &= boxes.inner_high - boxes.inner_low <= _WIDEST_BLUR * boxes.rounding
+        is_stuck &= boxes.inner_high - boxes.inner_low <= _WIDEST_UNRESOLVED * boxes.rounding
         widths = parts.inner_high - parts.inner_low
         owner = owner[parent]
         is_done = is_stuck[parent] | (widths <= np.maximum(parts.rounding / 8, least[owner]))

@@ -18,7 +18,7 @@ from icthmc_dsl.model.segments.segments import EPSILON, Fault, Segments
 _PROBE = 0.4871  # of the way through a segment: unlike the middle, seldom a time when vertices meet
 _MOST_ROUNDS = 200  # only a guard: each round cuts at a root, or fits a quotient more closely
 _HALVINGS = 54  # find a root to the last float
-_BLUR = 64  # times the clock's rounding: a root is placed no more closely
+_ROOT_ERROR = 64  # times the clock's rounding: a root is placed no more closely
 
 
 class Outlines:
@@ -68,9 +68,9 @@ class Outlines:
         """Also how far below 0 each may go and still count as touching it."""
         found, sizes = self.polynomials(guards, places)
         own = self.segments[places]
-        blur = _BLUR * own.rounding / np.where(own.radius > 0, own.radius, np.inf)
+        root_error = _ROOT_ERROR * own.rounding / np.where(own.radius > 0, own.radius, np.inf)
         slopes = np.abs(found.coefficients) @ np.arange(DEGREE + 1)
-        return found, found.remainder + 2 * ROUNDING * sizes + blur[:, None] * slopes
+        return found, found.remainder + 2 * ROUNDING * sizes + root_error[:, None] * slopes
 
     def exactly(self, sum_: Symbolic, places: Ints) -> Floats:
         """Its values in the middle of some segments, with exact signs."""

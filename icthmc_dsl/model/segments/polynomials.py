@@ -75,11 +75,11 @@ def fit(
 def _fit(
     formulas: Collection[Formula], segments: Segments, accuracy: float
 ) -> tuple[Segments, dict[Formula, Polynomials]]:
-    pending, blurred = cut_at_breakpoints(formulas, segments)
+    pending, unresolved = cut_at_breakpoints(formulas, segments)
     kept: list[Segments] = []
     found: dict[Formula, list[Polynomials]] = {formula: [] for formula in formulas}
     while True:
-        attempts = [Expansion(formula, pending, blurred) for formula in formulas]
+        attempts = [Expansion(formula, pending, unresolved) for formula in formulas]
         demands = np.array([each.parts_needed(accuracy) for each in attempts])
         needed = demands.max(axis=0)
         is_good = needed == 1
@@ -92,7 +92,7 @@ def _fit(
         _check_count(hardest, sum(map(len, kept[1:])), needed[~is_good], is_early=len(kept) < 3)
         is_singular = np.any([each.is_singular for each in attempts], axis=0)
         pending, parent = split(pending[~is_good], needed[~is_good], is_singular[~is_good])
-        blurred = blurred[~is_good][parent]
+        unresolved = unresolved[~is_good][parent]
     whole = Segments.join(kept)
     order = whole.order
     fitted = {formula: Polynomials.join(parts)[order] for formula, parts in found.items()}
@@ -133,7 +133,7 @@ def split(segments: Segments, needed: Floats, is_singular: Bools) -> tuple[Segme
 class Expansion:
     """One formula about each segment's centre."""
 
-    def __init__(self, formula: Formula, segments: Segments, blurred: Bools) -> None:
+    def __init__(self, formula: Formula, segments: Segments, unresolved: Bools) -> None:
         self.formula = formula
         self._segments = segments
         self._width = (segments.high - segments.low)[:, None]
@@ -151,7 +151,7 @@ class Expansion:
         slivers = np.maximum(segments.inner_low - segments.low, segments.high - segments.inner_high)
         is_short = self._width <= np.maximum(_SHORTEST * segments.rounding, 8 * slivers)[:, None]
         is_negligible = half_range * self._width <= NEGLIGIBLE
-        self._is_final = is_flat | is_short | np.where(self._is_smooth, is_negligible, blurred[:, None])
+        self._is_final = is_flat | is_short | np.where(self._is_smooth, is_negligible, unresolved[:, None])
         by_range = ~is_flat & (is_short | ~(remainder < half_range))
         coefficients[by_range | is_flat] = 0.0
         coefficients[by_range, 0] = (values.low / 2 + values.high / 2)[by_range]

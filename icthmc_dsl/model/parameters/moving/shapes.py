@@ -118,30 +118,30 @@ class Shapes:
                 high += most
             spreads.append((low, high))
             slacks.update(own)
-        corners = [spreads]
+        vertices = [spreads]
         for core in (core for core in users if users[core] > 1):
             forms = [parts.get(core, ({}, {})) for parts in group.parts]
             shifts = dict.fromkeys(
                 tuple((value_of(low, v), value_of(high, v)) for low, high in forms)
                 for v in fans[core].vertices
             )
-            _check_count(len(corners) * len(shifts))
-            corners = [_shifted(corner, shift) for corner in corners for shift in shifts]
-        slacks.update(slack for corner in corners for low, high in corner for slack in (low, high - low))
+            _check_count(len(vertices) * len(shifts))
+            vertices = [_shifted(vertex, shift) for vertex in vertices for shift in shifts]
+        slacks.update(slack for vertex in vertices for low, high in vertex for slack in (low, high - low))
         determinants = frozenset().union(*(fan.guards.determinants for fan in fans.values()))
         return Shape(
-            list(dict.fromkeys(_points(corners))),
+            list(dict.fromkeys(_points(vertices))),
             Guards(frozenset(filter(None, slacks)), determinants),
             leads,
         )
 
 
-def _shifted(corner: list[_Ends], shift: tuple[_Ends, ...]) -> list[_Ends]:
-    return [(a[0] + b[0], a[1] + b[1]) for a, b in zip(corner, shift, strict=True)]
+def _shifted(vertex: list[_Ends], shift: tuple[_Ends, ...]) -> list[_Ends]:
+    return [(a[0] + b[0], a[1] + b[1]) for a, b in zip(vertex, shift, strict=True)]
 
 
-def _points(corners: list[list[_Ends]]) -> Iterator[tuple[Symbolic, ...]]:
-    boxes = [[list(dict.fromkeys(ends)) for ends in corner] for corner in corners]
+def _points(vertices: list[list[_Ends]]) -> Iterator[tuple[Symbolic, ...]]:
+    boxes = [[list(dict.fromkeys(ends)) for ends in vertex] for vertex in vertices]
     _check_count(sum(prod(map(len, box)) for box in boxes))
     return (point for box in boxes for point in product(*box))
 
