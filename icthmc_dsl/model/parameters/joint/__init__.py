@@ -1,8 +1,19 @@
 """The joint set of parameters, rates and initial probabilities, and its projection on each row."""
 
-from icthmc_dsl.model.parameters.joint.clauses import CONSTANT, Clause, Joint, Linear, Role, Term
+from icthmc_dsl.model.parameters.joint.clauses import CONSTANT, Clause, Joint, Linear, Nonlinear, Role, Term
 from icthmc_dsl.model.parameters.joint.component import Component
 from icthmc_dsl.model.parameters.joint.links import components
 from icthmc_dsl.model.parameters.joint.projection import Projection
 
-__all__ = ["CONSTANT", "Clause", "Component", "Joint", "Linear", "Projection", "Role", "Term", "components"]
+__all__ = [
+    "CONSTANT",
+    "Clause",
+    "Component",
+    "Joint",
+    "Linear",
+    "Nonlinear",
+    "Projection",
+    "Role",
+    "Term",
+    "components",
+]

@@ -57,6 +57,16 @@ class Term:
 Linear = tuple[Term, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Nonlinear:
+    """Formulas in loop values, covariates, time, and the keys of `parameters`."""
+
+    ends: tuple[Expression, ...]  # the value, or the low and the high end
+    estimate: Expression | None
+    frame: Frame
+    parameters: Mapping[str, Ints]  # the unknown that each name stands for in each iteration
+
+
 class Role(Enum):
     """The comments give the forms of a clause."""
 
@@ -77,6 +87,7 @@ class Clause:
     estimate: Linear | None = None
     cause: str = ""  # a transition or a `+=` line, whose edges may run beside others between the same states
     firings: Ints | None = None  # of a system: the one behind each iteration
+    formula: Nonlinear | None = None  # where it is not linear in the parameters; `forms` enclose its range
 
     @property
     def size(self) -> int:
