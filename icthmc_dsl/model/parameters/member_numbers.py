@@ -1,0 +1,20 @@
+"""All that fixes one member of a model, as formulas of the coordinates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.parameters.numbers import Numbers
+from icthmc_dsl.model.parameters.space import ParameterSpace
+
+
+@dataclass(frozen=True, eq=False)
+class MemberNumbers:
+    space: ParameterSpace  # its size and couplings cover the coordinates of all the numbers
+    rates: Numbers  # regimes x edges
+    initial: Numbers  # initial sets x states; one line if the problem has no sets
+    actions: Sequence[Numbers]  # over each action's edges
+    likelihoods: Numbers  # cohort rows x states, divided by the greatest that each may be
+    payoffs: Sequence[Numbers | None]  # for each query's cases, if they forecast: questions x states
+    # Regimes x edges. A pooled coordinate stands for one unknown under each variant of its edge.
+    rate_variant: Ints
