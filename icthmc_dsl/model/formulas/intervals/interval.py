@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 _LARGEST = sys.float_info.max
-_TINY = sys.float_info.min  # more than an underflow can lose
-_EPSILON = 2.0**-52
-_LIBRARY_ULPS = 8  # twice what numpy's vectorised exp, log and sin are held to
+TINY = sys.float_info.min  # more than an underflow can lose
+EPSILON = 2.0**-52
+LIBRARY_ULPS = 8  # twice what numpy's vectorised exp, log and sin are held to
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -37,7 +37,7 @@ class Interval:
     def around(cls, low: Any, high: Any, ulps: float = 1) -> "Interval":
         """From ends that may be off by so many units in the last place."""
         low, high = np.minimum(low, _LARGEST), np.maximum(high, -_LARGEST)
-        return cls(low - np.abs(low) * (ulps * _EPSILON), high + np.abs(high) * (ulps * _EPSILON))
+        return cls(low - np.abs(low) * (ulps * EPSILON), high + np.abs(high) * (ulps * EPSILON))
 
     @classmethod
     def where(cls, condition: Any, a: "Interval", b: "Interval") -> "Interval":
@@ -81,7 +81,7 @@ class Interval:
         high = np.fmax(np.fmax(products[0], products[1]), np.fmax(products[2], products[3]))
         may_be_negative = ((a.low < 0) & (b.high > 0)) | ((a.high > 0) & (b.low < 0))
         may_be_positive = ((a.low < 0) & (b.low < 0)) | ((a.high > 0) & (b.high > 0))
-        return Interval.around(low - _TINY, high + _TINY)._with_signs(may_be_negative, may_be_positive)
+        return Interval.around(low - TINY, high + TINY)._with_signs(may_be_negative, may_be_positive)
 
     def __truediv__(self, other: "Interval") -> "Interval":
         return self * other.reciprocal()
@@ -93,13 +93,13 @@ class Interval:
         )
 
     def reciprocal(self) -> "Interval":
-        low = np.where((self.low < 0) & (self.high >= 0) | self.is_zero, -np.inf, 1 / self.high - _TINY)
-        high = np.where((self.low <= 0) & (self.high > 0) | self.is_zero, np.inf, 1 / self.low + _TINY)
+        low = np.where((self.low < 0) & (self.high >= 0) | self.is_zero, -np.inf, 1 / self.high - TINY)
+        high = np.where((self.low <= 0) & (self.high > 0) | self.is_zero, np.inf, 1 / self.low + TINY)
         return Interval.around(low, high)._with_signs(self.low < 0, self.high > 0)
 
     def total(self) -> "Interval":
         """The sum over the first axis."""
-        slack = len(self) * _EPSILON
+        slack = len(self) * EPSILON
         low = self.low.sum(axis=0) - slack * np.abs(self.low).sum(axis=0)
         high = self.high.sum(axis=0) + slack * np.abs(self.high).sum(axis=0)
         return Interval(np.fmax(low, -np.inf), np.fmin(high, np.inf))  # NaN after an overflow
@@ -118,13 +118,13 @@ class Interval:
         return Interval(np.floor(self.low), np.floor(self.high))
 
     def exp(self) -> "Interval":
-        low = np.maximum(np.exp(self.low) - _TINY, 0)
-        return Interval.around(low, np.exp(self.high) + _TINY, _LIBRARY_ULPS)
+        low = np.maximum(np.exp(self.low) - TINY, 0)
+        return Interval.around(low, np.exp(self.high) + TINY, LIBRARY_ULPS)
 
     def log(self) -> "Interval":
         """Of its positive part."""
         return Interval.around(
-            np.log(np.maximum(self.low, 0)), np.log(np.maximum(self.high, 0)), _LIBRARY_ULPS
+            np.log(np.maximum(self.low, 0)), np.log(np.maximum(self.high, 0)), LIBRARY_ULPS
         )
 
     def sign_of_power(self, exponent: Fraction) -> "Interval":
@@ -147,7 +147,7 @@ class Interval:
     def _wave(self, function: Any, crest: float) -> "Interval":
         """`crest` is the fraction of a turn at which the function is 1."""
         ends = function(self.low), function(self.high)
-        between = Interval.around(np.minimum(*ends), np.maximum(*ends), _LIBRARY_ULPS)
+        between = Interval.around(np.minimum(*ends), np.maximum(*ends), LIBRARY_ULPS)
         turns = self * Interval.around(1 / (2 * np.pi), 1 / (2 * np.pi), 2)
 
         def reaches(fraction: float) -> Any:
