@@ -12,8 +12,8 @@ CHAIN = "states a, b\nrate a -> b in [1, 2]\nrate b -> a = 3\ninitial a = 1\n"
 ROWS = {"time": [1, 3, 6], "state": ["a", "{a, b}", "b"]}
 
 
-def planned(text, data=ROWS):
-    specification = analyse(text)
+def planned(model, data=ROWS):
+    specification = analyse(model) if isinstance(model, str) else model
     cohort = gather(specification, data).cohort
     plan = make_plan(*pose(specification.chain, cohort, [specification.queries[0].cases(cohort)]), 1e-6)
     return plan, plan.tape.jobs[-1]
@@ -37,6 +37,17 @@ def test_each_reading_is_a_stage_with_the_gap_before_it():
     assert job["kind"] == EVIDENCE
     assert shared["duration"].tolist() == [1, 2] and shared["likelihood"].tolist() == [0, 1]
     assert plan.tape.likelihoods["factor"].tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+def test_a_small_chain_is_laid_out_once_for_any_table():
+    text = CHAIN + "query q = P(b at 7)"
+    specification = analyse(text)
+    first, _ = planned(specification)
+    again, _ = planned(specification, None)
+    other, _ = planned(text.replace("= 3", "= 4"))
+    assert again.tape.rate_sets is first.tape.rate_sets
+    assert rates(again, 1) == ([1, 0], [1, 3])
+    assert rates(other, 1) == ([1, 0], [1, 4])
 
 
 def test_a_time_between_readings_splits_their_gap():

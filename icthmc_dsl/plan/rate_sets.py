@@ -1,11 +1,12 @@
 """Rate sets, laid end to end in the engine's tables."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.chain.regimes import Regimes
+from icthmc_dsl.model.chain.regimes import KEPT_CHAINS, SMALL_CHAIN, Regimes
 from icthmc_dsl.plan.segments import CurvedFamily, CurveTable, constant_courses
 from icthmc_dsl.plan.tape import (
     BLOCK,
@@ -28,11 +29,22 @@ _NO_SEGMENTS = Segments(
 
 
 def lay_out(families: Sequence[Regimes]) -> RateSets:
-    """One rate set for each regime of each family, in order. The enclosures of stiff segments follow."""
+    """One rate set for each regime of each family, in order. The enclosures of stiff segments follow.
+
+    A small chain's layout is kept between runs, so nothing may write to it.
+    """
+    is_small = all(len(each) * (each.size + len(each.target)) <= SMALL_CHAIN for each in families)
+    return _kept_layout(tuple(families)) if is_small else _new_layout(families)
+
+
+def _new_layout(families: Sequence[Regimes]) -> RateSets:
     layout = _Layout(families)
     for regimes in families:
         layout.add(regimes)
     return layout.finished()
+
+
+_kept_layout = lru_cache(KEPT_CHAINS)(_new_layout)
 
 
 class _Layout:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
 from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.rows import Block, Rows, blocks_on
+
+SMALL_CHAIN = 2000  # states and edges; beyond it, a run takes far longer than laying the chain out
+KEPT_CHAINS = 16  # enough for a few models that take turns, each with its estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,8 @@ class Regimes:
 
     @classmethod
     def of(cls, rows: Rows) -> "Regimes":
-        return cls(rows.start, rows.target, rows.lower[None], rows.upper[None], [rows.blocks])
+        """A small chain's is the same object in each run, by which the planner knows its layout."""
+        return _kept_regime(rows) if rows.size + len(rows.target) <= SMALL_CHAIN else _only_regime(rows)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -94,3 +98,10 @@ class Regimes:
         curves = self.curves and self.curves.without(~moving)
         upper = np.where(moving, self.upper, 0.0)  # a tail's may be infinite
         return Regimes(self.start, self.target, self.lower * moving, upper, blocks, curves)
+
+
+def _only_regime(rows: Rows) -> Regimes:
+    return Regimes(rows.start, rows.target, rows.lower[None], rows.upper[None], [rows.blocks])
+
+
+_kept_regime = lru_cache(2 * KEPT_CHAINS)(_only_regime)  # each has its rates and its initial set
