@@ -52,7 +52,9 @@ class Model:
         return self._analysis.specification
 
     def _with(self, minimiser: Minimiser) -> Specification:
-        return replace(self._specification, chain=self._specification.chain.with_minimiser(minimiser))
+        stated = self._specification
+        chain = stated.chain.with_minimiser(minimiser)
+        return stated if chain is stated.chain else replace(stated, chain=chain)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

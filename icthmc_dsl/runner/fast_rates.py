@@ -28,7 +28,7 @@ def fast_rate_notes(
     loose = [
         cases.take(rows)
         for cases, answers in zip(queries, found, strict=True)
-        if len(rows := np.flatnonzero(answers.status == Status.LOOSE))
+        if len(rows := (answers.status == Status.LOOSE.value).nonzero()[0])
     ]
     if not loose:
         return

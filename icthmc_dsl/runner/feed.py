@@ -53,8 +53,9 @@ class Feed:
             )
         except ModelError as failure:
             raise ModelError(*dict.fromkeys(self._moved(d, row) for d in failure.diagnostics)) from None
-        own = (found for found in observations.warnings if found.line == len(rows))
-        observations = replace(observations, warnings=tuple(self._moved(found, row) for found in own))
+        if observations.warnings:
+            own = (found for found in observations.warnings if found.line == len(rows))
+            observations = replace(observations, warnings=tuple(self._moved(found, row) for found in own))
         place = _row_of_line(observations, len(rows))
         since = float(observations.cohort.times[place])
         is_new = since != self.since

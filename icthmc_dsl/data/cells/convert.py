@@ -46,6 +46,8 @@ def readings_of(table: Table, name: str, reader: CellReader) -> Column:
         return Column(numbers, codes, ())
     texts, positions = factorised(cells[rows])
     read = {position: outcome for position, text in enumerate(texts) if (outcome := reader.read(text))}
+    if not read:
+        return Column(numbers, codes, ())
     codes[rows] = positions
     readings = _without_mistakes(table, name, codes, read)
     renumbered = np.full(len(texts), -1)

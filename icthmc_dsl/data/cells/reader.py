@@ -174,7 +174,9 @@ class CellReader:
         if not self.plain.takes_plain_numbers:
             return np.full(len(cells), np.nan)
         numbers = numbers_in(cells)
-        numbers[np.isin(numbers, [number_in(c) if isinstance(c, str) else c for c in self.codes])] = np.nan
+        if self.codes:
+            codes = [number_in(code) if isinstance(code, str) else code for code in self.codes]
+            numbers[np.isin(numbers, codes)] = np.nan
         return numbers
 
     def read(self, text: str) -> Reading | Mistake | None:

@@ -92,6 +92,8 @@ def check_outliers(
 
 def _least_likely(log_likelihood: Floats) -> Ints:
     rows = np.flatnonzero((log_likelihood < _UNLIKELY).all(axis=1))
+    if not len(rows):
+        return rows
     best = log_likelihood[rows].max(axis=1)
     rows, best = rows[best > -np.inf], best[best > -np.inf]
     return rows if len(rows) <= _MOST_JUDGED else rows[np.argpartition(best, _MOST_JUDGED)[:_MOST_JUDGED]]

@@ -30,9 +30,8 @@ def log_likelihood(
 
     Outputs are independent given the state, so their logarithms add.
     """
-    sides = 1 + any(output.is_imprecise for output in specification.outputs)
-    total = np.zeros((rows, sides, len(specification.chain.states)))
-    if "state" in columns:
+    total = without_readings(specification, rows)
+    if "state" in columns and columns["state"].readings:
         total += of_state(columns["state"], specification.chain.states)[:, None]
     for output in specification.outputs:
         if any(name in columns for name in output.components):
@@ -51,9 +50,15 @@ def log_likelihood(
             _check_finite(term, output, specification.chain.states, place)
             _check_distance(term, name, place)
             total[:, 0] += term
-            if sides > 1:
+            if total.shape[1] > 1:
                 total[:, 1] += output.log_likelihood(read, covariates, True) if output.is_imprecise else term
     return total
+
+
+def without_readings(specification: Specification, rows: int) -> Floats:
+    """The log-likelihood of rows that hold nothing."""
+    sides = 1 + any(output.is_imprecise for output in specification.outputs)
+    return np.zeros((rows, sides, len(specification.chain.states)))
 
 
 def readings_at(output: Output, columns: Mapping[str, Column], rows: Ints) -> list[Column]:

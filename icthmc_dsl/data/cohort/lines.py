@@ -17,7 +17,7 @@ from icthmc_dsl.data.cells.reader import CellReader, OutputCells, StateCells, Sy
 from icthmc_dsl.data.checks.outliers import check_covariate, check_outliers
 from icthmc_dsl.data.checks.repeats import check_repeats
 from icthmc_dsl.data.checks.subjects import check_subjects
-from icthmc_dsl.data.cohort.likelihood import has_reading, log_likelihood, of_state, taken
+from icthmc_dsl.data.cohort.likelihood import has_reading, log_likelihood, of_state, taken, without_readings
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.table import Table
 from icthmc_dsl.data.times.dates import time_text, times_of
@@ -161,6 +161,14 @@ def _check_order(lines: Lines, table: Table, rows: Ints, calendar: Calendar | No
 
     if goes_back.any():
         raise table.refuse("time", np.flatnonzero(goes_back), describe)
+
+
+def no_lines(specification: Specification) -> Lines:
+    none = np.zeros(0, dtype=np.int64)
+    logs = without_readings(specification, 0)
+    return Lines(
+        none, np.zeros(0), logs, none, np.zeros(0, dtype=bool), none, none, _states(specification, {}, 0)
+    )
 
 
 def observed_lines(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.data.cohort.actions import scheduled
 from icthmc_dsl.data.cohort.first_states import first_states
-from icthmc_dsl.data.cohort.lines import Contents, Lines, observed_lines, table_contents
+from icthmc_dsl.data.cohort.lines import Contents, Lines, no_lines, observed_lines, table_contents
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.table import MOST_REPORTED, Table
@@ -106,6 +106,8 @@ def gather(specification: Specification, data: Data | Table | None = None) -> Ob
         states = [chain.states[state] for state in np.flatnonzero(unclear.states).tolist()]
         remedy = exact.MARK_IN_TABLE if place.span.file == observations.origins.file else exact.MARK_IN_MODEL
         raise ModelError(exact.entry_or_stay(place, time, states, remedy)) from None
+    if not is_entry.any():
+        return observations
     return replace(observations, cohort=replace(cohort, is_entry=is_entry))
 
 
@@ -116,12 +118,13 @@ def merged_rows(specification: Specification, data: Data | Table | None) -> Obse
     bounds = _row_bounds(lines, specification.chain.exact)
     if calendar is None and any(query.runs_over_dates for query in specification.queries):
         calendar = specification.dating.calendar(len(subjects))
-    cohort = replace(_cohort(subjects, lines, bounds[:-1], specification.start), calendar=calendar)
+    cohort = _cohort(subjects, lines, bounds[:-1], specification.start, calendar)
     if covariates and covariates.columns:
         rows_before = np.cumsum(lines.origin >= 0, dtype=np.int64)[bounds[1:] - 1]
         cohort = covariates.added_to(cohort, rows_before)
     actions, doubts = scheduled(specification, lines, file, cohort)
-    cohort = replace(cohort, actions=actions)
+    if actions is not None:
+        cohort = replace(cohort, actions=actions)
     if specification.chain.is_initial_observed and len(cohort.times):
         cohort = replace(cohort, observed_starts=first_states(cohort, lines, bounds))
     marks = np.maximum.reduceat(lines.mark, bounds[:-1])
@@ -161,6 +164,8 @@ def _contents(specification: Specification, table: Table | None, is_first_pass: 
             covariate = next(iter(specification.covariates.values()))
             raise ModelError(messages.covariate_without_table(covariate.span, covariate.name))
         calendar = calendar_without_table(specification)
+        if not inline:
+            return Contents(no_lines(specification), calendar=calendar)
         observed, warnings = observed_lines(specification, [""], None, calendar, is_first_pass)
         return Contents(observed, calendar=calendar, warnings=tuple(warnings))
     _check_size(specification, len(table.lines), Span(table.file))
@@ -182,7 +187,9 @@ def _check_size(specification: Specification, rows: int, span: Span) -> None:
         raise ModelError(messages.too_many_likelihoods(span, rows, states, MOST_LIKELIHOODS))
 
 
-def _cohort(subjects: tuple[str, ...], lines: Lines, firsts: Ints, start: float | None) -> Cohort:
+def _cohort(
+    subjects: tuple[str, ...], lines: Lines, firsts: Ints, start: float | None, calendar: Calendar | None
+) -> Cohort:
     subject, times, logs = lines.subject, lines.times, lines.log_likelihood
     if len(firsts) < len(times):
         subject, times, logs = subject[firsts], times[firsts], np.add.reduceat(logs, firsts, axis=0)
@@ -190,7 +197,7 @@ def _cohort(subjects: tuple[str, ...], lines: Lines, firsts: Ints, start: float 
     is_reading = np.logical_or.reduceat(lines.is_reading, firsts)
     starts = _starts(times, offsets, start)
     return Cohort(
-        subjects, offsets, starts, times, logs[:, 0], is_reading, np.zeros_like(is_reading)
+        subjects, offsets, starts, times, logs[:, 0], is_reading, np.zeros_like(is_reading), calendar=calendar
     ).with_likelihoods(logs)
 
 

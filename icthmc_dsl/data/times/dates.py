@@ -59,7 +59,7 @@ def times_of(
     row, text = _first_given(table)
     if _is_duration(text):
         return durations_of(table, subject, specification), None
-    is_date = any(moment_in(text, order) for order in ORDERS) and (dating.order or not text.isdigit())
+    is_date = (dating.order or not text.isdigit()) and any(moment_in(text, order) for order in ORDERS)
     if not (is_date or dating.unix):
         times = _numbers(table, specification)
         if not (specification.has_start_line or is_batch):  # `Batches` has judged the whole table

@@ -9,7 +9,7 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import dates as messages
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.dates.lookalikes import other_clocks
+from icthmc_dsl.model.dates.lookalikes import LEAST_ON_OTHER_CLOCK, other_clocks
 from icthmc_dsl.model.specification import Specification
 
 _ORDINARY = 40  # times up to this are as usual in a study as ages are, so nearly all subjects must begin late
@@ -24,7 +24,7 @@ class FollowUp:
 
     def add(self, subject: Ints, times: Floats) -> None:
         more = max(subject.max() + 1 - self._times.shape[1], 0)
-        self._times = np.pad(self._times, ((0, 0), (0, more)), constant_values=np.nan)
+        self._times = np.concatenate([self._times, np.full((3, more), np.nan)], axis=1)
         first, second, last = self._times
         np.fmin.at(first, subject, times)
         np.fmin.at(second, subject, np.where(times > first[subject], times, np.nan))
@@ -36,6 +36,8 @@ class FollowUp:
         if "age" in words_of(header_of("time", specification)).split():
             for subject in np.flatnonzero(first > 0)[:1]:
                 raise ModelError(messages.start_left_open(first_row(subject), first[subject], "ages"))
+        if not (first >= LEAST_ON_OTHER_CLOCK).any():
+            return
         # A lone row has no step of its own. Ages crowd together, where times since a start spread from 0.
         is_late = np.where(np.isnan(second), abs(first - np.median(first)) < first / 4, second < 1.5 * first)
         needed = len(first) * (_MOST if (last > _ORDINARY).any() else _NEARLY_ALL)

@@ -41,7 +41,8 @@ SPELLINGS: dict[str, Look] = {pattern: partial(_spells, pattern) for pattern in 
 # From 1985 to 2100.
 UNIX: dict[str, Look] = {word: partial(_between, 4.7e8 * n, 4.1e9 * n) for word, n in UNIX_COUNTS.items()}
 YEARS: Look = partial(_between, 1800, 2200)
-_AGES: Look = partial(_between, 15, 120)  # a child's age cannot be told from a time since the start
+LEAST_ON_OTHER_CLOCK = 15  # the least age: a child's cannot be told from a time since the start
+_AGES: Look = partial(_between, LEAST_ON_OTHER_CLOCK, 120)
 _SERIALS: Look = partial(_between, _SERIAL_OF_1970, _LAST_SERIAL)
 
 
@@ -84,6 +85,8 @@ def why_ambiguous(
     times: Floats, dating: Dating, start: float | None, has_start_line: bool, place: Place
 ) -> Diagnostic | None:
     """Why a column of numbers cannot be taken as it stands. `place` is its first row's."""
+    if times[0] < LEAST_ON_OTHER_CLOCK and not dating.start:  # the usual case, which a monitor meets often
+        return None
     mistake = None if dating.has_none else _as_dates(times, dating, start, place)
     return mistake or (None if has_start_line else _as_another_clock(times, dating.unit, place))
 

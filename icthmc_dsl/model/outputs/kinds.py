@@ -1,6 +1,7 @@
 """Sorts a column's rows by what they hold, so that an output answers each kind over whole arrays."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,8 @@ def values_of(reading: Reading) -> list[Value]:
 
 def with_plain_points(column: Column) -> Column:
     """`{2}` and `[2, 2]` are the point 2."""
+    if not column.readings:
+        return column
     points = np.array([*map(_point, column.readings), np.nan])[column.codes]
     return Column(np.where(np.isnan(column.numbers), points, column.numbers), column.codes, column.readings)
 
@@ -36,10 +39,11 @@ def alike_rows(columns: Sequence[Column]) -> Iterator[tuple[list[int], Ints]]:
     """Groups the rows that hold anything by what they hold of each component."""
     kinds = np.array(list(map(_kinds, columns)))
     order = np.lexsort(kinds)
-    changes = np.flatnonzero(np.diff(kinds[:, order]).any(axis=0)) + 1
-    for rows in np.split(order, changes):
-        if len(rows) and (kinds[:, rows[0]] != _MISSING).any():
-            yield kinds[:, rows[0]].tolist(), rows
+    kinds = kinds.take(order, axis=1)
+    changes = (kinds[:, 1:] != kinds[:, :-1]).any(axis=0).nonzero()[0] + 1
+    for first, end in pairwise([0, *changes.tolist(), len(order)]):
+        if first < end and set(held := kinds[:, first].tolist()) != {_MISSING}:
+            yield held, order[first:end]
 
 
 def _kinds(column: Column) -> Ints:

@@ -39,11 +39,13 @@ def longest_horizon(chain: Chain) -> float:
 def horizon(cases: Cases, cohort: Cohort) -> float:
     """The longest stretch of time that one row of the results depends on."""
     last = cohort.starts.astype(np.float64)
-    has_rows = np.diff(cohort.offsets) > 0
-    last[has_rows] = cohort.times[cohort.offsets[1:][has_rows] - 1]
+    if len(cohort.times):
+        has_rows = np.diff(cohort.offsets) > 0
+        last[has_rows] = cohort.times[cohort.offsets[1:][has_rows] - 1]
     asked = cases.times.max(axis=1, initial=-np.inf, where=np.isfinite(cases.times))
     ends = np.maximum(asked, np.minimum(cases.until, last[cases.subject]))
-    ends = np.maximum(ends, np.minimum(_last_actions(cases, cohort), cases.horizon))
+    if cohort.actions or cases.actions:
+        ends = np.maximum(ends, np.minimum(_last_actions(cases, cohort), cases.horizon))
     with np.errstate(over="ignore"):
         return float((ends - cohort.starts[cases.subject]).max(initial=0))
 

@@ -94,5 +94,7 @@ class _Judge:
         return start, sets, possible, certain
 
     def _is_certain(self, initial: int, steps: tuple[int, ...]) -> bool:
+        if not steps:
+            return True
         states = reduce(self.signs.certain_before, reversed(steps), self.signs.sets.everything)
         return self._must_start_in(initial, states)
