@@ -10,7 +10,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.polytope import Polytope
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Block:
     """Edges of one row that vary together: edge `edges[i]` is the polytope's coordinate `i`."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits, polytopes
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.parameters.joint import checks
 from icthmc_dsl.model.parameters.joint.clauses import CONSTANT, Joint, Role
 from icthmc_dsl.model.parameters.joint.component import Component
@@ -33,7 +33,7 @@ class Projection:
     def __init__(self, joint: Joint) -> None:
         self.joint = joint
         self.lower, self.upper = np.zeros(joint.size), np.zeros(joint.size)
-        self.blocks: list[tuple[list[int], Polytope]] = []
+        self.blocks: list[tuple[tuple[int, ...], Polytope]] = []
         self.diagnostics: list[Diagnostic] = []
         self._cores: dict[tuple[int, ...], Component] = {}
         self._links: Links | None = None
@@ -74,7 +74,7 @@ class Projection:
         """That of the last unknowns alone."""
         first = self.joint.size - last.joint.size
         self.lower[first:], self.upper[first:] = last.lower, last.upper
-        self.blocks += [([first + each for each in unknowns], shape) for unknowns, shape in last.blocks]
+        self.blocks += [(tuple(first + u for u in unknowns), shape) for unknowns, shape in last.blocks]
         self.diagnostics += last.diagnostics
 
     def _project_linked(self) -> None:
@@ -103,7 +103,7 @@ class Projection:
         is_ready = is_related & (self.joint.has_covariate_values | ~links.core_varies)
         is_empty = np.zeros(len(links.core), dtype=bool)
         reported = set()
-        for core in np.unique(links.alike_core[is_ready]).tolist():
+        for core in distinct(links.alike_core[is_ready]).tolist():
             is_empty[core] = (component := self._core((core,))).is_empty
             if is_empty[core] and (statements := frozenset(component.statements)) not in reported:
                 reported.add(statements)
@@ -155,7 +155,7 @@ class Projection:
             if first not in pieces:
                 pieces[first] = self._attempt(self._project, listed[start:end], cores) or ()
             for places, polytope in pieces[first]:
-                self.blocks.append(([listed[start + place] for place in places], polytope))
+                self.blocks.append((tuple([listed[start + place] for place in places]), polytope))
         shift = np.repeat(starts[groups.searchsorted(alike)] - starts, np.diff(cuts))
         for ends in (self.lower, self.upper):
             ends[grouped.values] = ends[grouped.values[np.arange(len(listed)) + shift]]
