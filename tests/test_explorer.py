@@ -12,7 +12,8 @@ from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits
 from icthmc_dsl.model.formulas.expression import Operation, Variable
 from icthmc_dsl.model.parameters.joint.links import Links
-from icthmc_dsl.model.system import StateVariable, Synchronisation, System, Transition, Update, explore
+from icthmc_dsl.model.system import StateVariable, Synchronisation, System, Transition, Update
+from icthmc_dsl.model.system.explorer import explore
 from icthmc_dsl.model.system.successors import Successors
 
 SPAN = Span("model.icm")

@@ -180,6 +180,8 @@ def test_an_interval_model_loads_no_heavy_library():
     command = [sys.executable, "-c", script, "lint", str(EXAMPLES / "pump.icm")]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"numba", "cvxpy", "sympy", "pandas", "scipy"} & set(loaded)
+    unused = "system.explorer", "segments", "formulas.intervals"
+    assert not {"numpy.random", *(f"icthmc_dsl.model.{name}" for name in unused)} & set(loaded)
 
 
 def test_a_run_explains_an_impossible_subject_as_lint_does_and_with_dates():

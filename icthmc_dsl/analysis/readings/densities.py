@@ -19,7 +19,6 @@ from icthmc_dsl.model.formulas.arithmetic import Operator, meant_by
 from icthmc_dsl.model.formulas.expression import Variable, fold, operators_of
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import Density, adds_up_to_one
-from icthmc_dsl.model.outputs.integrals import log_middle
 from icthmc_dsl.syntax.expressions import Call, Labelled, Name, Node, Unary
 
 # Counting roots exactly slows down with both. Larger polynomials are enclosed like any other formula.
@@ -113,6 +112,8 @@ def _small(polynomial: Any) -> Any:
 
 
 def _enclosed_total(density: Density, span: Span) -> float:
+    from icthmc_dsl.model.outputs.integrals import log_middle  # interval arithmetic is slow to import
+
     (least,), (most,), boxes = density.integrand.enclose(np.array([density.low, density.high]))
     if boxes.is_undefined.any():
         places = boxes.middle[boxes.is_undefined]

@@ -20,7 +20,6 @@ from icthmc_dsl.model.system import (
     System,
     Transition,
     Update,
-    explore,
 )
 from icthmc_dsl.model.system.conditions import may_be_nonzero
 from icthmc_dsl.syntax import statements as st
@@ -83,6 +82,8 @@ def _adopt(system: System, by_type: ByType, namespace: Namespace) -> None:
     further = [each for action in setting for each in namespace.attempt(outcomes, action, namespace) or ()]
     starts = named_starts(by_type[st.Initial], by_type[st.Set], system.variables, namespace)
     further += [_from_the_start(system, values) for values in starts]
+    from icthmc_dsl.model.system.explorer import explore  # a model with listed states need not load it
+
     space = namespace.attempt(explore, replace(system, transitions=(*system.transitions, *further)))
     if space is None:
         return

@@ -1,9 +1,10 @@
 """Angles in radians. A reading is the same a whole turn further on, and a range is an arc."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import outputs
@@ -65,7 +66,7 @@ class VonMises(Distribution):
             total = np.logaddexp(total, self._log_falling(np.clip(nearest, 0, np.pi), width))
         return possible(np.minimum(total, 0), length > 0)
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.vonmises(_wrapped(self.mean), self.kappa, count)
 
     def _from_mean(self, angles: Floats) -> Floats:

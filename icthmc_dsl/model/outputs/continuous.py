@@ -1,11 +1,12 @@
 """Families with a density. Each gives its two tails, and a range follows from those."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import special
@@ -58,10 +59,10 @@ class Continuous(Distribution):
             total = np.logaddexp(total, self._log_inside(points) + np.log(weight / 2))
         return total + np.log(high - low)
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         raise NotImplementedError
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         """A draw that rounds to an end of the support would have no density, or an infinite one."""
         low, high = self.support
         return np.clip(self._draw(random, count), max(low + 1e-300, -1e300), min(high - 2.0**-53, 1e300))
@@ -87,7 +88,7 @@ class LogNormal(Continuous):
         z = (np.log(points) - self.meanlog) / self.sdlog
         return log_below(z), log_below(-z)
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.lognormal(self.meanlog, self.sdlog, count)
 
 
@@ -108,7 +109,7 @@ class Exponential(Continuous):
     def _tails(self, points: Floats) -> Tails:
         return _hazard_tails(self.rate * points, np.log(self.rate) + np.log(points))
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.standard_exponential(count) / self.rate
 
 
@@ -131,7 +132,7 @@ class Weibull(Continuous):
     def _log_hazard(self, points: Floats) -> Floats:
         return self.shape * (np.log(points) - np.log(self.scale))
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.weibull(self.shape, count) * self.scale
 
 
@@ -149,7 +150,7 @@ class Gamma(Continuous):
     def _tails(self, points: Floats) -> Tails:
         return special.gamma_tails(self.shape, self.rate * points)
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.standard_gamma(self.shape, count) / self.rate
 
 
@@ -169,7 +170,7 @@ class Beta(Continuous):
     def _tails(self, points: Floats) -> Tails:
         return special.beta_tails(self.a, self.b, points, 1 - points)
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.beta(self.a, self.b, count)
 
 
@@ -200,7 +201,7 @@ class StudentT(Continuous):
         inner = log_complement(outer)
         return np.where(offset < 0, outer, inner), np.where(offset < 0, inner, outer)
 
-    def _draw(self, random: Generator, count: int) -> Floats:
+    def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return self.loc + self.scale * random.standard_t(self.df, count)
 
 
@@ -222,5 +223,5 @@ class Uniform(Distribution):
         overlap = np.minimum(ranges.high, self.high) - np.maximum(ranges.low, self.low)
         return possible(np.log(overlap) - np.log(self.high - self.low), overlap > 0)
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.uniform(self.low, self.high, count)

@@ -1,10 +1,11 @@
 """Families on the whole numbers."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.outputs import special
@@ -66,7 +67,7 @@ class Poisson(Count):
     def _tails(self, counts: Floats) -> Tails:
         return special.gamma_tails(counts, self.mean)[::-1]
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.poisson(self.mean, count).astype(np.float64)
 
 
@@ -84,7 +85,7 @@ class Binomial(Count):
     def _tails(self, counts: Floats) -> Tails:
         return special.beta_tails(counts, self.n - counts + 1, self.p, 1 - self.p)[::-1]
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.binomial(np.asarray(self.n, dtype=np.int64), self.p, count).astype(np.float64)
 
 
@@ -102,7 +103,7 @@ class NegativeBinomial(Count):
     def _tails(self, counts: Floats) -> Tails:
         return special.beta_tails(self.size, counts, self.p, 1 - self.p)
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.negative_binomial(self.size, self.p, count).astype(np.float64)
 
 
@@ -123,5 +124,5 @@ class Bernoulli(Distribution):
     def log_probability(self, ranges: Ranges) -> Floats:
         return np.log(ranges.contain(1.0) * self.p + ranges.contain(0.0) * (1 - self.p))
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return (random.random(count) < self.p).astype(np.float64)

@@ -1,17 +1,21 @@
 """A density that the model gives as a formula."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, Operation, estimate, evaluate
 from icthmc_dsl.model.outputs.distribution import Distribution, Ranges
-from icthmc_dsl.model.outputs.integrals import Integrand, log_middle
 from icthmc_dsl.model.outputs.logarithmic import evaluate_widely
+
+if TYPE_CHECKING:
+    from icthmc_dsl.model.outputs.integrals import Integrand
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,8 @@ class Density(Distribution):
 
     @property
     def integrand(self) -> Integrand:
+        from icthmc_dsl.model.outputs.integrals import Integrand  # interval arithmetic is slow to import
+
         return Integrand(self.formula, self.variable, self.constants)
 
     def log_density(self, points: Floats) -> Floats:
@@ -57,6 +63,8 @@ class Density(Distribution):
         return np.where((points >= self.low) & (points <= self.high), log, -np.inf)
 
     def log_probability(self, ranges: Ranges) -> Floats:
+        from icthmc_dsl.model.outputs.integrals import log_middle
+
         ends = np.clip(np.hstack([ranges.low, ranges.high]), self.low, self.high)
         ends, kinds = np.unique(ends, axis=0, return_inverse=True)
         cuts = np.unique(ends)
@@ -67,7 +75,7 @@ class Density(Distribution):
         log = log_middle(_log_sums(panels.least, *places.T), _log_sums(panels.most, *places.T))
         return log[kinds.ravel(), None] - np.log(self.total)
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         boxes = self.integrand.table(self.low, self.high)
         masses = np.exp(boxes.least) + np.exp(boxes.most)
         drawn = boxes.take(random.choice(len(masses), count, p=masses / masses.sum()))

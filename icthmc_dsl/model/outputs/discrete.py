@@ -1,11 +1,12 @@
 """Distributions on values that the model spells out."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
@@ -57,7 +58,7 @@ class Categorical(Distribution):
     def _log_chance(self, masses: Iterable[Parameter]) -> Parameter:
         return np.log(sum(masses) / sum(self.probabilities.values()))
 
-    def sample(self, random: Generator, count: int) -> NDArray:
+    def sample(self, random: np.random.Generator, count: int) -> NDArray:
         labels = np.array(list(self.probabilities), dtype=object)
         return labels[choose(random, by_row(self.probabilities.values(), count))]
 
@@ -84,7 +85,7 @@ class Constant(Distribution):
     def log_probability(self, ranges: Ranges) -> Parameter:
         return -np.inf if isinstance(self.value, str) else _log_indicator(ranges.contain(self.value))
 
-    def sample(self, random: Generator, count: int) -> NDArray:
+    def sample(self, random: np.random.Generator, count: int) -> NDArray:
         return np.full(count, self.value, dtype=object if isinstance(self.value, str) else np.float64)
 
 

@@ -1,12 +1,13 @@
 """What every family of distributions answers."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
@@ -62,7 +63,7 @@ class Ranges:
     includes_high: Bools
 
     @classmethod
-    def of(cls, readings: Sequence[Between]) -> "Ranges":
+    def of(cls, readings: Sequence[Between]) -> Ranges:
         fields = np.array([(r.low, r.high, r.includes_low, r.includes_high) for r in readings], dtype=float)
         low, high, includes_low, includes_high = fields.T[:, :, None]
         return cls(low, high, includes_low > 0, includes_high > 0)
@@ -107,7 +108,7 @@ class Distribution(ABC):
     @abstractmethod
     def log_probability(self, ranges: Ranges) -> Parameter: ...
 
-    def sample(self, random: Generator, count: int) -> NDArray:
+    def sample(self, random: np.random.Generator, count: int) -> NDArray:
         """A reading for each of `count` rows, where an array parameter has an entry for each row.
 
         Floats, or objects if there are labels. A vector has a column for each component.

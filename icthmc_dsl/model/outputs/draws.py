@@ -1,11 +1,12 @@
 """What the families share when they draw readings."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
@@ -16,7 +17,7 @@ def by_row(parameters: Iterable[Parameter], count: int) -> Floats:
     return np.column_stack([np.broadcast_to(parameter, count) for parameter in parameters])
 
 
-def choose(random: Generator, weights: Floats) -> Ints:
+def choose(random: np.random.Generator, weights: Floats) -> Ints:
     """A column for each row, in proportion to its weight."""
     sums = weights.cumsum(axis=1)
     return (sums < (1 - random.random((len(sums), 1))) * sums[:, -1:]).sum(axis=1)

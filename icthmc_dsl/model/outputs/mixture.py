@@ -1,10 +1,11 @@
 """A weighted choice among distributions."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats
@@ -53,6 +54,6 @@ class Mixture(Distribution):
             total = np.logaddexp(total, np.where(weight > 0, np.log(weight) + ask(member), -np.inf))
         return total - np.log(sum(self.weights))
 
-    def sample(self, random: Generator, count: int) -> NDArray:
+    def sample(self, random: np.random.Generator, count: int) -> NDArray:
         draws = np.stack([member.sample(random, count) for member in self.members])
         return draws[choose(random, by_row(self.weights, count)), np.arange(count)]

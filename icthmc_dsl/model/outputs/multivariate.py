@@ -1,11 +1,12 @@
 """The multivariate normal distribution, conditioned on one component at a time."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault, Parameter, Ranges, Seen
@@ -61,7 +62,7 @@ class MultivariateNormal(Distribution):
     def _among(self, components: Sequence[int]) -> _Matrix:
         return {i: {j: self.covariance[i][j] for j in components} for i in components}
 
-    def sample(self, random: Generator, count: int) -> NDArray:
+    def sample(self, random: np.random.Generator, count: int) -> NDArray:
         covariance = np.stack([by_row(line, count) for line in self.covariance], axis=1)
         noise = random.standard_normal((count, len(self.means), 1))
         return by_row(self.means, count) + (np.linalg.cholesky(covariance) @ noise)[:, :, 0]

@@ -1,10 +1,11 @@
 """The normal distribution, accurate in far tails and on narrow ranges."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.random import Generator
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
@@ -34,7 +35,7 @@ class Normal(Distribution):
         by_quadrature = log_width + _log_mean_density(middle, width)
         return np.fmax(np.where(is_narrow, by_quadrature, _log_difference_of_tails(low, high)), LEAST_LOG)
 
-    def sample(self, random: Generator, count: int) -> Floats:
+    def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.normal(self.mean, self.sd, count)
 
 

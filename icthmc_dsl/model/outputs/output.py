@@ -1,12 +1,13 @@
 """An output: one distribution for each state, and the likelihood of a column of readings."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import Span
@@ -107,7 +108,7 @@ class Output:
             for place, state in enumerate(part.states.tolist())
         )
 
-    def precise(self, coordinates: Floats | float = 0.5) -> "Output":
+    def precise(self, coordinates: Floats | float = 0.5) -> Output:
         """The member with each of `uncertain` at a coordinate, from 0 to 1, of its range.
 
         A category's range is what the earlier ones leave it, so all coordinates are allowed.
@@ -163,7 +164,7 @@ class Output:
             if not isinstance(x, str)
         )
 
-    def sample(self, random: Generator, states: Ints, covariates: Mapping[str, Floats]) -> NDArray:
+    def sample(self, random: np.random.Generator, states: Ints, covariates: Mapping[str, Floats]) -> NDArray:
         """Rows x components, as floats or, if there are labels, objects. Raises BadRow.
 
         An imprecise output is drawn from its central member.
@@ -180,7 +181,7 @@ class Output:
                 result[rows] = draws.reshape(len(rows), -1)
         return result
 
-    def _at(self, covariates: Mapping[str, Floats], rows: Ints, least: bool = False) -> "Output":
+    def _at(self, covariates: Mapping[str, Floats], rows: Ints, least: bool = False) -> Output:
         if not (self.uses_covariates or least or any(part.coordinates for part in self.parts)):
             return self
         values = {name: column[rows] for name, column in covariates.items()}
@@ -191,7 +192,7 @@ class Output:
         return replace(self, parts=parts)
 
     @property
-    def _greatest(self) -> "Output":
+    def _greatest(self) -> Output:
         """Of an output whose covariates are bound."""
         parts = (Part(part.states, part.at({})) for part in self.parts)
         return replace(self, parts=tuple(parts)) if self.is_imprecise else self

@@ -11,7 +11,6 @@ from icthmc_dsl.diagnostics.catalogue import covariates as messages
 from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows, ranges, time_keys
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.regimes import Regimes
-from icthmc_dsl.model.formulas.loops import TIME
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.segments.endless import Ending
 from icthmc_dsl.model.segments.faults import worded
@@ -24,6 +23,7 @@ from icthmc_dsl.model.segments.stretches import (
     turns_ahead,
     with_offsets,
 )
+from icthmc_dsl.model.timeline.clock import growing_covariates
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.timeline import NO_ACTION, Changes, Timeline
 
@@ -36,11 +36,6 @@ class Followed(NamedTuple):
     segments: Segments  # one that each regime stands for
     timeline: Timeline  # it ends where the cases cease to need it
     cases: list[Cases]
-
-
-def growing_covariates(chain: Chain, cohort: Cohort) -> tuple[str, ...]:
-    """The time itself comes first, so that it is the clock."""
-    return tuple(sorted((n for n in chain.rate_covariates if cohort.declared[n].grows), key=TIME.__ne__))
 
 
 def follow(chain: Chain, cohort: Cohort, cases: Sequence[Cases], tol: float) -> Followed:

@@ -1,6 +1,5 @@
 """Systems of variables and guarded transitions, and the search for their reachable states."""
 
-from icthmc_dsl.model.system.explorer import explore
 from icthmc_dsl.model.system.space import StateSpace
 from icthmc_dsl.model.system.system import (
     TRUTH_LABELS,
@@ -21,5 +20,4 @@ __all__ = [
     "Transition",
     "Update",
     "Valuations",
-    "explore",
 ]

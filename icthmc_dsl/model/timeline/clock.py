@@ -7,6 +7,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import owners
+from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.covariates import Covariate, Timing
 from icthmc_dsl.model.formulas.loops import FIRST, TIME
 from icthmc_dsl.model.timeline.cohort import Cohort
@@ -28,3 +29,8 @@ def with_clock(cohort: Cohort, names: Sequence[str], first: float | None = None)
     return replace(
         cohort, covariates={**columns, **cohort.covariates}, declared={**cohort.declared, **_DECLARED}
     )
+
+
+def growing_covariates(chain: Chain, cohort: Cohort) -> tuple[str, ...]:
+    """The time itself comes first, so that it is the clock."""
+    return tuple(sorted((n for n in chain.rate_covariates if cohort.declared[n].grows), key=TIME.__ne__))

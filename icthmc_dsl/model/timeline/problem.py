@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -13,15 +13,16 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.magnitudes import check_rates
-from icthmc_dsl.model.segments.following import follow, growing_covariates
-from icthmc_dsl.model.segments.segments import Segments
 from icthmc_dsl.model.timeline.actions import actions_ahead, with_actions
 from icthmc_dsl.model.timeline.ageing import refuse_frozen_ages
-from icthmc_dsl.model.timeline.clock import with_clock
+from icthmc_dsl.model.timeline.clock import growing_covariates, with_clock
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.hiding import hidden_changes
 from icthmc_dsl.model.timeline.initial import InitialSets
 from icthmc_dsl.model.timeline.timeline import Changes, Timeline
+
+if TYPE_CHECKING:
+    from icthmc_dsl.model.segments.segments import Segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Problem:
     lower_log_likelihood: Floats | None  # these and `is_excerpt` are as in a cohort
     timeline: Timeline
     covariates: Mapping[str, Floats]  # the values that each regime stands for
-    segments: Segments | None = None  # and its segment, if the rates follow time: those are at its centre
+    segments: "Segments | None" = None  # and its segment, if the rates follow time: those are at its centre
     actions: Sequence[Rows] = ()  # as a chain has them
     own_starts: InitialSets | None = None  # where `initial` came from, if each subject has its own
     is_excerpt: bool = False
@@ -80,6 +81,8 @@ def pose(
     initial = InitialSets.of(chain, cohort)
     segments = None
     if growing_covariates(chain, cohort):
+        from icthmc_dsl.model.segments.following import follow  # most models need not load it
+
         rates, segments, timeline, posed = follow(chain, cohort, cases, tol)
         covariates = segments.values
     else:

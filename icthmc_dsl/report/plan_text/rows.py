@@ -12,8 +12,7 @@ from icthmc_dsl.model.chain.actions import moved_states
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.rows import Block, Rows
 from icthmc_dsl.model.parameters.joint.links import Links
-from icthmc_dsl.model.segments.following import growing_covariates
-from icthmc_dsl.model.timeline.clock import with_clock
+from icthmc_dsl.model.timeline.clock import growing_covariates, with_clock
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.initial import InitialSets
 from icthmc_dsl.report.plan_text import polytopes

@@ -81,7 +81,9 @@ def check_rest(component: Component, lower: Floats, upper: Floats) -> None:
     least = component.total[0] if component.total else None
     if least is None or least >= 1 - SLACK:
         return
-    barred = np.setdiff1d(np.arange(len(joint.states)), joint.target[joint.is_initial & (upper > 0)])
+    is_barred = np.ones(len(joint.states), dtype=bool)
+    is_barred[joint.target[joint.is_initial & (upper > 0)]] = False
+    barred = np.flatnonzero(is_barred)
     pinned = np.flatnonzero(joint.is_initial & (lower == upper) & (joint.definition >= 0))
     if not (len(barred) and len(pinned)):
         return
