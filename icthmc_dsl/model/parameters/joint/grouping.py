@@ -31,11 +31,11 @@ def first_alike(group: Ints, *columns: NDArray) -> tuple[Ints, Ints]:
     table = np.empty((len(group), len(columns)))
     for place, column in enumerate(columns):
         table[:, place] = column[order]
-    text = table.tobytes()
+    text = table.data.cast("B") if len(group) else b""
     cuts = np.append(starts, len(group)) * 8 * len(columns)
     seen: dict[bytes, int] = {}
     spans = zip(groups.tolist(), cuts.tolist(), cuts[1:].tolist(), strict=False)
-    return groups, np.array([seen.setdefault(text[a:b], g) for g, a, b in spans], dtype=np.int64)
+    return groups, np.array([seen.setdefault(bytes(text[a:b]), g) for g, a, b in spans], dtype=np.int64)
 
 
 class ByLabel:
