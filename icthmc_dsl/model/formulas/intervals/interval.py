@@ -117,6 +117,11 @@ class Interval:
     def floor(self) -> "Interval":
         return Interval(np.floor(self.low), np.floor(self.high))
 
+    def compared(self, test: Any) -> "Interval":
+        """The truth of `test(self, 0)`, as 0 or 1."""
+        outcomes = [test(self.low, 0), test(self.high, 0), test(np.clip(0, self.low, self.high), 0)]
+        return Interval(1.0 * np.all(outcomes, axis=0), 1.0 * np.any(outcomes, axis=0))
+
     def exp(self) -> "Interval":
         low = np.maximum(np.exp(self.low) - TINY, 0)
         return Interval.around(low, np.exp(self.high) + TINY, LIBRARY_ULPS)

@@ -285,11 +285,7 @@ class _Taylor:
         return _select(quotient.is_smooth, _add(a, _negate(self._multiply(b, quotient))), anywhere)
 
     def _compare(self, test: Callable[..., Any], a: Series, b: Series) -> Series:
-        gap = _add(a, _negate(b)).terms[0]
-        outcomes = [test(gap.low, 0), test(gap.high, 0), test(np.clip(0, gap.low, gap.high), 0)]
-        return self._step(
-            Interval(1.0 * np.all(outcomes, axis=0), 1.0 * np.any(outcomes, axis=0)), _worst(a, b)
-        )
+        return self._step(_add(a, _negate(b)).terms[0].compared(test), _worst(a, b))
 
 
 def _zeros(length: int, count: int) -> Interval:

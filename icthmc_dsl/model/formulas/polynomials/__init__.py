@@ -2,5 +2,6 @@
 
 from icthmc_dsl.model.formulas.polynomials.basis import Basis, Boxes
 from icthmc_dsl.model.formulas.polynomials.models import Polynomials
+from icthmc_dsl.model.formulas.polynomials.operators import apply
 
-__all__ = ["Basis", "Boxes", "Polynomials"]
+__all__ = ["Basis", "Boxes", "Polynomials", "apply"]

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from math import factorial, prod
-from typing import Any
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.formulas.intervals.interval import ANY, LIBRARY_ULPS, ONE, TINY, ZERO, Interval
+from icthmc_dsl.model.formulas.intervals.interval import ANY, TINY, ZERO, Interval
 
 _REMEMBERED = 1024  # lists of coefficients; a model has few exponents and orders
 
@@ -21,7 +20,7 @@ _REMEMBERED = 1024  # lists of coefficients; a model has few exponents and order
 @dataclass(frozen=True, eq=False)
 class Function:
     values: Callable[[Interval], Interval]  # wherever it has one
-    # Given x, a step h and a count: f^(k)(x) h^k / k! for k from 1 to the count. Unbounded if it is not smooth.
+    # Given x, a step h and a count: f^(k)(x) h^k / k! for k from 1 to the count; unbounded unless smooth.
     terms: Callable[[Interval, Floats, int], Interval]
     # Given x, h and k: at least the size of any term after the k-th, over that of the one before.
     decay: Callable[[Interval, Floats, int], Floats] | None = None
@@ -74,7 +73,7 @@ def power(exponent: Fraction) -> Function:
         if exponent == -1:
             return x.reciprocal()
         base = x if exponent.denominator == 1 else x.maximum(ZERO)
-        return Interval.where(base.is_zero & (exponent < 0), ANY, base.power(exponent))
+        return Interval.where(base.is_zero & ((exponent < 0) | (x.high < 0)), ANY, base.power(exponent))
 
     return Function(
         values,
@@ -83,7 +82,7 @@ def power(exponent: Fraction) -> Function:
     )
 
 
-def _logarithm(values: Callable[[Interval], Interval], argument: Callable[[Interval], Interval]) -> Function:
+def logarithm(values: Callable[[Interval], Interval], argument: Callable[[Interval], Interval]) -> Function:
     return Function(
         values,
         lambda x, step, count: _binomial_terms(Fraction(0), argument(x), step, count),
@@ -91,16 +90,11 @@ def _logarithm(values: Callable[[Interval], Interval], argument: Callable[[Inter
     )
 
 
-def _log1p(x: Interval) -> Interval:
-    low, high = (np.log1p(np.maximum(end, -1)) for end in (x.low, x.high))
-    return Interval.around(low - TINY * (low != 0), high + TINY * (high != 0), LIBRARY_ULPS)
-
-
 def _wave(quarter_turns: int) -> Callable[[Interval, Floats, int], Interval]:
     """The terms of a sine that is so far ahead."""
 
     def terms(x: Interval, step: Floats, count: int) -> Interval:
-        turn: Any = np.arange(1, count + 1)[:, None] + quarter_turns
+        turn = np.arange(1, count + 1)[:, None] + quarter_turns
         slopes = Interval.where(turn % 2 == 0, x.sin(), x.cos())
         return Interval.where(turn % 4 < 2, slopes, -slopes) * exponential_terms(step, count)
 
@@ -110,8 +104,7 @@ def _wave(quarter_turns: int) -> Callable[[Interval, Floats, int], Interval]:
 RECIPROCAL = power(Fraction(-1))
 ELEMENTARY = {
     "exp": Function(Interval.exp, lambda x, step, count: exponential_terms(step, count) * x.exp()),
-    "log": _logarithm(Interval.log, lambda x: x),
-    "log1p": _logarithm(_log1p, lambda x: ONE + x),
+    "log": logarithm(Interval.log, lambda x: x),
     "sqrt": power(Fraction(1, 2)),
     "sin": Function(Interval.sin, _wave(0)),
     "cos": Function(Interval.cos, _wave(1)),

@@ -19,7 +19,7 @@ _OWN_ROUNDINGS = 8  # more than a remainder's formula has, besides its sums over
 class Polynomials:
     """Each stands for a function that is within its remainder of it, with every variable from -1 to 1.
 
-    A product keeps the powers of time that the longer of its factors has. A float that is an operand is exact.
+    A product keeps the powers of time that the longer of its factors has. Floats count as exact.
     """
 
     basis: Basis
