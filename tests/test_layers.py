@@ -1,12 +1,15 @@
 """The folders form a pipeline, and each heavy library has one home."""
 
 import ast
+import gc
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
+
+import icthmc_dsl as icm
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "icthmc_dsl"
@@ -64,3 +67,13 @@ def test_the_command_tunes_garbage_collection_only_in_its_own_process(arguments,
     script += f"main({arguments}); print(gc.get_threshold() != old)"
     command = [sys.executable, "-c", script, "fmt", "--check", str(ROOT / "examples" / "pump.icm")]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == f"{changes}\n"
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_compiling_leaves_garbage_collection_as_it_was(is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        icm.compile("states a, b\nrate a -> b in [1, 2]")
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()

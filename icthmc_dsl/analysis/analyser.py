@@ -13,6 +13,7 @@ from icthmc_dsl.analysis.actions import define_actions
 from icthmc_dsl.analysis.dates.dating import define_dating, define_start
 from icthmc_dsl.analysis.decisions import do_line
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
+from icthmc_dsl.analysis.garbage import collection_paused
 from icthmc_dsl.analysis.lookups import lookup_file
 from icthmc_dsl.analysis.options import Options, Source, with_spread
 from icthmc_dsl.analysis.queries import query
@@ -255,8 +256,9 @@ def _chain(by_type: _ByType, given: Chain | None, namespace: Namespace) -> Chain
         (spread and namespace.attempt(percent_of, spread, namespace)) or Fraction(0),
         bool(by_type[st.InitialObserved]),
     )
-    projection = project(statements, given, namespace)
-    rates, edges = layout.rate_rows(projection)
+    with collection_paused():  # it would take a third of the time, to load sympy or to make many blocks
+        projection = project(statements, given, namespace)
+        rates, edges = layout.rate_rows(projection)
     initial = layout.initial_row(projection)
     exact = given.exact.copy() if given else np.zeros(len(namespace.states), dtype=bool)
     for statement in by_type[st.Exact]:
