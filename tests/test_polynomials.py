@@ -36,7 +36,7 @@ ARITHMETIC = {
     "/": operator.truediv,
     "^": operator.pow,
 }
-BINARY = ARITHMETIC | {"min": min, "max": max, "mod": operator.mod}
+BINARY = ARITHMETIC | {"min": min, "max": max, "mod": lambda a, b: a - b * mp.floor(a / b)}
 TESTS = {"<": operator.lt, ">=": operator.ge, "=": operator.eq, "and": min, "or": max, "not": operator.not_}
 MEANINGS = UNARY | BINARY | TESTS | {"if": lambda truth, a, b: a if truth else b}
 
@@ -201,6 +201,7 @@ def test_a_switch_at_the_end_of_a_segment_keeps_the_branch_of_its_centre(part, l
 def test_known_ties_are_exact_and_unused_branches_may_have_no_value():
     tie = "if", (">=", ("*", "c", 3), Fraction(9, 10)), "x", 5
     assert np.allclose(expanded(tie, [1, 0], 0.0, c=0.3).range(), 1)
+    assert np.allclose(expanded(("if", ("<", 1, 2), 3, 4), [1, 0], 0.0).range(), 3)
     guarded = (
         "if",
         ("=", "c", 0),

@@ -107,6 +107,8 @@ class KnownParts:
         return _Part(Enclosure(line.padded(self._time_degree), values), item, grows=True)
 
     def _apply(self, name: Operator, span: Span, parts: Sequence[_Part]) -> _Part:
+        if name == "if" and isinstance(parts[0].value, Fraction):
+            return parts[1] if parts[0].value else parts[2]
         written = [part.expression for part in parts if part.expression is not None]
         is_workable = len(written) == len(parts) and name not in SPECIAL
         numbers = [part.value for part in parts if isinstance(part.value, Fraction)]

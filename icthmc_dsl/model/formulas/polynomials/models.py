@@ -168,7 +168,7 @@ class Polynomials:
     def composed(self, function: Function, argument: Interval) -> tuple["Polynomials", Interval]:
         """The function of each, and its range. `argument` holds their own values."""
         values = function.values(argument)
-        is_used = self.coefficients.any(axis=0)
+        is_used = np.asarray(self.coefficients.any(axis=0))
         order = self.basis.order * is_used[:, 1:].any() + self.time_degree * is_used[1:].any()
         if not order:
             return self.between(self.basis, values.low, values.high), values

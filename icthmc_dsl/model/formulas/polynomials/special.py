@@ -16,7 +16,7 @@ from icthmc_dsl.model.formulas.polynomials.functions import (
     powers,
 )
 
-_SCIPY_ULPS = 64  # over four times the worst that tests/test_polynomials.py finds against mpmath
+_SCIPY_ULPS = 64  # over four times the worst error found against mpmath
 _BESSEL_ULPS = 4096  # the same for `ive`, which is far less accurate at small arguments
 _LEAST_LGAMMA = Interval(1.4616321449, 1.4616321450), -0.1214862905358497  # where, and just below it
 _FIRST_BESSEL_ZERO = 2.4  # just below that of J0
@@ -54,7 +54,7 @@ def _ndtr_terms(x: Interval, step: Floats, count: int) -> Interval:
     hermite = Interval(*np.ones((2, count, len(step))))
     for k in range(1, count):
         hermite[k] = -(x * hermite[k - 1] + Interval.of(k - 1) * hermite[k - 2])
-    height = Interval.around(*[1 / np.sqrt(2 * np.pi)] * 2, LIBRARY_ULPS)
+    height = _near(1 / np.sqrt(2 * np.pi), 0.0, LIBRARY_ULPS)
     return hermite * exponential_terms(step, count) * (height * (-(abs(x) * abs(x) * _HALF)).exp())
 
 
