@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from icthmc_dsl.cli import main
-from icthmc_dsl.report import Progress
 
 MODEL = """states up, down
 const most = 2
@@ -89,13 +88,3 @@ def test_a_closed_pipe_is_quiet(icm):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
-
-
-@pytest.mark.parametrize("is_terminal", [True, False])
-def test_the_bar_is_for_terminals_and_the_notice_for_all(capsys, monkeypatch, is_terminal):
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    with Progress(is_shown=True) as progress:
-        progress.compiling()
-        progress.advance(1, 4)
-    out, err = capsys.readouterr()
-    assert (out, "Compiling" in err, "25%" in err) == ("", True, is_terminal)

@@ -29,5 +29,6 @@ def test_the_answers_are_those_of_the_compiled_engine(tmp_path):
     plain = subprocess.run(
         command, cwd=tmp_path, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
     )
-    assert (plain.returncode, plain.stderr) == (0, "")
+    messages = [line for line in plain.stderr.splitlines() if not line.startswith("Still running")]
+    assert (plain.returncode, messages) == (0, [])
     assert plain.stdout.splitlines() == icm.compile(MODEL).run().to_csv().splitlines()

@@ -17,19 +17,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
-    model = options.load_model(arguments, [arguments.query])
-    try:
-        found = model.explain(
-            arguments.query,
-            arguments.data,
-            arguments.subject,
-            dict(arguments.at),
-            arguments.tol,
-            arguments.sheet,
-            arguments.minimiser,
-        )
-    except ValueError as failure:
-        arguments.wrong_usage(str(failure))
+    from icthmc_dsl.report import Progress
+
+    with Progress(True):
+        model = options.load_model(arguments, [arguments.query])
+        try:
+            found = model.explain(
+                arguments.query,
+                arguments.data,
+                arguments.subject,
+                dict(arguments.at),
+                arguments.tol,
+                arguments.sheet,
+                arguments.minimiser,
+            )
+        except ValueError as failure:
+            arguments.wrong_usage(str(failure))
     print(found)
     if arguments.plot:
         plot.save(found.plot(), arguments.plot)

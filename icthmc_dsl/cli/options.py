@@ -1,7 +1,6 @@
 """Arguments that every subcommand on one model takes."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -77,22 +76,24 @@ def _models_under(folder: Path) -> list[Path]:
 
 def load_model(arguments: argparse.Namespace, queries: Sequence[str] | None) -> "Model":
     from icthmc_dsl.api import ModelError, load
+    from icthmc_dsl.report.progress import Progress, say
 
     try:
-        model = load(
-            arguments.model,
-            dict(arguments.set),
-            properties=arguments.properties,
-            spread=arguments.spread,
-            queries=queries,
-        )
+        with Progress(True, "reading the model and building its states"):
+            model = load(
+                arguments.model,
+                dict(arguments.set),
+                properties=arguments.properties,
+                spread=arguments.spread,
+                queries=queries,
+            )
     except ModelError as failure:
         for found in failure.diagnostics:
             if found.code == "unknown-query":
                 arguments.wrong_usage(f"{found.message}; {found.hint}")
         raise
     for diagnostic in model.diagnostics:
-        print(diagnostic, end="\n\n", file=sys.stderr)
+        say(f"{diagnostic}\n")
     return model
 
 

@@ -33,16 +33,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> Exit:
     from icthmc_dsl.api import ClusterError, check_settings
+    from icthmc_dsl.report import Progress
 
     plot.check(arguments)
     try:
         check_settings(arguments.tol, arguments.jobs)
     except ValueError as failure:
         arguments.wrong_usage(str(failure))
-    model = options.load_model(arguments, arguments.query)
-    output.check(arguments, model)
     try:
-        results = _results(model, arguments)
+        with Progress(True):
+            model = options.load_model(arguments, arguments.query)
+            output.check(arguments, model)
+            results = _results(model, arguments)
     except ClusterError as failure:
         print(f"error: {failure}", file=sys.stderr)
         return Exit.ERRORS

@@ -23,7 +23,7 @@ from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem, pose
-from icthmc_dsl.report import Results
+from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.report.explanation import Explanation, Pinned, Range
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.estimates import Estimates
@@ -43,6 +43,18 @@ def explain(
 ) -> Explanation:
     """Raises ValueError if no row fits, and ModelError if those that do are impossible."""
     check_settings(tol, 1)
+    with Progress(True, "explaining the row"):
+        return _explain(specification, query, data, subject, at, tol)
+
+
+def _explain(
+    specification: Specification,
+    query: Query,
+    data: Data | None,
+    subject: str | None,
+    at: LoopValues,
+    tol: float,
+) -> Explanation:
     specification = replace(specification, queries=(query,))
     observations = gather(specification, data)
     chain = specification.chain

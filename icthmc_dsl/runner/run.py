@@ -14,7 +14,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem, pose
-from icthmc_dsl.report import Results
+from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.dilation import dilation_notes
@@ -57,26 +57,28 @@ def run_queries(
     """A batch of a table that has no estimates must have none either: `is_estimated` says so."""
     check_settings(tol, jobs)
     workers = workers_for(jobs, client, progress)
-    observations = gather(replace(specification, queries=tuple(queries)), data)
-    cohort = observations.cohort
-    solve = Engine(workers, progress)
-    problem, cases = pose(specification.chain, cohort, [query.cases(cohort) for query in queries], tol)
-    estimates = Estimates(
-        specification, problem.rates, problem.covariates, problem.own_starts, problem.segments
-    )
+    with Progress(progress, "reading the data and laying out the rates") as shown:
+        observations = gather(replace(specification, queries=tuple(queries)), data)
+        cohort = observations.cohort
+        solve = Engine(workers, progress)
+        problem, cases = pose(specification.chain, cohort, [query.cases(cohort) for query in queries], tol)
+        estimates = Estimates(
+            specification, problem.rates, problem.covariates, problem.own_starts, problem.segments
+        )
 
-    def finished(query: Query, asked: Cases, found: Answers) -> Answers:
-        if specification.has_constant_rates:
-            found = ConstantRates(specification, observations, problem, query, workers).answers(
-                asked, found, tol
-            )
-        else:
-            found = completed(asked, found, tol, lambda more: solve(problem, [more], tol)[0])
-        if not is_estimated:
-            return found
-        return estimates.added(asked, found, lambda narrowed: solve(narrowed(problem), [asked], tol)[0])
+        def finished(query: Query, asked: Cases, found: Answers) -> Answers:
+            if specification.has_constant_rates:
+                found = ConstantRates(specification, observations, problem, query, workers).answers(
+                    asked, found, tol
+                )
+            else:
+                found = completed(asked, found, tol, lambda more: solve(problem, [more], tol)[0])
+            if not is_estimated:
+                return found
+            return estimates.added(asked, found, lambda narrowed: solve(narrowed(problem), [asked], tol)[0])
 
-    answers = list(map(finished, queries, cases, solve(problem, list(map(first_round, cases)), tol)))
+        shown.phase = "searching over constant rates" if specification.has_constant_rates else "finishing"
+        answers = list(map(finished, queries, cases, solve(problem, list(map(first_round, cases)), tol)))
     for place, query in enumerate(queries):
         cases[place], answers[place] = filtered(query.filter, cases[place], answers[place])
     known = [*estimates.notes, *fast_rate_notes(observations, problem, cases, answers)]

@@ -36,10 +36,11 @@ class Engine:
         from icthmc_dsl.engine import execute
         from icthmc_dsl.plan import make_plan
 
-        plan = make_plan(problem, cases, tolerance, preconditioner)
         if self.shows_progress is None:
-            return execute(plan, jobs=self.workers)
-        with Progress(self.shows_progress) as shown:
+            return execute(make_plan(problem, cases, tolerance, preconditioner), jobs=self.workers)
+        with Progress(self.shows_progress, "planning, and solving for any infinite horizon") as shown:
+            plan = make_plan(problem, cases, tolerance, preconditioner)
+            shown.phase = "computing the bounds"
             for sentence in plan.warnings:
                 shown.warn(sentence)
             return execute(plan, jobs=self.workers, progress=shown.advance, on_compile=shown.compiling)

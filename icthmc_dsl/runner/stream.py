@@ -41,7 +41,7 @@ def stream_queries(
         return
     shared = pickle.dumps((specification, tol, is_estimated), 4)
     done = 0
-    with Progress(progress) as shown:
+    with Progress(progress, "answering the batches") as shown:
         for is_long, some in groupby(batches, _is_one_long_subject):
             tasks = ((shared, pickle.dumps(batch, 4)) for batch in some)
             for results in map(here, some) if is_long else map(pickle.loads, cluster.map(_results, tasks)):
