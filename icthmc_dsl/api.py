@@ -181,14 +181,13 @@ class Model:
         """What `run` would do, as text: the rows, each query's steps and the size of the work."""
         from icthmc_dsl.plan import make_plan
         from icthmc_dsl.report.plan_text import plan_text
-        from icthmc_dsl.runner.solver import preconditioner
 
         data = in_sheet(data, sheet, self._specification)
         observations = gather(self._with(minimiser), data)
         chain, cohort = observations.chain, observations.cohort
         problem, cases = pose(chain, cohort, [query.cases(cohort) for query in self._specification.queries])
         planned = list(map(first_round, cases))
-        plan = make_plan(problem, planned, 1e-6, preconditioner)
+        plan = make_plan(problem, planned, 1e-6, is_dry=True)
         return plan_text(observations, cases, planned, plan, self.has_constant_rates)
 
     def __repr__(self) -> str:

@@ -19,7 +19,6 @@ from icthmc_dsl.plan.tape import BOXES, OUTCOME, Leap, Table, Tape
 Progress = Callable[[int, int], None]
 Task = TypeVar("Task")
 
-BRIEF_SECONDS = 0.02  # so short a run needs neither progress nor Ctrl-C, and so no threads
 POLL_SECONDS = 0.2  # between reports of progress: often enough for the eye
 TASKS_PER_THREAD = 16  # jobs differ in cost, so a thread that is done early needs more to take
 
@@ -38,7 +37,7 @@ def execute(
 ) -> list[Answers]:
     """The answers to each of the plan's queries. They do not depend on `jobs`: threads, or a cluster."""
     tape = plan.tape
-    if plan.seconds < BRIEF_SECONDS and not tape.limits and not tape.leaps:
+    if plan.is_brief:
         _load_kernels(tape, on_compile)
         return plan.answers(outcomes_between(_with_own_boxes(tape), 0, len(tape.jobs)))
     if not isinstance(jobs, int):
@@ -114,10 +113,15 @@ class _Threads:
 def with_limits(tape: Tape, threads: _Threads | None = None) -> Tape:
     if tape.limits:
         threads = threads or _Threads(1, 0, None)
-        from icthmc_dsl.engine.limits import settle  # scipy is slow to import
+        from icthmc_dsl.engine.limits import settle, settle_level  # scipy is slow to import
 
         tape = replace(tape, values=tape.values.copy())
-        threads.share(tape.limits, lambda thread, limit: settle(tape, limit, threads.controls[thread]))
+        left = [limit for limit in tape.limits if not limit.is_level]
+        if level := [limit for limit in tape.limits if limit.is_level]:
+            threads.share(
+                [level], lambda thread, some: left.extend(settle_level(tape, some, threads.controls[thread]))
+            )
+        threads.share(left, lambda thread, limit: settle(tape, limit, threads.controls[thread]))
     return tape
 
 

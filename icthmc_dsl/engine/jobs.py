@@ -3,6 +3,7 @@
 from icthmc_dsl.engine.compilation.jit import entry_point, kernel
 from icthmc_dsl.engine.compilation.references import by_reference
 from icthmc_dsl.engine.flow.steps import FEW_STATES
+from icthmc_dsl.engine.levelling import level
 from icthmc_dsl.engine.lower_operator import report
 from icthmc_dsl.engine.message import fill
 from icthmc_dsl.engine.search.accuracy import SMALL_PART, TIGHTEST, budget, is_accurate, set_accuracy
@@ -12,7 +13,7 @@ from icthmc_dsl.engine.search.expectation import expectation, load_payoff
 from icthmc_dsl.engine.search.root import branch
 from icthmc_dsl.engine.sweep import at_origin, sweep
 from icthmc_dsl.engine.tables import Event, Messages, Operator, Phase, Program, Scratch
-from icthmc_dsl.plan.tape import BOXES, EVIDENCE, EXPECTATION, FLOW, NONE, TRACE
+from icthmc_dsl.plan.tape import BOXES, EVIDENCE, EXPECTATION, FLOW, LEVELLING, NONE, TRACE
 
 BOX_LOSS = 1e-3  # for each gap; a rough box is still valid, and only stops a sweep a little later
 
@@ -88,6 +89,8 @@ def _run(
             control.expected = 1.0 if job.kind == EXPECTATION and program.states > FEW_STATES else 0.0
         if job.kind == FLOW:
             load_payoff(operator, program, scratch, messages.payoff, index, 0)
+        elif job.kind == LEVELLING:
+            level(operator, program, scratch, messages.payoff, index)
         elif job.kind == TRACE:
             _trace(operator, program, scratch, messages, index)
         elif job.kind == BOXES:
@@ -95,7 +98,7 @@ def _run(
             tighten_boxes(operator, program, scratch, messages, job)
         else:
             tightness = _answer(operator, program, scratch, messages, index, tightness)
-        control.done += job.kind != FLOW
+        control.done += job.kind != FLOW and job.kind != LEVELLING
 
 
 @entry_point

@@ -63,10 +63,9 @@ def _rules(analysis: Analysis, data: Data | None, sheet: str | None) -> Iterator
         yield from transitions.idle(analysis.system, specification.chain.space, analysis.statements)
     if made.observations and made.problem:
         cohort = made.observations.cohort
-        regimes = made.problem.rates
         yield from observations.impossible(made.observations, made.problem).values()
         yield from horizons.refusals(made.problem, made.cases)
-        yield from stiffness.slow(specification.chain, regimes, cohort, made.cases)
+        yield from stiffness.slow(specification.chain, made.problem, cohort, made.cases)
 
 
 def _may_record_actions(specification: Specification, made: DryRun, data: Data | None) -> bool:

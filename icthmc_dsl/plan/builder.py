@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.timeline.possibility import Possibility
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.timeline import NO_ACTION
-from icthmc_dsl.plan.tape import NONE, STAGE, Limit, Table
+from icthmc_dsl.plan.tape import NONE, STAGE, Equations, Limit, Table
 
 if TYPE_CHECKING:
     from icthmc_dsl.horizon.linear import Factoriser
+
+Solution = TypeVar("Solution")
 
 _NO_ROW = Rows(np.zeros(2, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))
 
@@ -50,10 +52,14 @@ class _Pile:
 
 
 class TapeBuilder:
-    def __init__(self, problem: Problem, tolerance: float, preconditioner: "Factoriser | None") -> None:
+    def __init__(
+        self, problem: Problem, tolerance: float, preconditioner: "Factoriser | None", is_dry: bool = False
+    ) -> None:
         self.problem = problem
         self.tolerance = tolerance
         self.preconditioner = preconditioner
+        self._is_dry = is_dry
+        self.equations: list[Equations] = []
         self.possibility = Possibility.of(problem)
         self.families: list[Regimes] = []
         self.regime_of_rate_set: list[int] = []  # for an action's, the number of the action
@@ -82,6 +88,11 @@ class TapeBuilder:
         self.more_likelihoods: list[tuple[int, Floats]] = []  # a row of the problem's, and its new greatest
         self.limits: list[Limit] = []
         self.has_uncertain_payoff = False
+
+    def solved(self, equations: Equations, solve: Callable[[], Solution], stand_in: Solution) -> Solution:
+        """The one way to an infinite horizon's values. A dry plan only notes what it would solve."""
+        self.equations.append(equations)
+        return stand_in if self._is_dry else solve()
 
     def possible_before(self, job: np.void, position: int) -> Bools:
         """The states that are possible at the stage just before a position, or at the job's start."""
@@ -168,11 +179,21 @@ class TapeBuilder:
         self.payoffs.append((len(ends[0]), *(places[id(end)] for end in ends)))
         return len(self.payoffs) - 1
 
-    def add_limit(self, payoff: int, regime: int, is_probability: bool) -> int:
-        result = self.add_payoff(*np.zeros((4, len(self.problem.states))))
-        rate_set = self.plain.first_rate_set + regime
-        self.limits.append(Limit(payoff, result, rate_set, self.rate_set_rows(rate_set), is_probability))
-        return result
+    def add_payoffs(self, ends: Floats) -> Ints:
+        """From the four PAYOFF_ENDS x payoffs x states."""
+        _, count, width = ends.shape
+        places = self.values.add(ends.ravel()) + width * np.arange(4 * count).reshape(4, count)
+        self.payoffs += zip([width] * count, *places.tolist(), strict=True)
+        return np.arange(len(self.payoffs) - count, len(self.payoffs))
+
+    def add_limits(self, payoff: int, regimes: Ints, is_probability: bool, is_level: bool) -> Ints:
+        rates = self.problem.rates
+        results = self.add_payoffs(np.zeros((4, len(regimes), rates.size)))
+        self.limits += [
+            Limit(payoff, result, self.plain.first_rate_set + regime, rates[regime], is_probability, is_level)
+            for result, regime in zip(results.tolist(), regimes.tolist(), strict=True)
+        ]
+        return results
 
 
 def crossings(rate_set: Ints, duration: Floats) -> Table:

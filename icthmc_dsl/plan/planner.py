@@ -16,7 +16,7 @@ from icthmc_dsl.plan.builder import TapeBuilder
 from icthmc_dsl.plan.lowering import lower_query
 from icthmc_dsl.plan.rate_sets import join, lay_out
 from icthmc_dsl.plan.readout import Readout
-from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, PAYOFF, RateSets, Table, Tape
+from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, PAYOFF, Equations, RateSets, Table, Tape
 
 if TYPE_CHECKING:
     from icthmc_dsl.horizon.linear import Factoriser
@@ -30,9 +30,10 @@ class Plan:
     readouts: Sequence[Readout]
     job_of_case: Sequence[Ints]  # for each query
     tolerance: float
-    seconds: float
+    is_brief: bool
     warnings: tuple[str, ...]
     regime_of_rate_set: Sequence[int]
+    equations: Sequence[Equations]
 
     def answers(self, outcomes: Table) -> list[Answers]:
         pairs = zip(self.readouts, self.job_of_case, strict=True)
@@ -40,10 +41,17 @@ class Plan:
 
 
 def make_plan(
-    problem: Problem, cases: Sequence[Cases], tol: float, preconditioner: "Factoriser | None" = None
+    problem: Problem,
+    cases: Sequence[Cases],
+    tol: float,
+    preconditioner: "Factoriser | None" = None,
+    is_dry: bool = False,
 ) -> Plan:
-    """The engine's `preconditioner` only speeds up the infinite horizons of large chains."""
-    builder = TapeBuilder(problem, tol, preconditioner)
+    """The engine's `preconditioner` only speeds up the infinite horizons of large chains.
+
+    A plan that `is_dry` solves nothing. It is for reading, and must not be run.
+    """
+    builder = TapeBuilder(problem, tol, preconditioner, is_dry)
     queries = [lower_query(builder, each) for each in cases]
     stages = join(builder.stages)
     rate_sets = lay_out(builder.families)
@@ -66,9 +74,10 @@ def make_plan(
         [query.readout for query in queries],
         job_of_case,
         tol,
-        effort.seconds_for_all(tape, problem),
+        effort.is_brief(tape, problem),
         effort.warnings(tape, problem),
         builder.regime_of_rate_set,
+        builder.equations,
     )
 
 

@@ -33,7 +33,7 @@ def set_range(scales: Table, least: Floats, most: Floats) -> None:
     scales["rounding"] = ROUNDING
 
 
-def set_total(jobs: Table, scales: Table, least: Floats, factor: float, most: Floats) -> None:
+def set_total(jobs: Table, scales: Table, least: Floats, factor: Floats | float, most: Floats) -> None:
     """For `least + factor * p`, to be found within the tolerance times the larger of 1 and itself.
 
     One that cannot be negative keeps its leading digits too.
@@ -45,7 +45,10 @@ def set_total(jobs: Table, scales: Table, least: Floats, factor: float, most: Fl
     scales["rounding"] = LEDGER_ERROR
     scales["unit"] = 1
     scales["is_relative"] = 1
-    jobs["unit"], jobs["zero"] = (1 / factor, -least / factor) if factor else (np.inf, 0.0)
+    is_constant = np.equal(factor, 0)
+    divisor = np.where(is_constant, 1.0, factor)
+    jobs["unit"] = np.where(is_constant, np.inf, 1 / divisor)
+    jobs["zero"] = np.where(is_constant, 0.0, -least / divisor)
     jobs["keeps_digits"] = (least >= 0) & (factor > 0)
 
 

@@ -76,7 +76,7 @@ JOB = record(
     "payoff width origin initial_rate_set initial_box skipped keeps_digits is_partial boxed is_in_trace",
     "jumps gaps unit zero",
 )
-EXPECTATION, EVIDENCE, BOXES, FLOW, TRACE = range(5)
+EXPECTATION, EVIDENCE, BOXES, FLOW, TRACE, LEVELLING = range(6)
 MOST_COUNTED_JUMPS = 1e9  # in one gap; stiffer gaps are crossed by squaring
 LOWER, UPPER = 1, 2  # bits of `skipped`
 INITIAL_SET, ANY_STATE, UNKNOWN_PAST = -1, -2, -3  # origins other than a state
@@ -118,6 +118,21 @@ class Limit:
     rate_set: int
     rows: Rows
     is_probability: bool
+    is_level: bool  # the chain is small, and its graph shows that all states have the same limit
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The size of an infinite horizon that the planner solves for."""
+
+    states: int
+    edges: int
+    is_precise: bool
+    batch: int  # how many regimes are solved together; 0 for one on its own
+
+    @classmethod
+    def of(cls, rows: Rows, batch: int = 0) -> "Equations":
+        return cls(rows.size, len(rows.target), rows.is_precise, batch)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "performance.md"
 QUICK = ["chains", "switches", "filters", "cav", "gompertz", "seasons", "startup", "growth"]
-LARGE = ["growing_traces", "cold", "million_rows", "million_states"]
+LARGE = ["growing_traces", "own_ages", "cold", "million_rows", "million_states"]
 FEATURES = [
     "filtering",
     "polytopes",
@@ -66,11 +66,13 @@ def rows(arguments):
     import ageing
     import chains
     import growing_traces
+    import own_ages
     import sizes
     import traces
 
     known = vars(ageing) | vars(sizes) | vars(traces) | {"chains": chains.six, "switches": chains.switches}
     known["growing_traces"] = growing_traces.growing_traces
+    known["own_ages"] = own_ages.own_ages
     for name in arguments.names:
         if name not in FEATURES:
             yield from known[name](arguments.seed)

@@ -1,6 +1,7 @@
 """Totals over all time that no ledger can count: undiscounted ones, and those of amounts on jumps."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from icthmc_dsl.horizon import (
     totals_until,
     within_stays,
 )
-from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.horizon.structure import TRANSIENT, jumps_to
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.products import on_ledger_edges, with_ledger
 from icthmc_dsl.model.chain.reachability import stopped
 from icthmc_dsl.model.chain.regimes import Regimes
@@ -27,39 +29,72 @@ from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.plan.builder import TapeBuilder
 from icthmc_dsl.plan.placing import place
 from icthmc_dsl.plan.portion import Portion
+from icthmc_dsl.plan.questions.batching import Group, batched
 from icthmc_dsl.plan.questions.escape import keep_clear, possible_after
 from icthmc_dsl.plan.questions.ledger import PAID, Ledger, discounted_lengths, ending_rates, preferred_sign
 from icthmc_dsl.plan.readout import set_total
-from icthmc_dsl.plan.tape import LOWER, UPPER
+from icthmc_dsl.plan.tape import LOWER, UPPER, Equations
 
 
 def lower(
     builder: TapeBuilder, portion: Portion, reward: Function, ending: Bools | None, span: Span
 ) -> Iterator[Portion]:
-    """The total of `reward` until the chain is in `ending`, for cases whose rates end up alike."""
+    """The total of `reward` until the chain is in `ending`, for cases with one discount."""
+
+    def apart(rest: Portion) -> Iterator[Portion]:
+        for part in rest.split(rest.windows.ending):
+            yield from _with_one_ending(builder, part, reward, ending, span)
+
+    is_suited = (portion.windows.settled_at <= portion.begin) & (portion.discount == 0)
+    return batched(builder, portion, partial(_together, reward, ending), apart, is_suited, ending)
+
+
+def _together(reward: Function, ending: Bools | None, group: Group) -> Iterator[Portion]:
+    """Nothing for a total that goes on for ever, or has both signs."""
+    rows = group.rates[0]
+    is_lasting = group.classes != TRANSIENT
+    pays = reward.states != 0
+    if reward.edges is not None:
+        pays[rows.source[(reward.edges != 0) & (rows.upper > 0)]] = True
+    if reward.amounts.min() < 0 or (ending is None and pays[is_lasting].any()):
+        return
+    lost = np.isfinite(jumps_to(rows, np.zeros_like(pays) if ending is None else is_lasting & ~ending))
+    part, ends, which = group.solved(group.totals(reward, ~is_lasting & ~lost, np.zeros(rows.size)))
+    if len(part):
+        _place(group.builder, part, np.maximum(ends, 0), which)
+        total = Enclosure(*np.where(lost, np.inf, ends[:2, 0]))  # the regimes agree on what is infinite
+        yield from _minding_infinities(group.builder, part, total, total, True)
+
+
+def _with_one_ending(
+    builder: TapeBuilder, portion: Portion, reward: Function, ending: Bools | None, span: Span
+) -> Iterator[Portion]:
     sign, (least, most) = _after_settling(builder, portion, reward, ending, span)
     portion.scales["sign"] = sign
     # Infinite entries get any value: no job lets a process reach them, or else that end is set aside.
     ends = np.nan_to_num([*least, *most], posinf=0.0, neginf=0.0)
     ends[1] = np.where(least.high == np.inf, ends[0], ends[1])
-    is_finite = np.isfinite([*least, *most]).all()
     ledger = Ledger(builder, reward.times(sign), span, ending)
     unsettled = np.maximum(portion.windows.settled_at - portion.begin, 0)
     for part in portion.split(np.where(unsettled > 0, ending_rates(unsettled, 0.0), 0)):
         if part.windows.settled_at[0] > part.begin[0]:
             _place_with_changes(builder, part, ends, ledger)
         else:
-            _place(builder, part, ends)
-        if is_finite:
-            yield part
-            continue
-        for alike in _with_like_signs(builder, part):
-            job = alike.jobs[0]
-            ahead = builder.stages_between(job["ahead"], job["ahead_end"])
-            possible = possible_after(builder, ahead, builder.possible_before(job, int(job["end"])))
-            yield from _with_infinities(
-                builder, alike, possible, least, most, ledger.reward.amounts.min() >= 0
-            )
+            _place(builder, part, ends[:, None])
+        yield from _minding_infinities(builder, part, least, most, ledger.reward.amounts.min() >= 0)
+
+
+def _minding_infinities(
+    builder: TapeBuilder, portion: Portion, least: Enclosure, most: Enclosure, is_non_negative: bool
+) -> Iterator[Portion]:
+    if np.isfinite([*least, *most]).all():
+        yield portion
+        return
+    for alike in _with_like_signs(builder, portion):
+        job = alike.jobs[0]
+        ahead = builder.stages_between(job["ahead"], job["ahead_end"])
+        possible = possible_after(builder, ahead, builder.possible_before(job, int(job["end"])))
+        yield from _with_infinities(builder, alike, possible, least, most, is_non_negative)
 
 
 def _after_settling(
@@ -88,6 +123,16 @@ def _after_settling(
         found = least(sign)
         return found, found if decided.rows.is_precise else least(-sign).negated()
 
+    def solve() -> Extremes:
+        if not tail:
+            return extremes(whole)
+        per_jump = 0.0 if reward.edges is None else np.abs(reward.edges).max(initial=0)
+        own = tail.changed(counted)
+        found = over_tail(own, extremes, per_jump)
+        if own.stays and reward.edges is None:
+            return within_stays(found, own.stays, sign * reward.states, ending)
+        return found
+
     size = rates.size
     whole = Decided.of(rates := counted(rates))
     if discount:
@@ -98,30 +143,28 @@ def _after_settling(
             components = end_components(whole.rows)
             # Negating a total that can only be -inf leaves one case to handle.
             sign = lasting_sign(whole.rows, components, *whole.costs(reward)) or sign
-        per_jump = 0.0 if reward.edges is None else np.abs(reward.edges).max(initial=0)
-        tail = tail and tail.changed(counted)
-        least, most = over_tail(tail, extremes, per_jump) if tail else extremes(whole)
-        if tail and tail.stays and reward.edges is None:
-            least, most = within_stays((least, most), tail.stays, sign * reward.states, ending)
+        nothing = Enclosure(np.zeros(size), np.zeros(size))
+        least, most = builder.solved(Equations.of(rates), solve, (nothing, nothing))
     except GainsAndLosses:
         refusal = horizons.total_of_both_signs if ending is None else horizons.total_until_of_both_signs
         raise ModelError(refusal(span)) from None
     return sign, (Enclosure(*(end[:size] for end in least)), Enclosure(*(end[:size] for end in most)))
 
 
-def _place(builder: TapeBuilder, portion: Portion, ends: Floats) -> None:
+def _place(builder: TapeBuilder, portion: Portion, ends: Floats, which: Ints | int = 0) -> None:
     """The rates are settled when the total begins, so it is a function of the state then."""
-    set_total_payoff(builder, portion, ends)
+    set_total_payoff(builder, portion, ends, which)
     place(builder, portion, portion.times[:, :1], [builder.plain])
 
 
-def set_total_payoff(builder: TapeBuilder, portion: Portion, ends: Floats) -> None:
-    """From the four PAYOFF_ENDS, in the user's units."""
-    bottom = ends.min()
-    top = ends.max()
-    count = len(portion)
-    portion.jobs["payoff"] = builder.add_payoff(*(ends - bottom) / ((top - bottom) or 1.0))
-    set_total(portion.jobs, portion.scales, np.full(count, bottom), top - bottom, np.full(count, top))
+def set_total_payoff(builder: TapeBuilder, portion: Portion, ends: Floats, which: Ints | int) -> None:
+    """From the four PAYOFF_ENDS x payoffs x states, in the user's units. Each case has one of the payoffs."""
+    bottom = ends.min(axis=(0, 2))
+    top = ends.max(axis=(0, 2))
+    width = top - bottom
+    scaled = (ends - bottom[:, None]) / np.where(width == 0, 1.0, width)[:, None]
+    portion.jobs["payoff"] = builder.add_payoffs(scaled)[which]
+    set_total(portion.jobs, portion.scales, bottom[which], width[which], top[which])
 
 
 def _place_with_changes(builder: TapeBuilder, portion: Portion, ends: Floats, ledger: Ledger) -> None:

@@ -8,6 +8,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.plan.builder import TapeBuilder
+from icthmc_dsl.plan.tape import Equations
 from icthmc_dsl.plan.windows import Windows
 
 if TYPE_CHECKING:
@@ -29,8 +30,14 @@ def add_final_payoff(
         lower = least(values)
         return lower, lower if rows.is_precise else least(-values).negated()
 
-    if tail := windows.tail:
-        least, most = over_tail(tail.changed(built), lambda each: extremes(each.rows, payoff[each.state]))
-    else:
-        least, most = extremes(built(builder.problem.rates[windows.final_regime[0]]), payoff)
-    return builder.add_payoff(*least, *most)
+    tail = windows.tail
+    rows = built(tail.whole if tail else builder.problem.rates[windows.final_regime[0]])
+
+    def solve() -> list[Floats]:
+        if tail:
+            least, most = over_tail(tail.changed(built), lambda each: extremes(each.rows, payoff[each.state]))
+        else:
+            least, most = extremes(rows, payoff)
+        return [*least, *most]
+
+    return builder.add_payoff(*builder.solved(Equations.of(rows), solve, [payoff] * 4))

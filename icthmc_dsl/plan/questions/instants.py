@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.questions import Expectation, Scale
 from icthmc_dsl.plan.builder import TapeBuilder
@@ -30,22 +30,40 @@ def lower(builder: TapeBuilder, cases: Cases, portion: Portion) -> Iterator[Port
         yield finite
     if len(finite) < len(portion):
         endless = portion.where(~is_finite)
-        for part in endless.split(cases.question[endless.case], endless.windows.final_regime):
+        for part in endless.split(cases.question[endless.case]):
             question = cases.question[part.case[0]]
-            regime = part.windows.final_regime[0]
-            part.jobs["payoff"] = _add_limit(builder, asked[question], int(regime), *ends[question])
-            place(builder, part, part.windows.settled_at[:, None], [builder.plain])
-            yield part
+            yield from _limits(builder, asked[question], part, *ends[question])
 
 
-def _add_limit(builder: TapeBuilder, asked: Expectation, regime: int, least: float, most: float) -> int:
+def _limits(
+    builder: TapeBuilder, asked: Expectation, portion: Portion, least: float, most: float
+) -> Iterator[Portion]:
     from icthmc_dsl.plan.questions.averages import precise_limit  # scipy is slow to import
+    from icthmc_dsl.plan.questions.batching import Group, batched
 
-    if asked.upper_payoff is None:
-        ends = precise_limit(builder, builder.problem.rates[regime], _scaled(asked.payoff, least, most))
-        if ends is not None:
-            return builder.add_payoff(*ends)
-    return builder.add_limit(_add_payoff(builder, asked, least, most), regime, asked.is_probability)
+    def by_flow(regimes: Ints, is_level: bool) -> Ints:
+        payoff = _add_payoff(builder, asked, least, most)
+        return builder.add_limits(payoff, regimes, asked.is_probability, is_level)
+
+    def placed(part: Portion, payoffs: Ints | int) -> Portion:
+        part.jobs["payoff"] = payoffs
+        place(builder, part, part.windows.settled_at[:, None], [builder.plain])
+        return part
+
+    def together(group: Group) -> Iterator[Portion]:
+        if group.has_one_class:
+            yield placed(group.portion, by_flow(group.numbers, True)[group.which])
+
+    def apart(rest: Portion) -> Iterator[Portion]:
+        for part in rest.split(rest.windows.final_regime):
+            regime = part.windows.final_regime[:1]
+            ends = None
+            if asked.upper_payoff is None:
+                rows = builder.problem.rates[regime[0]]
+                ends = precise_limit(builder, rows, _scaled(asked.payoff, least, most))
+            yield placed(part, by_flow(regime, False) if ends is None else builder.add_payoff(*ends))
+
+    return batched(builder, portion, together, apart)
 
 
 def _add_payoff(builder: TapeBuilder, asked: Expectation, least: float, most: float) -> int:

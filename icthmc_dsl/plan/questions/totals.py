@@ -20,13 +20,15 @@ def lower_total(builder: TapeBuilder, asked: Total, portion: Portion) -> Iterato
     is_endless = np.isinf(portion.end)
     pays_on_jumps = asked.reward.edges is not None
     rates = ending_rates(portion.end - portion.begin, 0.0 if pays_on_jumps else portion.discount)
-    for part in portion.split(portion.discount, rates, is_endless, portion.windows.ending * is_endless):
-        if np.isinf(part.end[0]) and (part.discount[0] == 0 or pays_on_jumps):
+    for part in portion.split(portion.discount, rates, is_endless):
+        if np.isfinite(part.end[0]):
+            yield _through_ledger(builder, asked, part)
+        elif part.discount[0] == 0 or pays_on_jumps:
             from icthmc_dsl.plan.questions import endless  # scipy is slow to import
 
             yield from endless.lower(builder, part, asked.reward, None, asked.span)
         else:
-            yield _through_ledger(builder, asked, part)
+            yield from (_through_ledger(builder, asked, each) for each in part.split(part.windows.ending))
 
 
 def lower_wait(builder: TapeBuilder, asked: Wait, portion: Portion) -> Iterator[Portion]:
@@ -37,8 +39,7 @@ def lower_wait(builder: TapeBuilder, asked: Wait, portion: Portion) -> Iterator[
     reward = Function(
         states * is_counted, None if edges is None else edges * is_counted[builder.problem.rates.source]
     )
-    for part in portion.split(portion.windows.ending):
-        yield from endless.lower(builder, part, reward, asked.target, asked.span)
+    yield from endless.lower(builder, portion, reward, asked.target, asked.span)
 
 
 def _through_ledger(builder: TapeBuilder, asked: Total, portion: Portion) -> Portion:
