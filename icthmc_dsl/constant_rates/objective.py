@@ -131,7 +131,7 @@ class Objective:
     def _chunks(self, case: Ints) -> Iterator[slice]:
         space = self.space
         regimes = np.minimum(self.rows[case] + self._changes_ahead[case] + 1, len(space.regimes))
-        per_regime = space.rates.factor[0].size + (space.moving.rates.entries if space.moving else 0)
+        per_regime = space.rates.entries
         entries = (self.rows[case] + 4) * space.regimes.size + regimes * per_regime + space.size
         chunk = np.cumsum(np.maximum(entries, self.work[case] / 20)) // _MOST_ENTRIES
         cuts = [*np.unique(chunk, return_index=True)[1].tolist(), len(case)]

@@ -27,7 +27,7 @@ class Parametrisation:
         is_free = np.zeros(space.size, dtype=bool)
         is_free[coordinate[factor != 0]] = True
         if space.initial:
-            is_free[space.initial.coordinate[space.initial.factor != 0]] = True
+            is_free[space.initial.coordinates] = True
         is_free[[coordinate for coupling in space.couplings for coordinate in coupling.coordinates]] = False
         upwards = np.sign(space.regimes.target - space.regimes.source)[edge] * factor
         rises = np.bincount(coordinate, upwards, space.size) > 0

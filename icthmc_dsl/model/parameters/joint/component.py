@@ -78,11 +78,11 @@ class Component:
         if not form.terms:
             return form.constant, form.constant
         if not self._constraints:
-            return _over_box(form, self._ranges)
+            return over_box(form, self._ranges)
         if len({self.part_of[variable] for variable, _ in form.terms}) > 1:
             return self.region.extent(form)
         region, (local,) = self.restricted([form], self.part_of[form.terms[0][0]])
-        return region.extent(local) if region.system.constraints else _over_box(form, self._ranges)
+        return region.extent(local) if region.system.constraints else over_box(form, self._ranges)
 
     @cached_property
     def part_of(self) -> list[int]:
@@ -178,14 +178,14 @@ class Component:
         total = _ONE
         if self._is_contradicted or (self._constraints and (region := self._region()).is_empty):
             return
-        self.total = least, most = region.extent(form) if self._constraints else _over_box(form, self._ranges)
+        self.total = least, most = region.extent(form) if self._constraints else over_box(form, self._ranges)
         if least is not None and 1 < least <= 1 + SLACK:
             total = least
         elif most is not None and 1 - SLACK <= most < 1:
             total = most
         self._require(form, (total, total), clause.span)
-        for unknown in self.forms if total != 1 else ():
-            if self.joint.is_initial[unknown]:
+        if total != 1:
+            for unknown in {int(term.unknowns[k]) for term in clause.forms[0] for k in term.entries(row)}:
                 self.forms[unknown] = combine([(1 / total, self.forms[unknown])])
 
     def _require(self, form: Affine, ends: Range, span: Span) -> None:
@@ -203,8 +203,7 @@ class Component:
             self._constraints[terms] = self._meet(ends, earlier), [*spans, span]
 
     def _meet(self, *both: Range) -> Range:
-        low = max((low for low, _ in both if low is not None), default=None)
-        high = min((high for _, high in both if high is not None), default=None)
+        low, high = common_range(both)
         self._is_contradicted |= low is not None and high is not None and low > high
         return low, high
 
@@ -226,11 +225,16 @@ def difference(first: Affine, second: Affine) -> Affine:
     return combine([(_ONE, first), (-_ONE, second)])
 
 
+def common_range(ranges: Sequence[Range]) -> Range:
+    low = max((low for low, _ in ranges if low is not None), default=None)
+    return low, min((high for _, high in ranges if high is not None), default=None)
+
+
 def _renumbered(terms: Terms, place: dict[int, int]) -> Terms:
     return tuple((place[variable], coefficient) for variable, coefficient in terms)
 
 
-def _over_box(form: Affine, ranges: Sequence[Range]) -> Range:
+def over_box(form: Affine, ranges: Sequence[Range]) -> Range:
     def reach(is_most: bool) -> Fraction | None:
         total = form.constant
         for variable, coefficient in form.terms:
