@@ -198,7 +198,7 @@ def test_initial_sets(text, cost, expected):
         (BOX + "constraint (rate(a -> b) + rate(a -> c))^2 <= 9", "not-linear", "linear"),
         (BOX + "constraint exit(a) + 0 * rate(a -> e) <= 3", "unknown-name", "`e`"),
         (BOX + "constraint rate(a -> b) / rate(a -> c) <= 1", "not-linear", "linear"),
-        ("param p in [1, 2]\nrate a -> b = exp(p)", "not-linear", "linear"),
+        ("param p in [1, 2]\nconstraint rate(a -> b) <= exp(p)", "not-linear", "linear"),
         (BOX + "constraint exit(a) < 3", "strict-constraint", "`<`"),
         (BOX + "constraint exit(a) <= initial(a)", "mixed-constraint", "both"),
         ("constraint 1 <= 2", "nothing-constrained", "no rate"),

@@ -296,9 +296,9 @@ def test_a_line_on_top_can_be_a_mistake(lines, code):
     assert [each.code for each in mistake(SWITCH, "", lines)] == [code]
 
 
-def test_a_parameter_must_leave_the_rates_linear():
-    (found,) = mistake(SWITCH.replace("4 * fail", "fail * fail"), "", "param fail in [1, 2]")
-    assert (found.code, found.file) == ("not-linear", "m.prism")
+def test_a_rate_needs_a_value_throughout_a_parameter():
+    (found,) = mistake(SWITCH.replace("4 * fail", "9 + 1 / (fail - 1.5)"), "", "param fail in [1, 2]")
+    assert (found.code, found.file) == ("undefined-value", "m.prism")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from icthmc_dsl.model.formulas import arithmetic
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation, simplify
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, TIME, Frame, Lookup, Sole, Term
 from icthmc_dsl.model.system import Valuations
-from icthmc_dsl.model.system.conditions import resolved
+from icthmc_dsl.model.system.conditions import Subscripted, resolved
 from icthmc_dsl.syntax.expressions import (
     Call,
     Choice,
@@ -55,7 +55,8 @@ def as_written(node: Node, scope: Scope) -> Expression:
         case Name() | Indexed() if values.family_of(node, scope):
             return values.as_number(node, scope)
         case Indexed() if scope.reads_parameters and scope.kind_of(node.name) is Kind.PARAMETER:
-            return Variable(node.name.text)
+            indices = tuple(as_written(index, scope.of_an_index()) for index in node.indices)
+            return Subscripted(node.name.text, indices, (), node.span)
         case Indexed() if scope.kind_of(node.name) is Kind.VARIABLE:
             return scope.lookup(node.name, Kind.NUMBER)  # for its mistake
         case Name():

@@ -137,12 +137,15 @@ class Scope:
     mentioned: set[str] = field(default_factory=set)  # the variables that have been used
     allows_covariates: bool = False
     allows_time: bool = False  # `time` and `first`, as in a rate
-    reads_parameters: bool = False  # as unknown numbers, to tell where a rate is 0 whatever they are
+    reads_parameters: bool = False  # as variables
     knows_subject: bool = False  # so that a date can count from its first row
     dates: dict[str, Span] = field(default_factory=dict)  # as in `Query`
 
     def with_covariates(self, allowed: bool = True) -> "Scope":
         return replace(self, allows_covariates=allowed, allows_time=False)
+
+    def of_an_index(self) -> "Scope":
+        return replace(self.with_covariates(False), reads_parameters=False)
 
     def of_a_rate(self) -> "Scope":
         return replace(self, allows_covariates=True, allows_time=True)

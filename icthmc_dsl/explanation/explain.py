@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from icthmc_dsl.analysis.rates.nonlinear import with_ranges
 from icthmc_dsl.data import Data, Observations, gather
 from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
 from icthmc_dsl.explanation.sources import action_sources, chain_sources
 from icthmc_dsl.model.chain.chain import Chain
+from icthmc_dsl.model.parameters.joint import Joint
 from icthmc_dsl.model.parameters.pinning import Pins
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
@@ -118,10 +120,17 @@ def _pinned_chains(
         yield Pinned(source.name, source.value, _range(_solve(source.problem, case, tol)))
     for unknown in pins.uncertain_parameters:
         with suppress(ModelError):  # under covariates, no one value need suit every row
-            pinned = pins.with_parameter(unknown)
+            pinned = pins.with_parameter(unknown, _with_ranges)
             found = _solve(*_alone(pinned, cohort, _moved(case, chain, pinned), 0, tol), tol)
             value = f"{float(pins.parameter(unknown)):.4g}"
             yield Pinned(f"param {pins.joint.name(unknown)}", value, _range(found))
+
+
+def _with_ranges(joint: Joint, parameters: Joint) -> Joint:
+    joint, mistakes = with_ranges(joint, parameters)
+    if mistakes:
+        raise ModelError(*mistakes)
+    return joint
 
 
 def _moved(case: Cases, chain: Chain, pinned: Chain) -> Cases:

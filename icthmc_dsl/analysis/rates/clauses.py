@@ -9,6 +9,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.formulas import formula, state
 from icthmc_dsl.analysis.listings import iterations, loop
+from icthmc_dsl.analysis.rates import nonlinear
 from icthmc_dsl.analysis.rates.amounts import ends, percent_factors
 from icthmc_dsl.analysis.rates.linear import Keys, edge_keys, has_unknowns, linear, scaled, unknowns_in
 from icthmc_dsl.analysis.scope import Namespace, Scope
@@ -53,8 +54,18 @@ def defining(span: Span, keys: Sequence[Ints], amount: st.Amount, frame: Frame, 
                 Role.HULL, span, amount.span, np.column_stack(keys), _points(amount, len(keys), frame, scope)
             )
         ]
-    forms, estimate = _bounds(amount, frame, scope)
-    return [Clause(Role.BOUNDS, span, amount.span, column[:, None], forms, estimate) for column in keys]
+    whole = None
+    try:
+        forms, estimate = _bounds(amount, frame, scope)
+    except ModelError as mistake:
+        if not nonlinear.is_not_linear(mistake):
+            raise
+        forms, estimate = nonlinear.placeholder(frame), None
+        whole = nonlinear.of_amount(amount, frame, scope) if frame.size else None
+    return [
+        Clause(Role.BOUNDS, span, amount.span, column[:, None], forms, estimate, formula=whole)
+        for column in keys
+    ]
 
 
 def written_in(amount: st.Amount) -> list[ex.Node]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.rates.clauses import constraint_clauses, initial_clauses, rate_clauses
 from icthmc_dsl.analysis.rates.linear import Keys
+from icthmc_dsl.analysis.rates.nonlinear import formula_ties, with_ranges
 from icthmc_dsl.analysis.rates.parameters import parameter_clauses
 from icthmc_dsl.analysis.rates.recovery import Recovery
 from icthmc_dsl.analysis.rates.spread import widened
@@ -50,11 +51,23 @@ def project(statements: Statements, given: Chain | None, namespace: Namespace) -
     """Notes the mistakes. A wrong number stops a projection, so a second looks for others without it."""
     parameters = parameter_clauses(statements.parameters, namespace)
     stated = _stated(statements, given, namespace)
-    projection = Projection(_joint(parameters, stated, namespace))
+    projection = _projected(_joint(parameters, stated, namespace))
     namespace.diagnostics += projection.diagnostics
     if (wrong := projection.wrong_statements) and wrong.isdisjoint(clause.span for clause in parameters):
         stated = [(s, None if s and s.span in wrong else group) for s, group in stated]
-        namespace.diagnostics += Projection(_joint(parameters, stated, namespace)).diagnostics
+        namespace.diagnostics += _projected(_joint(parameters, stated, namespace)).diagnostics
+    return projection
+
+
+def _projected(joint: Joint) -> Projection:
+    joint, mistakes = with_ranges(joint, joint)
+    projection = Projection(joint)
+    if mistakes:  # the projection had no true ends for those formulas
+        projection.diagnostics = mistakes
+    elif not any(found.severity == "error" for found in projection.diagnostics):
+        warned = {found.span for found in projection.diagnostics}
+        ties = formula_ties(joint, projection.lower < projection.upper)
+        projection.diagnostics += [found for found in ties if found.span not in warned]
     return projection
 
 

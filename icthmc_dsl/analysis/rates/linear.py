@@ -151,16 +151,22 @@ def _unit(keys: Ints, frame: Frame) -> Term:
 
 def _parameter(node: ex.Name | ex.Indexed, frame: Frame, scope: Scope) -> Ints:
     name = node if isinstance(node, ex.Name) else node.name
-    value = Scope(scope.namespace).lookup(name, Kind.PARAMETER)
     written = node.indices if isinstance(node, ex.Indexed) else ()
-    if len(written) != (count := 0 if isinstance(value, int) else value.indices.shape[1]):
+    indices = tuple(formula(index, scope.of_an_index()) for index in written)
+    return parameter_numbers(name, indices, node.span, frame, scope)
+
+
+def parameter_numbers(
+    name: ex.Name, indices: tuple[Expression, ...], span: Span, frame: Frame, scope: Scope
+) -> Ints:
+    value = Scope(scope.namespace).lookup(name, Kind.PARAMETER)
+    if len(indices) != (count := 0 if isinstance(value, int) else value.indices.shape[1]):
         raise ModelError(
             names.wrong_form(
-                node.span, f"`{name.text}[{', '.join('_' * count)}]`" if count else f"`{name.text}` alone"
+                span, f"`{name.text}[{', '.join('_' * count)}]`" if count else f"`{name.text}` alone"
             )
         )
-    indices = tuple(formula(index, scope.with_covariates(False)) for index in written)
-    return frame.evaluate(Lookup(value, indices, node.span) if indices else value)
+    return frame.evaluate(Lookup(value, indices, span) if indices else value)
 
 
 def _reference(node: ex.Call, frame: Frame, scope: Scope) -> Linear:

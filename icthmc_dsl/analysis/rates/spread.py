@@ -25,6 +25,11 @@ def widened(clause: Clause, percent: Fraction) -> Clause:
     span = clause.value_span
     if clause.role is Role.HULL:
         raise ModelError(systems.spread_on_hull(span))
+    if formula := clause.formula:
+        scaled = zip(percent_factors(percent, span), (formula.ends[0], formula.ends[-1]), strict=True)
+        ends = tuple(operate(["*"], pair, span) for pair in scaled)
+        estimate = formula.ends[0] if len(formula.ends) == 1 else formula.estimate
+        return replace(clause, formula=replace(formula, ends=ends, estimate=estimate))
     forms = tuple(
         tuple(replace(term, coefficient=operate(["*"], [term.coefficient, factor], span)) for term in form)
         for form, factor in zip(

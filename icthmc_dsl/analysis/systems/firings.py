@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from icthmc_dsl.analysis.rates import nonlinear
 from icthmc_dsl.analysis.rates.clauses import defining
 from icthmc_dsl.analysis.rates.linear import Keys
 from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
@@ -42,8 +43,16 @@ def firing_clauses(transition: int, space: StateSpace, namespace: Namespace) -> 
         (clause,) = defining(span, [keys], rate.amount, frame, rate.scope)
     else:
         product = operate(["*"] * (len(parts) - 1), [part.rate for part in parts], span)
-        form = _linear(product, frame_of(sources, variables_of(product), namespace), span, namespace)
-        clause = Clause(Role.BOUNDS, span, span, keys[:, None], (form,))
+        frame = frame_of(sources, variables_of(product), namespace)
+        clause = Clause(Role.BOUNDS, span, span, keys[:, None], nonlinear.placeholder(frame))
+        try:
+            clause = replace(clause, forms=(_linear(product, frame, span, namespace),))
+        except ModelError as mistake:
+            if not nonlinear.is_not_linear(mistake):
+                raise
+            clause = replace(
+                clause, formula=nonlinear.of_formulas([product], None, frame, Scope(namespace), span)
+            )
     return [replace(clause, cause=space.names[transition], firings=firings)]
 
 

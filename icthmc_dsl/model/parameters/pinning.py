@@ -1,6 +1,6 @@
 """Boxes with some or all of the uncertainty pinned at the model's centre: the estimates, if it has any."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -22,9 +22,8 @@ from icthmc_dsl.model.timeline.initial import InitialSets
 
 
 def has_estimates(chain: Chain) -> bool:
-    return any(
-        each.estimate for joint in (chain.joint, chain.initial_rule) if joint for each in joint.clauses
-    )
+    clauses = (each for joint in (chain.joint, chain.initial_rule) if joint for each in joint.clauses)
+    return any((each.formula or each).estimate is not None for each in clauses)
 
 
 class Pins:
@@ -102,6 +101,8 @@ class Pins:
     def _parameters_in_use(self) -> Ints:
         terms = (term for clause in self.joint.clauses for form in clause.forms for term in form)
         named = np.concatenate([np.zeros(0, np.int64), *(term.unknowns for term in terms)])
+        joints = filter(None, (self.joint, self.chain.initial_rule))
+        named = np.concatenate([named, *(joint.formula_parameters for joint in joints)])
         return np.intersect1d(named, np.flatnonzero(self.joint.source < 0))
 
     @cached_property
@@ -122,15 +123,22 @@ class Pins:
         centres = self.starts.centres[0][self.starts.of_subject] if self.starts else self.initial[None]
         return replace(self.point, edges=pinned, initial=centres)
 
-    def with_parameter(self, unknown: int) -> Chain:
-        """This leaves polytopes rather than a box, so it projects afresh. Raises ModelError."""
+    def with_parameter(self, unknown: int, with_ranges: Callable[[Joint, Joint], Joint]) -> Chain:
+        """This leaves polytopes rather than a box, so it projects afresh. Raises ModelError.
+
+        `with_ranges` renews the ends of the formulas in a joint set, from the parameters of another.
+        """
         joint = _equated(self.joint, unknown, self.parameter(unknown))
+        rule = self.chain.initial_rule and with_ranges(self.chain.initial_rule, joint)
+        joint = with_ranges(joint, joint)
         projection = Projection(joint)
         if errors := [found for found in projection.diagnostics if found.severity == "error"]:
             raise ModelError(*errors)
         rates, edges = layout.rate_rows(projection)
         initial = self.chain.initial if self.chain.starts_by_subject else layout.initial_row(projection)
-        chain = replace(self.chain, rates=rates, initial=initial, joint=replace(joint, edges=edges))
+        chain = replace(
+            self.chain, rates=rates, initial=initial, joint=replace(joint, edges=edges), initial_rule=rule
+        )
         return chain.with_minimiser(chain.minimiser)
 
 

@@ -32,6 +32,10 @@ class Element(Variable):
     span: Span
 
 
+class Subscripted(Element):
+    """`beta[i]`, of a family of parameters. Its indices may wait for the values of a loop."""
+
+
 def substituted(expression: Expression, values: Mapping[str, Fraction]) -> Expression:
     """With nothing worked out."""
     if isinstance(expression, Operation):
@@ -46,6 +50,8 @@ def resolved(expression: Expression) -> Expression:
     """With each `Element` as the variable that it names. Raises ModelError."""
     if isinstance(expression, Operation):
         return replace(expression, operands=tuple(map(resolved, expression.operands)))
+    if isinstance(expression, Subscripted):
+        return replace(expression, indices=tuple(resolved(simplify(each)) for each in expression.indices))
     if not isinstance(expression, Element):
         return expression
     indices = []

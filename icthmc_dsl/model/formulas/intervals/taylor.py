@@ -64,7 +64,7 @@ def enclose(
 ) -> Series:
     """Coefficient k holds f^(k)(x) step^k / k! for every x in a box, for k from 0 to `order`.
 
-    `values` gives the other variables, each as one float or as one for each box.
+    `values` gives the other variables, each as one float, or as a float or an interval for each box.
     Where a box is not smooth, the coefficients after the first are unbounded. Smooth means within the
     box: `y < 5` is so on [5, 6]. A box may be a point, which has the series of any smooth box that holds it.
     """
@@ -97,6 +97,8 @@ class _Taylor:
 
     def given(self, value: Any) -> Fraction | Series:
         """A float stands for the number that a person would have written."""
+        if isinstance(value, Interval):
+            return self._constant(value)
         if len(distinct := np.unique(value)) == 1:
             return arithmetic.meant_by(float(distinct[0]))
         value = np.asarray(value, dtype=np.float64)

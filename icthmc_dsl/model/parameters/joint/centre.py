@@ -37,6 +37,13 @@ class Centre:
         centre.values = np.where(joint.source < 0, centre.values, centre.values.clip(min=0))
         return centre
 
+    @classmethod
+    def of_component(cls, component: Component) -> Floats:
+        """The values of its unknowns, among NaN for all others."""
+        centre = cls(np.full(component.joint.size, np.nan), np.zeros(component.joint.size, dtype=bool))
+        centre._solve(component)
+        return centre.values
+
     def _evaluate(self, clause: Clause, joint: Joint) -> bool:
         subjects = clause.subjects[:, 0]
         if not (is_new := np.isnan(self.values[subjects])).any():

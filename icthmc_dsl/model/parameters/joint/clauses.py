@@ -65,6 +65,12 @@ class Nonlinear:
     estimate: Expression | None
     frame: Frame
     parameters: Mapping[str, Ints]  # the unknown that each name stands for in each iteration
+    growing: frozenset[str] = frozenset()  # the names that follow time
+
+    @property
+    def covariates(self) -> frozenset[str]:
+        formulas = (*self.ends, *filter(None, [self.estimate]))
+        return frozenset().union(*map(variables_of, formulas)).difference(self.frame.values, self.parameters)
 
 
 class Role(Enum):
@@ -87,7 +93,9 @@ class Clause:
     estimate: Linear | None = None
     cause: str = ""  # a transition or a `+=` line, whose edges may run beside others between the same states
     firings: Ints | None = None  # of a system: the one behind each iteration
-    formula: Nonlinear | None = None  # where it is not linear in the parameters; `forms` enclose its range
+    # Where it is not linear in the parameters. `forms` are then the ends of its range, and `estimate` is at
+    # their centre. `Joint.at` does not copy it.
+    formula: Nonlinear | None = None
 
     @property
     def size(self) -> int:
@@ -156,6 +164,12 @@ class Joint:
     @cached_property
     def initial_clauses_with_covariates(self) -> list[Clause]:
         return [each for each in self.clauses if each.covariates and self.is_initial[each.unknowns].any()]
+
+    @cached_property
+    def formula_parameters(self) -> Ints:
+        """Those in formulas that are not linear."""
+        used = (own for each in self.clauses if each.formula for own in each.formula.parameters.values())
+        return np.unique(np.concatenate([np.arange(0), *used]))
 
     @cached_property
     def first_item(self) -> Ints:
