@@ -15,6 +15,7 @@ from icthmc_dsl.explanation import LoopValues, explain
 from icthmc_dsl.linter import lint_text
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.minimisers import Minimiser
+from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replacements
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report import QueryResult, Results
@@ -50,6 +51,9 @@ class Model:
     @property
     def _specification(self) -> Specification:
         return self._analysis.specification
+
+    def _ready_for(self, query: str) -> "Model":
+        return Model(self._analysis.ready_for(query))
 
     def _with(self, minimiser: Minimiser) -> Specification:
         stated = self._specification
@@ -131,9 +135,10 @@ class Model:
         minimiser: Minimiser = "cheapest",
     ) -> QueryResult:
         """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
-        query = self._analysis.query(text)
+        model = self._ready_for(text)
+        query = model._analysis.query(text)
         data = in_sheet(data, sheet, self._specification)
-        return run_queries(self._with(minimiser), [query], data, tol, jobs, progress, client)[query.name]
+        return run_queries(model._with(minimiser), [query], data, tol, jobs, progress, client)[query.name]
 
     def explain(
         self,
@@ -150,7 +155,8 @@ class Model:
         Of the rows that fit `subject` and `at`, the widest is taken. Raises ValueError if none fits.
         """
         data = in_sheet(data, sheet, self._specification)
-        return explain(self._with(minimiser), self._analysis.query(query), data, subject, at or {}, tol)
+        model = self._ready_for(query)
+        return explain(model._with(minimiser), model._analysis.query(query), data, subject, at or {}, tol)
 
     def monitor(self, tol: float = 1e-6, minimiser: Minimiser = "cheapest") -> Monitor:
         """A new, empty record for one subject's live readings. It replaces the model's `data` line."""
@@ -185,10 +191,13 @@ class Model:
         data = in_sheet(data, sheet, self._specification)
         observations = gather(self._with(minimiser), data)
         chain, cohort = observations.chain, observations.cohort
-        problem, cases = pose(chain, cohort, [query.cases(cohort) for query in self._specification.queries])
+        queries = self._specification.queries
+        cases = cases_of_parts(queries, cohort)
+        refuse_late_replacements(queries, cases)
+        problem, posed = pose(chain, cohort, cases)
+        plan = make_plan(problem, list(map(first_round, posed)), 1e-6, is_dry=True)
         planned = list(map(first_round, cases))
-        plan = make_plan(problem, planned, 1e-6, is_dry=True)
-        return plan_text(observations, cases, planned, plan, self.has_constant_rates)
+        return plan_text(observations, queries, cases, planned, plan, self.has_constant_rates)
 
     def __repr__(self) -> str:
         return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"

@@ -66,7 +66,7 @@ def test_every_statement_is_read_whole(text, kind):
     ],
 )
 def test_kinds_of_query(text, kind):
-    question = parse_request(text, "").question
+    question = parse_request(text, "").formula
     assert type(question.event if text[0] == "P" else question.quantity) is kind
 
 
@@ -89,7 +89,7 @@ def test_words_serve_as_names(word):
     _, rate, query = statements(text)
     name = ex.Name(None, word)
     assert rate == st.Rate(None, name, (name,), st.Fixed(None, name))
-    assert query.request.question.event == qu.At(None, name, name)
+    assert query.request.formula.event == qu.At(None, name, name)
 
 
 def test_layout_changes_nothing():

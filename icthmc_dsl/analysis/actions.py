@@ -52,7 +52,7 @@ def define_actions(statements: Sequence[st.Action], namespace: Namespace) -> dic
         name = statement.name
         if (first := namespace.actions.setdefault(name.text, name.span)) is not name.span:
             namespace.diagnostics.append(names.duplicate_name(name.span, name.text, first))
-        elif rows := namespace.attempt(_action, statement, namespace):
+        elif rows := namespace.attempt(action_rows, statement, namespace):
             found[name.text] = rows
     if statements and (rival := namespace.symbols.get("action")) and _is_column("action", namespace):
         namespace.diagnostics.append(names.reserved_name(rival.span, "action", "data"))
@@ -63,7 +63,7 @@ def _is_column(name: str, namespace: Namespace) -> bool:
     return name in namespace.covariates or namespace.symbols[name].kind is Kind.OUTPUT
 
 
-def _action(statement: st.Action, namespace: Namespace) -> Rows:
+def action_rows(statement: st.Action, namespace: Namespace) -> Rows:
     if sets_variables(statement, namespace):
         parts = _set_variables(statement, namespace)
     else:

@@ -1,9 +1,10 @@
 """The passes in order. Each reports its mistakes and lets the next go on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from icthmc_dsl.analysis.rates.spread import percent_of
 from icthmc_dsl.analysis.readings import observations
 from icthmc_dsl.analysis.readings.outputs import output
 from icthmc_dsl.analysis.readings.recodings import recodings
+from icthmc_dsl.analysis.replacements import replaced_names, vary_constants
 from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
 from icthmc_dsl.analysis.states import is_faulty, number_states
 from icthmc_dsl.analysis.suppressions import Suppressions
@@ -39,9 +41,9 @@ from icthmc_dsl.diagnostics.catalogue.systems import no_variables
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.joint import layout
+from icthmc_dsl.model.queries.compound import AnyQuery
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.magnitudes import longest_horizon
-from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.system import System
 from icthmc_dsl.syntax import parse, parse_request
@@ -62,6 +64,7 @@ class Analysis:
     _unchecked: Specification  # has gaps where there are errors
     _namespace: Namespace
     skipped: Mapping[str, Diagnostic]  # the imported properties that we cannot answer, and why
+    _again: Callable[..., "Analysis"]  # the same text, given further constants to vary
 
     @property
     def specification(self) -> Specification:
@@ -82,19 +85,32 @@ class Analysis:
     def imported_names(self) -> Iterable[str]:
         return self._namespace.imported.keys()
 
-    def query(self, text: str, name: str = "query") -> Query:
-        """One more query, such as `P(worn at 3)`, or the name of one in the text. Raises ModelError."""
+    def ready_for(self, text: str) -> "Analysis":
+        """One that can take this query: rates must know which constants a `with` may replace."""
+        if not isinstance(text, str) or "with" not in text or text in self.skipped:
+            return self
+        if any(each.name == text for each in self.specification.queries):
+            return self
+        namespace = self._namespace
+        replaced = replaced_names([parse_request(text, "<query>")]) - namespace.covariates.keys()
+        return self if replaced <= namespace.varied else self._again(replaced=replaced)
+
+    def query(self, text: str, name: str = "query") -> AnyQuery:
+        """One more query, such as `P(worn at 3)`, or the name of one in the text. Raises ModelError.
+
+        The analysis must be `ready_for` it.
+        """
         if not isinstance(text, str):
             raise TypeError(f"a query is text, not a {type(text).__name__}")
         if stated := [each for each in self.specification.queries if each.name == text]:
             return stated[0]
         if text in self.skipped:
             raise ModelError(replace(self.skipped[text], severity="error"))
-        namespace = replace(self._namespace, diagnostics=[], undeclared={})
+        namespace = replace(self._namespace.as_declared(), diagnostics=[], undeclared={})
         result = namespace.attempt(query, parse_request(text, "<query>"), name, namespace)
         if result is None:
             raise ModelError(*namespace.diagnostics)
-        return replace(result, longest_horizon=longest_horizon(self.specification.chain))
+        return result.with_horizon(longest_horizon(self.specification.chain))
 
 
 def analyse(
@@ -111,8 +127,13 @@ def examine(
     constants: Constants | None = None,
     chain: Chain | None = None,
     options: Options | None = None,
+    replaced: frozenset[str] = frozenset(),
 ) -> Analysis:
-    """`constants` override `const` lines. `chain` gives the states and rates, and the text the rest."""
+    """`constants` override `const` lines. `chain` gives the states and rates, and the text the rest.
+
+    `replaced` has the names after `with` in queries that are yet to come.
+    """
+    again = partial(examine, text, file=file, constants=dict(constants or {}), chain=chain, options=options)
     document = parse(text, file)
     namespace = Namespace(diagnostics=list(document.diagnostics))
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
@@ -131,18 +152,22 @@ def examine(
         named = observations.data_file(lookup, file)
         settle(lookup.name, namespace.attempt(lookup_file, lookup, named), namespace)
     define_constants(by_type[st.Const], constants or {}, namespace, imports.constants if imports else ())
+    vary_constants(statements, replaced | replaced_names(by_type[st.Query]), namespace)
+    namespace.has_constant_rates = bool(by_type[st.Assume])
     _define_start(by_type, namespace)
     if not chain:
         _define_states(by_type, imports, file, namespace)
     namespace.are_states_numbered = True
     define_sets(by_type[st.Set], namespace)
-    actions = define_actions(by_type[st.Action], namespace)
-    chain = replace(_chain(by_type, chain, namespace), actions=actions)
+    actions = define_actions(by_type[st.Action], namespace.as_declared())
+    varied = {name: float(namespace.symbols[name].value) for name in sorted(namespace.varied)}
+    chain = replace(_chain(by_type, chain, namespace), actions=actions, constants=varied)
     namespace.chain = chain
+    declared = namespace.as_declared()
     for function in by_type[st.Function]:
-        settle(function.name, namespace.attempt(function_values, function, namespace), namespace)
+        settle(function.name, namespace.attempt(function_values, function, declared), namespace)
     for each in by_type[st.FunctionFormula]:
-        settle(each.name, namespace.attempt(formula_values, each.value, namespace), namespace)
+        settle(each.name, namespace.attempt(formula_values, each.value, declared), namespace)
     if imports:
         imports.model.chain = chain
     unchecked = _specification(by_type, chain, file, namespace)
@@ -159,7 +184,7 @@ def examine(
         found = [each for each in found if each.code != "tied-rows"]
     diagnostics = sorted(found, key=lambda d: (d.file != file, d.file, d.line, d.column))
     skipped = imports.skipped if imports else {}
-    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped)
+    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped, again)
 
 
 def _imports(
@@ -277,7 +302,7 @@ def _chain(by_type: _ByType, given: Chain | None, namespace: Namespace) -> Chain
 
 
 def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespace) -> Specification:
-    outputs = _outputs(by_type[st.Output], namespace)
+    outputs = _outputs(by_type[st.Output], namespace.as_declared())
     observed = (namespace.attempt(observations.observations, s, namespace) for s in by_type[st.Observe])
     data = _only(by_type[st.Data], "data", namespace)
     return Specification(
@@ -290,11 +315,12 @@ def _specification(by_type: _ByType, chain: Chain, file: str, namespace: Namespa
         lookups=tuple(observations.data_file(each, file) for each in by_type[st.Lookup]),
         columns=observations.headers(by_type[st.Columns], namespace),
         recodings=recodings(by_type[st.Recode], namespace),
-        queries=_queries(by_type[st.Query], chain, namespace),
         covariates=namespace.covariates,
         dating=namespace.dating,
         ignored={name.text: name.span for s in by_type[st.Ignore] for name in s.names},
         decisions=tuple(filter(None, (namespace.attempt(do_line, s, namespace) for s in by_type[st.DoLine]))),
+        # Last, since a `with` must know every other use of its constant.
+        queries=_queries(by_type[st.Query], chain, namespace.as_declared()),
         has_start_line=bool(by_type[st.Start] or by_type[st.InitialObserved]),
         has_constant_rates=bool(_only(by_type[st.Assume], "assume", namespace)),
     )
@@ -325,7 +351,7 @@ def _outputs(statements: Sequence[st.Output], namespace: Namespace) -> tuple[Out
     return tuple(filter(None, outputs))
 
 
-def _queries(statements: Sequence[st.Query], chain: Chain, namespace: Namespace) -> tuple[Query, ...]:
+def _queries(statements: Sequence[st.Query], chain: Chain, namespace: Namespace) -> tuple[AnyQuery, ...]:
     queries = (namespace.attempt(query, s.request, s.name.text, namespace) for s in statements)
     longest = longest_horizon(chain)
-    return tuple(replace(each, longest_horizon=longest) for each in queries if each)
+    return tuple(each.with_horizon(longest) for each in queries if each)

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from icthmc_dsl.analysis.scope import AlreadyReported, Scope
+from icthmc_dsl.analysis.scope import AlreadyReported, Namespace, Scope
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import chain, names
 from icthmc_dsl.diagnostics.catalogue import covariates as messages
@@ -60,11 +60,15 @@ def _side(node: ex.Node, covariate: Covariate, scope: Scope) -> Expression:
     other = labelled(node, scope)
     if isinstance(node, ex.Name) and other and other.labels == covariate.labels:
         return scope.covariate(node)
+    return held_label(node, covariate, scope.namespace)
+
+
+def held_label(node: ex.Node, covariate: Covariate, namespace: Namespace) -> Fraction:
     label = label_of(node)
     held = covariate.number_of(label)
     if held is not None:
         return Fraction(held)
-    if label in scope.namespace.faulty:
+    if label in namespace.faulty:
         raise AlreadyReported
     written = node.span.text[node.span.column - 1 : node.span.end - 1].strip('"')
     raise ModelError(messages.not_a_label(Place(node.span), covariate.name, written, covariate.spellings))

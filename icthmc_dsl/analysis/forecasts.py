@@ -16,6 +16,7 @@ from icthmc_dsl.model.outputs import BadRow, Output
 from icthmc_dsl.model.outputs.readings import Among, Column, Reading
 from icthmc_dsl.model.queries.query import Forecast
 from icthmc_dsl.model.queries.questions import Expectation, Question
+from icthmc_dsl.model.queries.replacements import key_of
 from icthmc_dsl.model.timeline.ageing import refuse_frozen_ages
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.hiding import known_values, refuse_hidden_changes
@@ -68,7 +69,11 @@ class NewReading(Forecast):
         visible = cohort.rows_in_force(subjects, np.minimum(times, until))
         values = known_values(cohort, self.covariates, rows, visible, times)
         refuse_frozen_ages(cohort, self.covariates, subjects, times, query)
-        refuse_hidden_changes(cohort, self.covariates, rows, visible, query)
+        for name in self.covariates:
+            replaced = frame.values.get(key_of(name), np.full(frame.size, np.nan))
+            is_own = np.isnan(replaced)
+            refuse_hidden_changes(cohort, [name], rows[is_own], visible[is_own], query)
+            values[name] = np.where(is_own, values[name], replaced)
         return values
 
     def _of_state(self, seen: Sequence[Reading]) -> Floats:

@@ -1,18 +1,27 @@
 """Queries, checked as far as they can be without the data."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
+from icthmc_dsl.analysis.compounds import has_question, term_of
 from icthmc_dsl.analysis.decisions import decision
 from icthmc_dsl.analysis.formulas import formula, is_number_word, state
 from icthmc_dsl.analysis.listings import loop
 from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, time_or_infinity
-from icthmc_dsl.analysis.questions import asked
-from icthmc_dsl.analysis.scope import Namespace, Scope
+from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
+from icthmc_dsl.analysis.scope import AlreadyReported, Namespace, Scope
 from icthmc_dsl.diagnostics import ModelError
-from icthmc_dsl.diagnostics.catalogue import chain, horizons, names
+from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names
+from icthmc_dsl.model.chain.covariates import Covariate
+from icthmc_dsl.model.formulas.loops import Loop
+from icthmc_dsl.model.queries.combination import Part
+from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Term, cases_of_parts, is_of_cohort
 from icthmc_dsl.model.queries.query import Amount, Query
 from icthmc_dsl.model.queries.times import Time
 from icthmc_dsl.syntax import queries as qu
+from icthmc_dsl.syntax.expressions import Name
+from icthmc_dsl.syntax.traversal import nodes_in
 
 _RESULT_COLUMNS = (
     *("subject", "query", "lower", "upper", "error", "status"),
@@ -20,32 +29,88 @@ _RESULT_COLUMNS = (
 )
 
 
-def query(request: qu.Request, name: str, namespace: Namespace) -> Query:
+def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
     _check_variables(request)
-    lowered, scope = loop(request.loop, Scope(namespace, in_query=True, knows_subject=True))
-    question = asked(request.question, scope)
+    if not has_question(request.formula):
+        raise ModelError(comparisons.no_question(request.formula.span))
+    written, labelled = with_label_loops(request, namespace)
+    lowered, scope = loop(written, Scope(namespace, in_query=True, knows_subject=True))
+    questions: list[qu.Question] = []
+    term = term_of(request.formula, scope, questions)
+    replacings = [Replacing.of(each, scope) for each in questions]
+    parts = [_part(each, name, request, lowered, labelled) for each in replacings]
+    _check_bearing(replacings, parts)
     threshold = _threshold(request, scope)
-    given = _knowledge(request.question.given)
-    until = _until(given, scope)
-    origin = state(given.state, scope) if isinstance(given, qu.FromState) else -1
-    decisions = tuple(decision(each, scope) for each in request.question.given if isinstance(each, qu.Do))
     uses_rows = bool(scope.mentioned & OF_ROWS)
-    result = Query(
+    parts = [replace(part, uses_rows=uses_rows) for part in parts]
+    by = _grouping(request, term, scope)
+    if not uses_rows:
+        cases_of_parts(parts, no_rows(namespace))  # for their mistakes, which no data could mend
+    if isinstance(term, Part):
+        return replace(parts[0], threshold=threshold)
+    for question in questions:
+        if isinstance(question, qu.Likeliest):
+            raise ModelError(comparisons.likeliest_in_formula(question.span))
+    return Compound(name, request.span, tuple(parts), term, threshold, _has_aggregate(request), by)
+
+
+def _part(
+    replacing: Replacing, name: str, request: qu.Request, lowered: Loop, labelled: dict[str, Covariate]
+) -> Query:
+    premises, scope = replacing.question.given, replacing.scope
+    question = replacing.asked()
+    given = _knowledge(premises)
+    return Query(
         name,
         request.span,
-        namespace.states,
+        scope.namespace.states,
         question,
-        until,
-        origin,
+        _until(given, replacing.outer),  # it decides when the new values begin, so it has the old ones
+        state(given.state, scope) if isinstance(given, qu.FromState) else -1,
         lowered,
-        uses_rows,
-        threshold,
-        scope.dates,
-        decisions,
+        uses_rows=True,
+        dates=scope.dates,
+        decisions=tuple(decision(each, scope) for each in premises if isinstance(each, qu.Do)),
+        replacements=replacing.replacements(question, labelled),
+        label_variables={variable: covariate.spellings for variable, covariate in labelled.items()},
     )
-    if not uses_rows:
-        result.cases(no_rows(namespace))  # for its mistakes, which no data could mend
-    return result
+
+
+def _check_bearing(replacings: Sequence[Replacing], parts: Sequence[Query]) -> None:
+    """A name need not bear on every part: a treatment may change the costs alone."""
+    pairs = list(zip(replacings, parts, strict=True))
+    for name, premise in (item for each in replacings for item in each.premises.items()):
+        if not any(name in each.premises and each.bears(name, part.asked) for each, part in pairs):
+            if any(each.severity == "error" for each in replacings[0].outer.namespace.diagnostics):
+                raise AlreadyReported  # its use may be on a line with a mistake
+            raise ModelError(comparisons.changes_nothing(premise.span, name))
+
+
+def _has_aggregate(request: qu.Request) -> bool:
+    return any(isinstance(node, qu.Aggregate) for node in nodes_in([request.formula]))
+
+
+def _grouping(request: qu.Request, term: Term, scope: Scope) -> tuple[Covariate, ...]:
+    if not _has_aggregate(request):
+        for name in request.by:
+            raise ModelError(comparisons.by_without_aggregate(name.span, name.text))
+        return ()
+    for node in nodes_in([request.loop, request.threshold if is_of_cohort(term) else None]):
+        if (
+            isinstance(node, Name)
+            and node.text in ("first", "last", "observations")
+            and not scope.symbol(node)
+        ):
+            raise ModelError(comparisons.own_times(node.span, node.text))
+    columns = {name: symbol.span for name, symbol in scope.variables.items()}
+    for name in request.by:
+        if name.text not in scope.namespace.covariates:
+            raise ModelError(comparisons.by_no_covariate(name.span, name.text))
+        if name.text in _RESULT_COLUMNS:
+            raise ModelError(names.reserved_name(name.span, name.text, "results"))
+        if columns.setdefault(name.text, name.span) is not name.span:
+            raise ModelError(names.duplicate_name(name.span, name.text, columns[name.text]))
+    return tuple(replace(scope.namespace.covariates[name.text], span=name.span) for name in request.by)
 
 
 def _check_variables(request: qu.Request) -> None:
@@ -57,7 +122,7 @@ def _check_variables(request: qu.Request) -> None:
 def _threshold(request: qu.Request, scope: Scope) -> tuple[str, Amount] | None:
     if not (threshold := request.threshold):
         return None
-    if isinstance(request.question, qu.Likeliest):
+    if isinstance(request.formula, qu.Likeliest):
         raise ModelError(horizons.likeliest_compared(threshold.span))
     if threshold.operator not in ("<", "<=", ">=", ">"):
         raise ModelError(horizons.verdict_on_equality(threshold.span, threshold.operator))
@@ -69,7 +134,7 @@ def _threshold(request: qu.Request, scope: Scope) -> tuple[str, Amount] | None:
 
 def _knowledge(given: qu.Given) -> qu.Premise | None:
     """The one premise that says what is known of the subject."""
-    found = [premise for premise in given if not isinstance(premise, qu.Do)]
+    found = [premise for premise in given if not isinstance(premise, qu.Do | qu.With)]
     if len(found) > 1:
         raise ModelError(chain.stated_twice(found[1].span, "what the query knows", found[0].span))
     return found[0] if found else None

@@ -15,7 +15,7 @@ from icthmc_dsl.model.dates.calendar import Dating
 from icthmc_dsl.model.formulas.expression import Variable, variables_of
 from icthmc_dsl.model.formulas.loops import FIRST
 from icthmc_dsl.model.system import StateSpace, StateVariable, System
-from icthmc_dsl.syntax.expressions import Name
+from icthmc_dsl.syntax.expressions import Name, Node
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -116,6 +116,15 @@ class Namespace:
     has_unit_line: bool = False
     start: float | None = 0.0  # as in `Specification`
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    has_constant_rates: bool = False
+    # The constants that a `with` may change. Wherever a covariate could stand, each is read as one.
+    varied: frozenset[str] = frozenset()
+    fixed_uses: dict[str, Span] = field(default_factory=dict)  # of those: the first that is anywhere else
+    dependants: Sequence[Node] = ()  # the constants, functions, outputs and actions that mention them
+
+    def as_declared(self) -> "Namespace":
+        """For what a `with` has analysed again, and so may take each constant at its declared value."""
+        return replace(self, varied=frozenset())
 
     def attempt(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
         """The result, or None after noting the mistakes, so that analysis goes on to find others."""
@@ -208,6 +217,11 @@ class Scope:
             raise ModelError(names.misplaced_covariate(name.span, name.text))
         if symbol.value is None:
             raise NotYetDefined(name)
+        if not variable and name.text in self.namespace.varied:
+            if self.allows_covariates:
+                self.mentioned.add(name.text)
+                return Variable(name.text)
+            self.namespace.fixed_uses.setdefault(name.text, name.span)
         if isinstance(symbol.value, Variable):
             self.mentioned.add(name.text)
         return symbol.value

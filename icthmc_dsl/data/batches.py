@@ -64,6 +64,9 @@ class Batches:
             subject = subjects_of(table)[1]
             times = times_of(table, subject, self._specification)[0]
             values = {TIME: times, FIRST: times[np.unique(subject, return_index=True)[1]][subject]}
+            values |= {
+                name: np.full(len(times), x) for name, x in self._specification.chain.constants.items()
+            }
             for name in declared.keys() & names:
                 given = covariate_cells(table, declared[name], codes.get(name, {}))
                 values[name] = filled(table, declared[name], given, subject, times)

@@ -19,6 +19,7 @@ from icthmc_dsl.model.parameters.joint import Joint
 from icthmc_dsl.model.parameters.pinning import Pins
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.compound import AnyQuery, Compound
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.process import Process
 from icthmc_dsl.model.queries.query import Query
@@ -37,7 +38,7 @@ MOST_TRACED = 2000  # transitions: the record holds every rate at every switch
 
 def explain(
     specification: Specification,
-    query: Query,
+    query: AnyQuery,
     data: Data | None,
     subject: str | None,
     at: LoopValues,
@@ -45,6 +46,8 @@ def explain(
 ) -> Explanation:
     """Raises ValueError if no row fits, and ModelError if those that do are impossible."""
     check_settings(tol, 1)
+    if isinstance(query, Compound) or query.replacements:
+        raise ValueError(f"`{query.name}` is a comparison; explain one of its parts, without `with`")
     with Progress(True, "explaining the row"):
         return _explain(specification, query, data, subject, at, tol)
 
@@ -154,7 +157,9 @@ def _pinned_outputs(
     for output in (output for output in specification.outputs if output.is_imprecise):
         precise = specification.with_outputs({output: output.precise()})
         cohort = observations.reread(precise)
-        found = _solve(*_alone(precise.chain, cohort, precise.queries[0].cases(cohort), row, tol), tol)
+        found = _solve(
+            *_alone(precise.chain, cohort, precise.queries[0].parts[0].cases(cohort), row, tol), tol
+        )
         yield Pinned(f"output {', '.join(output.components)}", "its centre", _range(found))
 
 

@@ -7,6 +7,7 @@ from icthmc_dsl.data import Data, Observations, gather, in_sheet
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import warnings
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replacements
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem, pose
 
@@ -19,6 +20,7 @@ class DryRun:
     observations: Observations | None = None
     cases: list[Cases] = field(default_factory=list)
     problem: Problem | None = None
+    posed: list[Cases] = field(default_factory=list)
 
 
 def dry_run(specification: Specification, data: Data | None, sheet: str | None = None) -> DryRun:
@@ -35,7 +37,7 @@ def dry_run(specification: Specification, data: Data | None, sheet: str | None =
         made.diagnostics += made.observations.warnings
         _unroll(specification, made.observations, made)
         cohort = made.observations.cohort
-        made.problem, made.cases = pose(specification.chain, cohort, made.cases)
+        made.problem, made.posed = pose(specification.chain, cohort, made.cases)
     except ModelError as mistake:
         made.diagnostics += mistake.diagnostics
     if awaits_table:
@@ -46,7 +48,9 @@ def dry_run(specification: Specification, data: Data | None, sheet: str | None =
 def _unroll(specification: Specification, observations: Observations, made: DryRun) -> None:
     for query in specification.queries:
         try:
-            made.cases.append(query.cases(observations.cohort))
+            cases = cases_of_parts([query], observations.cohort)
+            refuse_late_replacements([query], cases)
+            made.cases += cases
         except ModelError as mistake:
             made.diagnostics += mistake.diagnostics
 

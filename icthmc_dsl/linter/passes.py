@@ -64,7 +64,7 @@ def _rules(analysis: Analysis, data: Data | None, sheet: str | None) -> Iterator
     if made.observations and made.problem:
         cohort = made.observations.cohort
         yield from observations.impossible(made.observations, made.problem).values()
-        yield from horizons.refusals(made.problem, made.cases)
+        yield from horizons.refusals(made.problem, made.posed)
         yield from stiffness.slow(specification.chain, made.problem, cohort, made.cases)
 
 

@@ -51,10 +51,11 @@ def some(chain: Chain, states: Ints) -> warnings.Some:
 def _origins(specification: Specification, cases: Sequence[Cases]) -> Bools:
     """Where `| from s` may start. The spare last place takes the -1 of every other query."""
     is_origin = np.zeros(len(specification.chain.states) + 1, dtype=bool)
-    unrolled = {each.name: each.origin for each in cases}
-    for query in specification.queries:
-        if query.name in unrolled:
-            is_origin[unrolled[query.name]] = True
-        else:
-            is_origin[query.origin if isinstance(query.origin, int) else slice(None)] = True
+    for each in cases:
+        is_origin[each.origin] = True
+    unrolled = {each.name for each in cases}
+    for part in (
+        part for query in specification.queries if query.name not in unrolled for part in query.parts
+    ):
+        is_origin[part.origin if isinstance(part.origin, int) else slice(None)] = True
     return is_origin[:-1]

@@ -10,8 +10,8 @@ from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.dates.calendar import Dating
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Reading, Recoding
+from icthmc_dsl.model.queries.compound import AnyQuery
 from icthmc_dsl.model.queries.decisions import Decision
-from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.syntax.dates import Moment
 
 
@@ -52,7 +52,7 @@ class Specification:
     data: DataFile | None
     columns: Mapping[str, Header]  # by our name: "time", "subject", "state", "entry", "action" or its own
     recodings: Mapping[str, Recoding]  # by "state", "action", or the name of an output or a covariate
-    queries: tuple[Query, ...]
+    queries: tuple[AnyQuery, ...]
     covariates: Mapping[str, Covariate]  # formulas hold them as `Variable(name)`
     dating: Dating  # with a date as the start, `start` is 0
     ignored: Mapping[str, Span]  # the headers on `ignore` lines

@@ -20,8 +20,9 @@ _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=objec
 
 
 def columns_of_query(observations: Observations, cases: Cases, answers: Answers) -> Columns:
+    subjects = np.array(observations.cohort.subjects, dtype=object)[cases.subject]
     return {
-        "subject": np.array(observations.cohort.subjects, dtype=object)[cases.subject],
+        "subject": np.full(len(subjects), "", dtype=object) if cases.is_of_cohort else subjects,
         "query": np.full(len(cases.subject), cases.name, dtype=object),
         **{name: _as_column(values) for name, values in observations.labels(cases).items()},
         "lower": answers.lower,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -155,7 +155,10 @@ class Results(_Rows, Mapping[str, QueryResult]):
         answers: Sequence[Answers],
         tol: float,
         notes: Callable[[], list[Diagnostic]] = list,
+        parts: Sequence[Cases] | None = None,
     ) -> None:
+        """`parts` has what was asked for the rows, if that is not their own cases."""
+        self._parts = cases if parts is None else parts
         self._notes = notes
         self._observations = observations
         self._cases = cases
@@ -179,10 +182,13 @@ class Results(_Rows, Mapping[str, QueryResult]):
 
     @cached_property
     def columns(self) -> Columns:
-        """All rows, by subject, then query, then loop value: an array for each column."""
-        return interleave(
-            [query.columns for query in self.values()], [cases.subject for cases in self._cases]
-        )
+        """All rows, by subject, then query, then loop value: an array for each column.
+
+        Means and totals over the subjects come last.
+        """
+        last = len(self._observations.cohort.subjects)
+        subjects = [np.full(len(c.subject), last) if c.is_of_cohort else c.subject for c in self._cases]
+        return interleave([query.columns for query in self.values()], subjects)
 
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
@@ -194,7 +200,9 @@ class Results(_Rows, Mapping[str, QueryResult]):
         if not rows:
             return []
         seen = self._observations
-        found = impossible(seen, pose(seen.chain, seen.cohort, self._cases)[0])
+        found = impossible(
+            seen, pose(seen.chain, seen.cohort, [replace(c, replaced=None) for c in self._parts])[0]
+        )
         return [found[row] for row in sorted(rows)]
 
     @property

@@ -1,5 +1,6 @@
 """Queries under `assume constant rates`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,10 +9,13 @@ import numpy as np
 from icthmc_dsl.constant_rates import Objective, narrowed
 from icthmc_dsl.data import Observations
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.queries.answers import Answers
+from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.query import Forecast, Query
-from icthmc_dsl.model.queries.questions import LIKELIEST
+from icthmc_dsl.model.queries.combination import Node
+from icthmc_dsl.model.queries.compound import AnyQuery, Compound
+from icthmc_dsl.model.queries.query import Forecast
+from icthmc_dsl.model.queries.questions import LIKELIEST, Kind
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.cluster import Cluster
@@ -27,7 +31,7 @@ class ConstantRates:
     specification: Specification
     observations: Observations
     problem: Problem
-    query: Query
+    query: AnyQuery
     jobs: int | Cluster = 1
     row: int | None = None  # the one case that is asked, if not all
 
@@ -46,6 +50,26 @@ class ConstantRates:
         judged = with_verdicts(replace(found, error=np.minimum(found.error, wide.error)), cases.threshold)
         return found.with_columns(**judged.columns)
 
+    def combined(
+        self,
+        node: Node,
+        parts: Sequence[Cases],
+        wide_parts: Sequence[Answers],
+        wide: Answers,
+        kind: Kind,
+        ranges: Floats,
+        tol: float,
+    ) -> Answers:
+        """A formula's rows. Each part has its own member here, so they hold but are `loose`."""
+        own = [
+            replace(self, query=query)._narrowed(cases, tol, found)
+            for query, cases, found in zip(self.query.parts, parts, wide_parts, strict=True)
+        ]
+        found = combined(node, own, ranges)
+        status = np.where(wide.status == Status.IMPOSSIBLE, wide.status, Status.LOOSE.value)
+        with np.errstate(invalid="ignore"):
+            return replace(found, error=found.upper - found.lower, status=status)
+
     def _narrowed(self, cases: Cases, tol: float, wide: Answers | None = None) -> Answers:
         specification = self.specification
         solve = Engine(self.jobs, shows_progress=None)
@@ -59,7 +83,7 @@ class ConstantRates:
         pieces = np.split(coordinates, np.cumsum([len(output.uncertain) for output in outputs])[:-1])
         precise = {output: output.precise(piece) for output, piece in zip(outputs, pieces, strict=True)}
         cohort = self.observations.reread(self.specification.with_outputs(precise))
-        if not isinstance(self.query.asked.question, Forecast):
+        if isinstance(self.query, Compound) or not isinstance(self.query.asked.question, Forecast):
             return cohort.log_likelihood, None
         cases = self.query.with_outputs(precise).cases(cohort)
         return cohort.log_likelihood, cases if self.row is None else cases.take(np.array([self.row]))

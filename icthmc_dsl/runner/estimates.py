@@ -42,21 +42,38 @@ class Estimates:
         if pins.estimates_fix_rates and not any(output.is_imprecise for output in specification.outputs):
             self.pins = pins
 
+    def covers(self, cases: Cases) -> bool:
+        """Whether they get an `estimate` column."""
+        if self.pins is None or cases.kind.scale is None:
+            return False
+        return bool(self.pins.starts or self.pins.estimates_fix_initial or (cases.origin >= 0).all())
+
     def added(self, cases: Cases, bounds: Answers, solve: Callable[[Narrowing], Answers]) -> Answers:
         """The bounds, with the estimate if the query has one."""
-        if self.pins is None or cases.kind.scale is None:
+        if not self.covers(cases):
             return bounds
-        if not (self.pins.starts or self.pins.estimates_fix_initial or (cases.origin >= 0).all()):
-            return bounds
-        if self.notes:  # another batch of the table may not reach the times of the conflict
-            return bounds.with_columns(estimate=np.full(len(bounds.lower), np.nan))
-        found = solve(self.pins.box().restrict)
+        found = self.enclosed(cases, solve)
         with np.errstate(invalid="ignore"):
             values = np.where(found.status == Status.LOOSE, np.nan, found.lower / 2 + found.upper / 2)
-            if self._has_imprecise_actions or cases.tails:  # with no estimates, they leave some rows a range
-                values[found.upper - found.lower > 2 * found.error] = np.nan
-        values[found.status == Status.IMPOSSIBLE] = cases.kind.if_impossible
-        if starts := self.pins.starts:
-            values[starts.centres[1][starts.of_subject[cases.subject]] & (cases.origin < 0)] = np.nan
         # The true value lies within the bounds, so this only takes off some of the tolerance.
         return bounds.with_columns(estimate=values.clip(bounds.lower, bounds.upper))
+
+    def enclosed(self, cases: Cases, solve: Callable[[Narrowing], Answers]) -> Answers:
+        """Bounds on the estimates. A case that has none is LOOSE."""
+        count = len(cases.subject)
+        none = np.full(count, -1)
+        if self.pins is None or self.notes:  # another batch may not reach the times of a conflict
+            blank = np.full(count, np.nan)
+            return Answers(blank, blank, blank, np.full(count, Status.LOOSE.value), none)
+        found = solve(self.pins.box().restrict)
+        is_impossible = found.status == Status.IMPOSSIBLE
+        numbers = np.array([found.lower, found.upper, found.error])
+        numbers[:, is_impossible] = np.array([[cases.kind.if_impossible]] * 2 + [[0.0]])
+        has_none = (found.status == Status.LOOSE) | np.isnan(numbers[0])
+        if self._has_imprecise_actions or cases.tails:  # with no estimates, they leave some rows a range
+            with np.errstate(invalid="ignore"):
+                has_none |= found.upper - found.lower > 2 * found.error
+        if starts := self.pins.starts:
+            has_none |= starts.centres[1][starts.of_subject[cases.subject]] & (cases.origin < 0)
+        lower, upper, error = numbers
+        return Answers(lower, upper, error, np.where(has_none, Status.LOOSE.value, Status.OK.value), none)

@@ -202,7 +202,7 @@ class History:
             declared=self._declared,
             first_table_times=None if kept else np.array([self._first_table_time]),
         )
-        return legs_of(chain, with_clock(rows, chain.rate_covariates, self._times[0] if kept else None))
+        return legs_of(chain, with_clock(rows, chain, self._times[0] if kept else None))
 
     def is_certain(self, count: int) -> bool:
         """Whether every process can produce the first rows. A pass stops where it meets an earlier one."""
@@ -230,7 +230,7 @@ class History:
         """The rows between, after one that stands for the head and all before it. A reading must follow."""
         cohort = self._cohort(slice(head, end), self._values[[*range(head, end), head]])
         cohort = replace(cohort, starts=cohort.times[:1], first_table_times=None)
-        cohort = with_clock(cohort, self._chain.rate_covariates, self._times[0])
+        cohort = with_clock(cohort, self._chain, self._times[0])
         logs = self._logs[head:end].copy()
         logs[0] = np.where(self._signs.sets[self._notes["possible"][head]], 0.0, -np.inf)
         is_head = np.arange(end - head) == 0

@@ -9,7 +9,7 @@ import numpy as np
 from icthmc_dsl.analysis import Analysis
 from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import ModelError, Span
-from icthmc_dsl.diagnostics.catalogue import actions, exact
+from icthmc_dsl.diagnostics.catalogue import actions, comparisons, exact
 from icthmc_dsl.diagnostics.catalogue import monitor as messages
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.initial import no_first_state
@@ -17,9 +17,10 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.pinning import has_estimates
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.compound import AnyQuery, Compound, refuse_late_replacements
 from icthmc_dsl.model.queries.questions import Reach
 from icthmc_dsl.model.queries.times import latest_used
-from icthmc_dsl.model.specification import Header
+from icthmc_dsl.model.specification import Header, Specification
 from icthmc_dsl.model.timeline.exact import EntryOrStay
 from icthmc_dsl.model.timeline.problem import Narrowing, Problem, pose
 from icthmc_dsl.model.timeline.signs import initial_states
@@ -29,7 +30,7 @@ from icthmc_dsl.runner.feed import Feed, Row
 from icthmc_dsl.runner.filters import filtered
 from icthmc_dsl.runner.history import History
 from icthmc_dsl.runner.likeliest import first_round
-from icthmc_dsl.runner.run import check_settings, run_queries
+from icthmc_dsl.runner.run import answer_queries, check_settings, run_queries
 from icthmc_dsl.runner.solver import Engine
 from icthmc_dsl.runner.verdicts import completed
 
@@ -101,19 +102,36 @@ class Monitor:
 
     def query(self, text: str) -> QueryResult:
         """What `Model.query` gives for a table of the readings so far, to within the tolerance."""
-        query = self._analysis.query(text)
+        analysis = self._analysis.ready_for(text)
+        query = analysis.query(text)
+        if isinstance(query, Compound) and query.has_aggregate:
+            raise ModelError(comparisons.mean_of_one(query.span))
+        specification = self._specification
+        if analysis is not self._analysis:
+            chain = analysis.specification.chain.with_minimiser(self._chain.minimiser)
+            specification = replace(specification, chain=chain, outputs=analysis.specification.outputs)
         if self._latest is None or self._rows:
             table = (
                 {name: [row[name] for row in self._rows] for name in self._rows[0]} if self._rows else None
             )
-            return run_queries(self._specification, [query], table, self._tol, 1, True)[query.name]
+            return run_queries(specification, [query], table, self._tol, 1, True)[query.name]
+        observations = replace(self._latest, dated_variables={query.name: query.time_variables})
+        if isinstance(query, Compound) or query.replacements:
+            return self._compared(specification, query, observations)
         cases = query.cases(replace(self._history.outline(), calendar=self._latest.calendar))
         answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
         if has_estimates(self._chain):
             answers = self._with_estimate(cases, answers)
         cases, answers = filtered(query.filter, cases, answers)
-        observations = replace(self._latest, dated_variables={query.name: query.time_variables})
         return Results(observations, [cases], [answers], self._tol)[query.name]
+
+    def _compared(self, specification: Specification, query: AnyQuery, latest: Observations) -> QueryResult:
+        """A comparison is answered from all the rows."""
+        cohort = replace(self._history.whole(len(self._history.times)), calendar=latest.calendar)
+        observations = replace(latest, chain=specification.chain, cohort=cohort)
+        found = answer_queries(specification, [query], observations, self._tol, _ENGINE)
+        refuse_late_replacements([query], found.parts)
+        return Results(observations, found.cases, found.answers, self._tol)[query.name]
 
     def _with_estimate(self, cases: Cases, bounds: Answers) -> Answers:
         chain = self._chain

@@ -14,6 +14,8 @@ from icthmc_dsl.runner.cluster import Cluster
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+LEAST_TOLERANCE = 1e-10  # each jump costs about 1e-13 in rounding
+
 
 def preconditioner(jumps: "csr_array", leak: Floats) -> Callable[[Floats], Floats]:
     """The engine's, for the planner. Only a plan for a large chain has to load it."""

@@ -13,6 +13,7 @@ from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats, distinct_rows
 from icthmc_dsl.model.parameters.pinning import has_estimates
+from icthmc_dsl.model.queries.compound import Compound
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
@@ -28,7 +29,8 @@ def stream_queries(
     check_settings(tol, jobs)
     run = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
     # Constant rates share one budget of work among all subjects, so batches would change the results.
-    if specification.has_constant_rates or (data is None and not specification.data):
+    has_aggregate = any(isinstance(each, Compound) and each.has_aggregate for each in specification.queries)
+    if specification.has_constant_rates or has_aggregate or (data is None and not specification.data):
         yield run(data, client=client)
         return
     workers = workers_for(jobs, client, progress)

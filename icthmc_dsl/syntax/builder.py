@@ -107,9 +107,13 @@ def _unary(children: list[Any]) -> ex.Unary:
     return ex.Unary(_span(children), children[0].text, children[1])
 
 
-def _request(span: Span, question: Any, *rest: Any) -> qu.Request:
+def _request(span: Span, formula: Any, *rest: Any) -> qu.Request:
     found = {type(node): node for node in rest}
-    return qu.Request(span, question, found.get(qu.Threshold), found.get(ex.Loop))
+    return qu.Request(span, formula, found.get(qu.Threshold), found.get(ex.Loop), found.get(tuple, ()))
+
+
+def _aggregate(children: list[Any]) -> qu.Aggregate:
+    return qu.Aggregate(_span(children), children[0].text, *_values(children))
 
 
 _NODES: dict[str, Callable[..., Any]] = {
@@ -181,13 +185,15 @@ _NODES: dict[str, Callable[..., Any]] = {
 _SEQUENCES = (
     "names references selections targets components readings bindings keys listed sums arguments given"
 )
-_INFIXES = "event joint_event condition conjunction sum product power"
+_INFIXES = "event joint_event condition conjunction sum product power formula term raised"
 
 RULES: dict[str, Rule] = {
     **{rule: _node(make) for rule, make in _NODES.items()},
     **dict.fromkeys(_SEQUENCES.split(), _sequence),
     **dict.fromkeys(_INFIXES.split(), _infix),
     "table": _lines,
+    "grouping": _lines,
+    "aggregate": _aggregate,
     "name": _name,
     "quoted": _name,
     "number": lambda children: ex.Number(children[0].span, children[0].text),

@@ -1,6 +1,7 @@
 """Turns the place where the parser stopped into one message in the user's terms."""
 
 from difflib import get_close_matches
+from itertools import accumulate
 
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import syntax
@@ -14,13 +15,20 @@ from icthmc_dsl.syntax.unsupported import unsupported
 END = "$END"
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
 _QUESTIONS = ("P", "E", "average", "log_evidence", "likeliest")
+QUERY_WORDS = (*_QUESTIONS, "mean", "total")  # each is a keyword only before a bracket
 
 
-def explain(sentence: Sentence, tokens: list[Token], place: int, accepted: set[str]) -> Diagnostic:
-    found = tokens[place]
+def explain(
+    sentence: Sentence, tokens: list[Token], place: int, accepted: set[str], is_request: bool = False
+) -> Diagnostic:
+    """In Python a request stands alone."""
     first = tokens[0]
+    begin = 0 if is_request else 3 if first.text == "query" and place >= 3 else None
+    if begin is not None and _lacks_question(tokens, begin, place):
+        place = begin
+        accepted = {literals()[word] for word in QUERY_WORDS}
+    found = tokens[place]
     signs = sorted(text for text, terminal in literals().items() if terminal in accepted)
-    begin = _query_begin(tokens, place, signs)
     if begin is not None and (kind := unsupported(tokens[begin:], place - begin)):
         return syntax.unsupported_query(found.span, kind)
     if found.type == "STRAY":
@@ -42,12 +50,14 @@ def explain(sentence: Sentence, tokens: list[Token], place: int, accepted: set[s
     return syntax.unexpected(found.span, found.text, _wanted(signs, accepted), signs, first.text)
 
 
-def _query_begin(tokens: list[Token], place: int, signs: list[str]) -> int | None:
-    """Where the question begins, if the parser stopped in one. In Python it stands alone."""
-    if tokens[0].text == "query":
-        return 3 if place >= 3 else None
-    is_alone = "P" in signs if place == 0 else tokens[0].text in _QUESTIONS
-    return 0 if is_alone else None
+def _lacks_question(tokens: list[Token], begin: int, place: int) -> bool:
+    """Whether the first word is to blame, as in `p(ill at 3)`, though it could have begun a number."""
+    if place == begin:
+        return True
+    if tokens[begin].type != "NAME" or (tokens[begin].text in QUERY_WORDS and tokens[begin + 1].text == "("):
+        return False
+    depths = accumulate((token.text == "(") - (token.text == ")") for token in tokens[begin + 1 : place])
+    return all(depths)
 
 
 def _decimal_comma(tokens: list[Token], place: int) -> int:

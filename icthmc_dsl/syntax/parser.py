@@ -12,7 +12,7 @@ from icthmc_dsl.diagnostics.catalogue import limits
 from icthmc_dsl.syntax.builder import Token
 from icthmc_dsl.syntax.expressions import Node
 from icthmc_dsl.syntax.grammar import lark_parser, literals
-from icthmc_dsl.syntax.mistakes import END, explain, salvage
+from icthmc_dsl.syntax.mistakes import END, QUERY_WORDS, explain, salvage
 from icthmc_dsl.syntax.queries import Request
 from icthmc_dsl.syntax.tokens import JOINING_WORDS, NEWLINE, Sentence, sentences, tokenise
 
@@ -95,7 +95,7 @@ def _parse(sentence: Sentence, start: str) -> Any:
         try:
             result = parser.feed_token(token)
         except UnexpectedToken:
-            raise ModelError(explain(sentence, tokens, place, parser.accepts())) from None
+            raise ModelError(explain(sentence, tokens, place, parser.accepts(), start == "request")) from None
     sentence.tokens = taken
     return result
 
@@ -103,7 +103,7 @@ def _parse(sentence: Sentence, start: str) -> Any:
 def _as_keyword_or_name(word: Token, following: Token, choices: Container[str]) -> Token:
     keyword = literals()[word.text]
     reads_as_name = following.text in _AFTER_A_NAME and (word.text, following.text) != ("time", "in")
-    if word.text in ("if", "jumps"):
+    if word.text in ("if", "jumps", *QUERY_WORDS):
         reads_as_name = following.text != "("
     elif word.text == "not":
         reads_as_name |= following.text in _AFTER_A_SET or following.type == NEWLINE

@@ -103,7 +103,15 @@ class Do(Node):
     time: Node
 
 
-Premise = AllData | DataUntil | NoData | FromState | Do
+@dataclass(frozen=True)
+class With(Node):
+    """`with treated = 1`."""
+
+    name: Name
+    value: Node
+
+
+Premise = AllData | DataUntil | NoData | FromState | Do | With
 Given = tuple[Premise, ...]  # what follows `|`
 
 
@@ -142,6 +150,14 @@ Question = Probability | Expectation | Average | LogEvidence | Likeliest
 
 
 @dataclass(frozen=True)
+class Aggregate(Node):
+    """`mean(...)` or `total(...)`, over the subjects."""
+
+    word: str
+    operand: Node
+
+
+@dataclass(frozen=True)
 class Threshold(Node):
     operator: str
     value: Node
@@ -151,9 +167,10 @@ class Threshold(Node):
 class Request(Node):
     """All that follows `query NAME =`."""
 
-    question: Question
+    formula: Node  # a question, or arithmetic with some
     threshold: Threshold | None = None
     loop: Loop | None = None
+    by: tuple[Name, ...] = ()
 
 
 # The node that each rule of the grammar makes.
@@ -179,4 +196,5 @@ NODES: dict[str, type[Node]] = {
     "no_data": NoData,
     "from_state": FromState,
     "do": Do,
+    "with_value": With,
 }

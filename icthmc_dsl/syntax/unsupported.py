@@ -11,16 +11,17 @@ _PART = r"\b(P|E|log_evidence) \("
 # Each is sought in the query's tokens, joined by spaces, with `@` before the one that stopped the
 # parser. The first that is found decides.
 _PATTERNS = (
-    (Unsupported.PRISM, r"^@?(P|R|S|[PR]m(in|ax)) @?(= \?|[<>]=? |\[|\{)|^P \( [FGX] (@|<=? [^@]*@(?!\)))"),
+    (Unsupported.PRISM, r"^@?(P|R|S|[PR]m(in|ax)) @?(= @?\?|[<>]=? |\[|\{)|^P \( [FGX] (@|<=? [^@]*@(?!\)))"),
     (Unsupported.QUANTILE, r"(?i)^(E \( )?@?(quantile|median|percentile) @?(\(|time)"),
     (Unsupported.VARIANCE, r"(?i)^@(var|variance|sd|std|stdev|cov) \("),
-    (Unsupported.OVER_SUBJECTS, r"(?i:^@?(mean|average|avg|total|sum)) \( (P|E|log_evidence) @?\("),
+    (Unsupported.OVER_SUBJECTS, r"(?i:^@?(average|avg|sum)|^@(mean|total)) \( (P|E|log_evidence) @?\("),
+    (Unsupported.MEAN, r"^mean \( (?!(P|E|log_evidence|average) )\w+ @[a-z]"),
     (Unsupported.MEAN, r"(?i)^@(mean|average|avg|expectation|expected|mttf|mtbf) \(|^average \( time @"),
     (Unsupported.TIPPING, r"^@tipping \("),
     (Unsupported.PATH, r"(?i)^likeliest \( @path|^@viterbi"),
-    (Unsupported.ARITHMETIC, rf"{_PART}.*{_PART}|^@.*{_PART}|^{_PART}.* \) @[-+*/^] "),
+    (Unsupported.ARITHMETIC, rf"^@\w+ \( .*{_PART}|{_PART}.* \) [<>]=? .*{_PART}"),
     (Unsupported.MISPLACED_DO, r"@(and |given |if )?do |\bdo @\("),
-    (Unsupported.INTERVENTION, r"@with "),
+    (Unsupported.MISPLACED_WITH, r"@(and )?with |\bwith [^|)]*(, @|@and )\w+ = "),
     (Unsupported.CONDITION, r"(\| @|@given |@if |\| (no )?data[^@]*(, @|@and ))[^|]*\bat "),
     (
         Unsupported.DEADLINE,

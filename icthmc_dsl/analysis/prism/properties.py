@@ -43,7 +43,9 @@ class _Scaling(NamedTuple):
 def property_query(node: ex.Node, name: str, model: PrismModel) -> Query:
     """Raises Unsupported, or another ModelError for a mistake."""
     lowering = _Lowering(model, node.span)
-    return replace(query(lowering.request(node), name, lowering.namespace), filter=lowering.filter)
+    found = query(lowering.request(node), name, lowering.namespace)
+    assert isinstance(found, Query)
+    return replace(found, filter=lowering.filter)
 
 
 def _holds(node: ex.Node, kind: type) -> bool:

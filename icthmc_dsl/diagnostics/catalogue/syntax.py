@@ -69,8 +69,8 @@ class Unsupported(Enum):
         "or `P(ever S during [last, last + t]) for t in 0..100` for a wait",
     )
     OVER_SUBJECTS = (
-        "take a mean or a total of other queries",
-        "ask the inner query alone; the mean or total of its `lower` column, and of its `upper`, are bounds",
+        "take a mean or a total of other queries in this form",
+        "over the subjects, write `mean(P(...))` or `total(P(...))`",
     )
     MEAN = (
         "ask for a mean or an average in this form",
@@ -85,17 +85,16 @@ class Unsupported(Enum):
         "`likeliest(state at t) for t in observations` judges each time on its own, and need not give a path",
     )
     ARITHMETIC = (
-        "calculate with probabilities or means, or compare two of them",
-        "ask for each part alone: A - B lies in [lower A - upper B, upper A - lower B], and a positive "
-        "A / B in [lower A / upper B, upper A / lower B]; for `1 - P(a at t)` write `P(not a at t)`",
+        "have a part inside a function, or on the right of a comparison",
+        "join the parts with `+`, `-`, `*` and `/`; for `A > B` write `A - B > 0`",
     )
     MISPLACED_DO = (
         "have `do` in this form",
         "put it in the brackets, after `|` or a comma, as in `P(b at 9 | data until 5, do repair at 6)`",
     )
-    INTERVENTION = (
-        "change the model with `with`",
-        "run the model once for each choice: `--set NAME=VALUE` changes a constant, the table a covariate",
+    MISPLACED_WITH = (
+        "have `with` in this form",
+        "put one before each name, in the brackets, as in `P(b at 9 | with dose = 2, with age = 70)`",
     )
     CONDITION = (
         "have an event as its condition",

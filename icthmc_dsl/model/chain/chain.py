@@ -33,6 +33,8 @@ class Chain:
     space: StateSpace | None = None  # if variables describe the states
     sets: Mapping[str, Ints] = field(default_factory=dict)  # the named ones
     functions: Mapping[str, Floats] = field(default_factory=dict)  # those that came with matrices
+    # The constants that some `with` replaces, as declared. Formulas hold them as they hold covariates.
+    constants: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def state_words(self) -> Sequence[str]:
@@ -91,6 +93,10 @@ class Chain:
     @property
     def rate_covariates(self) -> tuple[str, ...]:
         return self.joint.covariates if self.joint else ()
+
+    @property
+    def initial_covariates(self) -> tuple[str, ...]:
+        return self.initial_rule.covariates if self.initial_rule else ()
 
     @property
     def may_be_uncertain_elsewhere(self) -> bool:

@@ -9,6 +9,7 @@ from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.tails import Tails
 from icthmc_dsl.model.queries.questions import Kind, Question, Reach
+from icthmc_dsl.model.queries.replacements import Replaced
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.timeline import Changes
 
@@ -38,6 +39,8 @@ class Cases:
     actions: Schedule | None = None  # the condition's, by case; none precedes a reading that is used
     hidden: Changes | None = None  # in the rows after `until`; posing the problem finds them
     tails: Tails | None = None  # and these, for endless cases whose rates never settle
+    replaced: Replaced | None = None  # by `with`; `until` is then the time of the last reading that is used
+    is_of_cohort: bool = False  # each row sums up several subjects, of which `subject` is the first
 
     def take(self, rows: Ints) -> "Cases":
         """Some cases, which may repeat."""
@@ -56,6 +59,7 @@ class Cases:
             actions=self.actions and self.actions.take(rows),
             hidden=self.hidden and self.hidden.take(rows),
             tails=self.tails and self.tails.take(rows),
+            replaced=self.replaced and self.replaced.take(rows),
         )
 
     @property

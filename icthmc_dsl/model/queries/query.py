@@ -1,7 +1,7 @@
 """A query, which becomes cases once there is a cohort."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -27,8 +27,16 @@ from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.decisions import Decision, schedule_of_condition
 from icthmc_dsl.model.queries.magnitudes import check_cases
 from icthmc_dsl.model.queries.questions import Kind, Question
+from icthmc_dsl.model.queries.replacements import Constants, Replaced, Replacements, key_of
 from icthmc_dsl.model.queries.templates import Template
-from icthmc_dsl.model.queries.times import Time, check_after_rows, check_not_early, subject_frame, window_end
+from icthmc_dsl.model.queries.times import (
+    Time,
+    check_after_rows,
+    check_not_early,
+    latest_used,
+    subject_frame,
+    window_end,
+)
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
 
@@ -72,6 +80,8 @@ class Asked:
     times: tuple[Time | float, ...] = ()  # a float is infinite
     windows: tuple[tuple[int, Span], ...] = ()  # the time with which each begins; the next one ends it
     discount: Amount | None = None  # of a total
+    # The question under other constants, if `with` changes its function or its output.
+    restated: Callable[[Constants], Question | Template | Forecast] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +100,15 @@ class Query:
     decisions: tuple[Decision, ...] = ()  # in the condition
     longest_horizon: float | None = None  # that the rates allow; None until the query has its chain
     filter: Filter | None = None  # makes one row of those of the loop
+    replacements: Replacements | None = None
+    label_variables: Mapping[str, Sequence[str]] = field(default_factory=dict)  # loops over a covariate's
+
+    @property
+    def parts(self) -> tuple["Query", ...]:
+        return (self,)
+
+    def with_horizon(self, longest: float) -> "Query":
+        return replace(self, longest_horizon=longest)
 
     @property
     def time_variables(self) -> frozenset[str]:
@@ -108,13 +127,21 @@ class Query:
             return self
         return replace(self, asked=replace(self.asked, question=self.asked.question.with_outputs(members)))
 
+    def unrolled(self, cohort: Cohort) -> tuple[Ints, Frame]:
+        """Each case's subject, and its variables."""
+        return self.loop.unroll(subject_frame(cohort, self.dates, self.uses_rows))
+
     def cases(self, cohort: Cohort) -> Cases:
         """Raises ModelError for times out of order, a missing state, or cases past a limit."""
-        subjects, frame = self.loop.unroll(subject_frame(cohort, self.dates, self.uses_rows))
+        subjects, frame = self.unrolled(cohort)
         until = _evaluated(self.until, frame)
+        replaced = self.replacements.of(frame, until) if self.replacements else None
+        if self.replacements and replaced:
+            constants = {name: replaced.values[name] for name in self.replacements.constants}
+            frame = replace(frame, values=constants | frame.values)  # a loop's variable hides a constant
         actions = schedule_of_condition(self.decisions, frame, until) if self.decisions else None
         times = self._times(frame, subjects, cohort, actions)
-        questions, question = self._questions(frame, times, until)
+        questions, question = self._questions(frame, times, until, replaced)
         kind = self.asked.kind
         if kind.follows_readings:
             check_after_rows(times[:, 0], until, self.asked.span, subjects, cohort)
@@ -130,10 +157,11 @@ class Query:
             question=question,
             times=times,
             discount=self._discounts(frame),
-            until=until,
+            until=latest_used(until, subjects, cohort) if replaced else until,
             origin=frame.evaluate(self.origin),
             threshold=Threshold(self.threshold[0], self.threshold[1].of(frame)) if self.threshold else None,
             actions=actions,
+            replaced=replaced,
         )
         if self.longest_horizon:
             check_cases(cases, cohort, self.longest_horizon, self.asked.span)
@@ -160,15 +188,43 @@ class Query:
             raise ModelError(horizons.negative_discount(self.asked.discount.span, rates.min()))
         return rates
 
-    def _questions(self, frame: Frame, times: Floats, until: Floats) -> tuple[tuple[Question, ...], Ints]:
-        if isinstance(self.asked.question, Forecast):
-            return self.asked.question.questions(frame, self.name, times[:, 0], until)
-        if isinstance(self.asked.question, Template):
-            return self.asked.question.questions(frame, len(self.states))
-        return (self.asked.question,), np.zeros(frame.size, dtype=np.int64)
+    def _questions(
+        self, frame: Frame, times: Floats, until: Floats, replaced: Replaced | None
+    ) -> tuple[tuple[Question, ...], Ints]:
+        if not (self.replacements and replaced and frame.size):
+            return self._filled(self.asked.question, frame, times, until)
+        elapsed = times[:, 0] - replaced.since
+        for name, covariate in self.replacements.covariates.items():
+            values = replaced.values[name] + (elapsed if covariate.grows else 0)
+            frame = replace(
+                frame, values=frame.values | {key_of(name): np.where(elapsed < 0, np.nan, values)}
+            )
+        if not self.asked.restated:
+            return self._filled(self.asked.question, frame, times, until)
+        variants = self.replacements.variants(replaced, np.flatnonzero(elapsed >= 0))
+        choices = [(self.asked.restated(constants), rows) for constants, rows in variants]
+        questions: list[Question] = []
+        question = np.zeros(frame.size, dtype=np.int64)
+        for asked, rows in [(self.asked.question, np.flatnonzero(elapsed < 0)), *choices]:
+            if len(rows):
+                distinct, own = self._filled(asked, frame.take(rows), times[rows], until[rows])
+                question[rows] = len(questions) + own
+                questions += distinct
+        return tuple(questions), question
+
+    def _filled(
+        self, asked: Question | Template | Forecast, frame: Frame, times: Floats, until: Floats
+    ) -> tuple[tuple[Question, ...], Ints]:
+        if isinstance(asked, Forecast):
+            return asked.questions(frame, self.name, times[:, 0], until)
+        if isinstance(asked, Template):
+            return asked.questions(frame, len(self.states))
+        return (asked,), np.zeros(frame.size, dtype=np.int64)
 
     def _labels(self, binding: Binding, frame: Frame) -> NDArray:
         values = frame.values[binding.name]
+        if labels := self.label_variables.get(binding.name):
+            return np.array(labels, dtype=object)[values.astype(np.int64)]
         if not binding.holds_states:
             return values
         states, places = np.unique(values, return_inverse=True)

@@ -63,6 +63,7 @@ SHARE = Kind("SHARE", "long-run share of time", Scale.PROBABILITY, Reach.LONG_RU
 AVERAGE = Kind("AVERAGE", "long-run average", Scale.SIZE, Reach.LONG_RUN, math.nan)
 LIKELIEST = Kind("LIKELIEST", "likeliest states", None, Reach.INSTANT, math.nan)
 TOTAL_UNTIL = Kind("TOTAL_UNTIL", "expected total", Scale.SIZE, Reach.ONWARDS, math.nan)
+FORMULA = Kind("FORMULA", "value", Scale.SIZE, Reach.TIMES, math.nan)  # of parts; no solver sees it
 
 _LONG_RUN = "replace f by its long-run limit"
 _GRAPH = "find from the graph where the value is infinite"

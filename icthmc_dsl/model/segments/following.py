@@ -51,7 +51,10 @@ class _Follower:
         self._accuracy = ACCURACY * min(tol, _COARSEST)
         self._timed = timed = TimedChain(chain, growing_covariates(chain, cohort))
         steady = with_offsets(cohort, timed.growing)
-        turns = [shared_turns(chain, steady), *(turns_ahead(chain, steady, each) for each in cases)]
+        turns = [
+            shared_turns(chain, steady),
+            *(turns_ahead(chain, steady, each, timed.growing) for each in cases),
+        ]
         self._courses, (self._shared, *self._ahead) = stretches_of(turns, timed.growing)
         self._endings = [
             Ending(timed, self._courses, cohort, each, way.lasts, tol)

@@ -12,7 +12,7 @@ from icthmc_dsl.model.chain.covariates import Timing
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.segments.segments import Courses, Segments, tidy_sum
 from icthmc_dsl.model.timeline.cohort import Cohort
-from icthmc_dsl.model.timeline.hiding import changing_rows, hidden_changes
+from icthmc_dsl.model.timeline.hiding import changing_rows, hidden_changes, with_first_values
 
 
 class Turns(NamedTuple):
@@ -43,15 +43,15 @@ def shared_turns(chain: Chain, cohort: Cohort) -> Turns:
     return Turns(owner, owner, np.insert(cohort.times[rows], at, cohort.starts), values)
 
 
-def turns_ahead(chain: Chain, cohort: Cohort, cases: Cases) -> Turns:
+def turns_ahead(chain: Chain, cohort: Cohort, cases: Cases, growing: Sequence[str]) -> Turns:
     """Those of each case from its condition on."""
-    hidden = hidden_changes(chain, cohort, cases, follows_time=True)
-    at = hidden.counts.cumsum() - hidden.counts
-    visible = cohort.rows_in_force(cases.subject, cases.until)
-    owner = np.arange(len(at)).repeat(hidden.counts + 1)
-    times = np.insert(hidden.times, at, np.maximum(cases.until, cohort.starts[cases.subject]))
-    values = {n: np.insert(v, at, cohort.covariates[n][visible]) for n, v in hidden.covariates.items()}
-    return Turns(owner, cases.subject[owner], times, values)
+    if replaced := cases.replaced:
+        offsets = {n: tidy_sum(v, -replaced.since) for n, v in replaced.values.items() if n in growing}
+        cases = replace(cases, replaced=replace(replaced, values={**replaced.values, **offsets}))
+    every = np.arange(len(cases.subject))
+    turns = with_first_values(hidden_changes(chain, cohort, cases, follows_time=True), cohort, cases, every)
+    owner = every.repeat(turns.counts)
+    return Turns(owner, cases.subject[owner], turns.times, turns.covariates)
 
 
 @dataclass(frozen=True, eq=False)

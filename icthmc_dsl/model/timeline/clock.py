@@ -1,6 +1,5 @@
-"""`time` and `first` in a rate, as covariates that every cohort has."""
+"""`time`, `first` and the constants that `with` replaces, as covariates that every cohort has."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,9 +17,16 @@ _DECLARED = {
 }
 
 
-def with_clock(cohort: Cohort, names: Sequence[str], first: float | None = None) -> Cohort:
+def with_clock(cohort: Cohort, chain: Chain, first: float | None = None) -> Cohort:
     """The cohort with a column for each of these covariates. An excerpt says when its `first` row was."""
-    if _DECLARED.keys().isdisjoint(names):
+    if chain.constants:
+        places = len(cohort.times) + len(cohort.starts)
+        constants = {name: np.full(places, value) for name, value in chain.constants.items()}
+        declared = {name: Covariate(name, Span(""), Timing.MEASURED) for name in constants}
+        cohort = replace(
+            cohort, covariates={**cohort.covariates, **constants}, declared={**cohort.declared, **declared}
+        )
+    if _DECLARED.keys().isdisjoint((*chain.rate_covariates, *chain.initial_covariates)):
         return cohort
     has_rows = np.diff(cohort.offsets) > 0
     firsts = np.where(has_rows, np.append(cohort.times, 0)[cohort.offsets[:-1]], cohort.starts)

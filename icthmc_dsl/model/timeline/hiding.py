@@ -31,22 +31,40 @@ def hidden_changes(chain: Chain, cohort: Cohort, cases: Cases, follows_time: boo
 
     If the chain `follows_time`, other covariates may make other rates at any time, and so always matter.
     """
-    names = chain.rate_covariates
+    replaced = cases.replaced.values if cases.replaced else {}
+    names = [name for name in chain.rate_covariates if name not in replaced]
     followed = [name for name in names if cohort.declared[name].timing in (Timing.PLANNED, Timing.UNSTATED)]
-    changing = changing_rows(cohort, followed)
+    changing = changing_rows(cohort, names if replaced else followed)
     firsts = changing.searchsorted(cohort.search_rows(cases.subject, cases.until))
     ends = changing.searchsorted(cohort.search_rows(cases.subject, cases.horizon, "left"))
     counts = np.maximum(ends - firsts, 0)
     if counts.sum() > messages.MOST_CHANGES:
         raise ModelError(messages.too_many_changes(cases.span, int(counts.sum())))
     rows = changing[ranges(firsts, counts)]
-    visible = cohort.rows_in_force(cases.subject, cases.until).repeat(counts)
+    known_until = cases.replaced.known_until if cases.replaced else cases.until
+    visible = cohort.rows_in_force(cases.subject, known_until).repeat(counts)
+    if replaced:  # these cases leave the shared rows at their last reading, but still see the later ones
+        visible = np.where(cohort.times[rows] <= known_until.repeat(counts), rows, visible)
     values = known_values(cohort, names, rows, visible, cohort.times[rows])
+    values |= {name: replaced[name].repeat(counts) for name in chain.rate_covariates if name in replaced}
     if len(rows) and any(cohort.declared[name].timing is Timing.UNSTATED for name in names):
         if_planned = values | {name: cohort.covariates[name][rows] for name in followed}
         matters = slice(None) if follows_time else _rates_differ(chain, values, if_planned)
         refuse_hidden_changes(cohort, names, rows[matters], visible[matters], cases.name)
     return HiddenChanges(counts, cohort.times[rows], values)
+
+
+def with_first_values(hidden: HiddenChanges, cohort: Cohort, cases: Cases, chosen: Ints) -> HiddenChanges:
+    """With one more for each chosen case: to the values that it has at its condition."""
+    at = (hidden.counts.cumsum() - hidden.counts)[chosen]
+    visible = cohort.rows_in_force(cases.subject, cases.until)
+    replaced = cases.replaced.values if cases.replaced else {}
+    values = {
+        name: np.insert(later, at, replaced.get(name, cohort.covariates[name][visible])[chosen])
+        for name, later in hidden.covariates.items()
+    }
+    times = np.insert(hidden.times, at, np.maximum(cases.until, cohort.starts[cases.subject])[chosen])
+    return HiddenChanges(hidden.counts + np.bincount(chosen, minlength=len(hidden.counts)), times, values)
 
 
 def changing_rows(cohort: Cohort, names: Sequence[str]) -> Ints:

@@ -1,5 +1,6 @@
 """Each subject's initial set: the chain's own, the one for its covariates, or what its first row says."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -14,6 +15,7 @@ from icthmc_dsl.model.chain.rows import Block, Rows
 from icthmc_dsl.model.formulas.loops import TIME
 from icthmc_dsl.model.parameters.joint import Joint, layout
 from icthmc_dsl.model.parameters.joint.centre import Centre
+from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.clock import with_clock
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.polytope import Constrained
@@ -28,14 +30,15 @@ class InitialSets:
     covariates: dict[str, Floats] = field(default_factory=dict)  # the values that each set stands for
 
     @classmethod
-    def of(cls, chain: Chain, cohort: Cohort) -> "InitialSets":
-        """Raises ModelError."""
+    def of(cls, chain: Chain, cohort: Cohort, further: Sequence[Cases] = ()) -> "InitialSets":
+        """Each `further` case is one more subject, with the values of its `with`. Raises ModelError."""
         size = len(chain.states)
         covariates: dict[str, Floats] = {}
         if chain.initial_rule and chain.initial and not cohort.is_excerpt:
-            columns = with_clock(cohort, chain.initial_rule.covariates).covariates
+            columns = with_clock(cohort, chain).covariates
             firsts = {name: columns[name][len(cohort.times) :] for name in chain.initial_rule.covariates}
             values = firsts | {TIME: cohort.starts}
+            values = {name: _with_further(name, column, further) for name, column in values.items()}
             sets, of_subject, covariates = layout.initial_sets(chain.initial_rule, chain.initial, values)
         elif cohort.observed_starts is not None:
             examples, of_subject = number_rows(cohort.observed_starts)
@@ -75,6 +78,11 @@ class InitialSets:
         spread = np.zeros((len(values), self.size))
         spread[:, self.sets.target] = values
         return spread
+
+
+def _with_further(name: str, column: Floats, further: Sequence[Cases]) -> Floats:
+    more = (each.replaced.values.get(name, column[each.subject]) for each in further if each.replaced)
+    return np.concatenate([column, *more])
 
 
 def _any_distributions(supports: Bools) -> Regimes:

@@ -17,8 +17,9 @@ from icthmc_dsl.model.timeline.actions import actions_ahead, with_actions
 from icthmc_dsl.model.timeline.ageing import refuse_frozen_ages
 from icthmc_dsl.model.timeline.clock import growing_covariates, with_clock
 from icthmc_dsl.model.timeline.cohort import Cohort
-from icthmc_dsl.model.timeline.hiding import hidden_changes
+from icthmc_dsl.model.timeline.hiding import HiddenChanges, hidden_changes, with_first_values
 from icthmc_dsl.model.timeline.initial import InitialSets
+from icthmc_dsl.model.timeline.replacing import starting_anew, with_changed_actions, with_own_subjects
 from icthmc_dsl.model.timeline.timeline import Changes, Timeline
 
 if TYPE_CHECKING:
@@ -74,11 +75,14 @@ def pose(
     """The problem, and the cases with the changes of rate that their conditions hide. Raises ModelError.
 
     Rates that follow time are close enough for `tol`, and are given only over the times that the cases need.
+    A case whose `with` changes its initial set gets a subject that the cohort does not have.
     """
-    cohort = with_clock(cohort, chain.rate_covariates)
+    cohort = with_clock(cohort, chain)
     for each in cases if checks_ages else ():
         refuse_frozen_ages(cohort, chain.rate_covariates, each.subject, each.horizon, each.name)
-    initial = InitialSets.of(chain, cohort)
+    anew = [starting_anew(chain, each) for each in cases]
+    further = [each.take(rows) for each, rows in zip(cases, anew, strict=True) if len(rows)]
+    initial = InitialSets.of(chain, cohort, further)
     segments = None
     if growing_covariates(chain, cohort):
         from icthmc_dsl.model.segments.following import follow  # most models need not load it
@@ -94,6 +98,8 @@ def pose(
             replace(c, hidden=actions_ahead(timeline, c.hidden, c.subject, c.until, c.horizon, c.actions))
             for c in posed
         ]
+    actions, posed = with_changed_actions(chain, posed)
+    timeline, posed = with_own_subjects(timeline, posed, anew)
     problem = Problem(
         states=chain.states,
         exact=chain.exact,
@@ -104,7 +110,7 @@ def pose(
         timeline=replace(timeline, initial=initial.of_subject),
         covariates=covariates,
         segments=segments,
-        actions=tuple(chain.actions.values()),
+        actions=actions,
         own_starts=initial if chain.starts_by_subject else None,
         is_excerpt=cohort.is_excerpt,
         may_be_uncertain_elsewhere=chain.may_be_uncertain_elsewhere,
@@ -122,7 +128,7 @@ def _in_steps(
     posed = list(cases)
     covariates: dict[str, Floats] = {}
     if chain.rate_covariates:
-        hidden = [hidden_changes(chain, cohort, each) for each in cases]
+        hidden = [_changes_ahead(chain, cohort, each) for each in cases]
         values = {
             name: np.concatenate([cohort.covariates[name], *(each.covariates[name] for each in hidden)])
             for name in chain.rate_covariates
@@ -137,3 +143,10 @@ def _in_steps(
         ]
     check_rates(chain, rates)
     return rates, covariates, Timeline.of(cohort, regime), posed
+
+
+def _changes_ahead(chain: Chain, cohort: Cohort, cases: Cases) -> HiddenChanges:
+    hidden = hidden_changes(chain, cohort, cases)
+    if not cases.replaced or cases.replaced.values.keys().isdisjoint(chain.rate_covariates):
+        return hidden
+    return with_first_values(hidden, cohort, cases, np.flatnonzero(cases.horizon > cases.replaced.since))

@@ -24,7 +24,7 @@ MOST_ROWS = 12  # beyond this, one row stands for all of its shape
 def rates(chain: Chain, cohort: Cohort) -> list[str]:
     if not chain.rate_covariates:
         return _rates(chain.rates, chain)
-    cohort = with_clock(cohort, chain.rate_covariates)
+    cohort = with_clock(cohort, chain)
     first = {name: cohort.covariates[name][:1] for name in chain.rate_covariates}
     declared = cohort.declared
     values = ", ".join(f"{declared[n].name} = {declared[n].text(column[0])}" for n, column in first.items())

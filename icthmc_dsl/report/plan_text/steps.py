@@ -7,7 +7,7 @@ import numpy as np
 from icthmc_dsl.diagnostics.catalogue.wording import count
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import PROBABILITY
+from icthmc_dsl.model.queries.questions import LIKELIEST, PROBABILITY
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.plan import Plan
 from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, INITIAL_SET, NONE, Table, Tape
@@ -36,7 +36,12 @@ def queries(
                 *_question_steps(first_round, case),
                 *job_steps(int(places[typical]), plan.tape, chain.states),
             ]
-            if asked is not first_round:
+            if asked.replaced:
+                steps.insert(
+                    0,
+                    f"replace {', '.join(asked.replaced.values)} after the last reading, or from the start",
+                )
+            if asked.kind is LIKELIEST:
                 steps.append(_further_rounds(first_round))
             if asked.threshold:
                 steps.append(f"decide `{asked.threshold.operator}` from both bounds and their error")

@@ -1,0 +1,214 @@
+"""A query that is a formula of others, its parts, or a mean or a total of them over the subjects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import comparisons as messages
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.chain.covariates import Covariate
+from icthmc_dsl.model.formulas.expression import Expression, Variable, variables_of
+from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, Frame
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.queries.cases import Cases, Threshold
+from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum
+from icthmc_dsl.model.queries.query import Amount, Query
+from icthmc_dsl.model.queries.questions import FORMULA, Kind, Scale
+from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.model.timeline.hiding import changing_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Calculation:
+    expression: Expression  # of the keys below, with `+ - * /` alone
+    operands: Mapping[str, "Term"]
+    known: Mapping[str, Expression]  # formulas of the loop's variables
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate:
+    operand: "Term"
+    is_mean: bool
+
+
+Term = Part | Calculation | Aggregate
+
+
+def is_of_cohort(term: Term) -> bool:
+    """Whether it has one value for a whole group of subjects."""
+    if not isinstance(term, Calculation):
+        return isinstance(term, Aggregate)
+    is_shared = not any(variables_of(each) & {FIRST, LAST} for each in term.known.values())
+    return bool(term.operands) and is_shared and all(map(is_of_cohort, term.operands.values()))
+
+
+class Unrolled(NamedTuple):
+    rows: Cases  # of the results; what they ask is only the first part's
+    parts: list[Cases]
+    node: Node
+    ranges: Floats  # rows x 2: the values that are possible
+
+
+@dataclass(frozen=True, eq=False)
+class Compound:
+    """All its parts have the same loop."""
+
+    name: str
+    span: Span
+    parts: tuple[Query, ...]
+    term: Term
+    threshold: tuple[str, Amount] | None
+    has_aggregate: bool
+    by: tuple[Covariate, ...]  # each with the span of its mention
+
+    @property
+    def time_variables(self) -> frozenset[str]:
+        """A time from each subject's own start is no one date."""
+        first = self.parts[0]
+        if is_of_cohort(self.term):
+            return frozenset(binding.name for binding in first.loop.bindings if binding.holds_dates)
+        return frozenset().union(*(part.time_variables for part in self.parts))
+
+    @property
+    def runs_over_dates(self) -> bool:
+        return self.parts[0].runs_over_dates
+
+    @property
+    def kind(self) -> Kind:
+        term = self.term
+        if isinstance(term, Aggregate) and term.is_mean and isinstance(term.operand, Part):
+            return self.parts[0].asked.kind
+        return FORMULA
+
+    def with_outputs(self, members: Mapping[Output, Output]) -> "Compound":
+        return replace(self, parts=tuple(part.with_outputs(members) for part in self.parts))
+
+    def with_horizon(self, longest: float) -> "Compound":
+        return replace(self, parts=tuple(part.with_horizon(longest) for part in self.parts))
+
+    def unrolled(self, cohort: Cohort) -> Unrolled:
+        """Raises ModelError."""
+        parts = [part.cases(cohort) for part in self.parts]
+        _, frame = self.parts[0].unrolled(cohort)
+        groups = self._groups(frame, cohort)
+        shown = groups.firsts if is_of_cohort(self.term) else np.arange(frame.size)
+        rows = parts[0].take(shown)
+        rows = replace(
+            rows,
+            kind=self.kind,
+            labels={each.name: _labels(each, cohort, rows.subject) for each in self.by} | rows.labels,
+            threshold=self.threshold
+            and Threshold(self.threshold[0], self.threshold[1].of(frame.take(shown))),
+            is_of_cohort=is_of_cohort(self.term),
+        )
+        ranges = np.tile([-np.inf, np.inf], (len(shown), 1))
+        if self.kind.scale is not Scale.SIZE:
+            own = parts[0].payoff_ranges
+            ranges = own[shown]
+            np.minimum.at(ranges[:, 0], groups.of_case, own[:, 0])
+            np.maximum.at(ranges[:, 1], groups.of_case, own[:, 1])
+        return Unrolled(rows, parts, groups.node(self.term), ranges)
+
+    def notes(self, cohort: Cohort) -> list[Diagnostic]:
+        return [
+            messages.by_first_value(each.span, each.name, cohort.subjects[cohort.subjects_of(row)])
+            for each in self.by
+            for row in changing_rows(cohort, [each.name])[:1]
+        ]
+
+    def _groups(self, frame: Frame, cohort: Cohort) -> "_Groups":
+        """In order of the covariates' values, and then of the loop."""
+        subjects = frame.values[SUBJECT]
+        if not self.has_aggregate:
+            return _Groups(frame, np.arange(frame.size), np.arange(frame.size))
+        group = np.zeros(len(cohort.subjects), dtype=np.int64)
+        for covariate in self.by:
+            values, codes = np.unique(_first_values(covariate, cohort), return_inverse=True)
+            if (
+                not covariate.labels
+                and len(values) > messages.MOST_GROUPS_OF_FRACTIONS
+                and (values % 1).any()
+            ):
+                raise ModelError(messages.by_continuous(covariate.span, covariate.name, len(values)))
+            group = np.unique(group * len(values) + codes, return_inverse=True)[1]
+        if np.ptp(np.bincount(subjects, minlength=len(group))):  # as dates under `start first` may cause
+            raise ModelError(messages.own_times(self.span, self.parts[0].loop.bindings[0].name))
+        iteration = np.arange(frame.size) - subjects.searchsorted(subjects)
+        keys = group[subjects] * frame.size + iteration
+        _, firsts, of_case = np.unique(keys, return_index=True, return_inverse=True)
+        return _Groups(frame, firsts, of_case)
+
+
+AnyQuery = Query | Compound
+
+
+def cases_of_parts(queries: Sequence[AnyQuery], cohort: Cohort) -> list[Cases]:
+    """All that the solver is asked. Raises ModelError."""
+    return [
+        cases
+        for query in queries
+        for cases in (query.unrolled(cohort).parts if isinstance(query, Compound) else [query.cases(cohort)])
+    ]
+
+
+def refuse_late_replacements(queries: Sequence[AnyQuery], asked: Sequence[Cases]) -> None:
+    """Raises ModelError for a `with` that begins only after every time that its query asks about."""
+    for query in queries:
+        own = (cases for cases in asked if cases.name == query.name)
+        spans: dict[str, Span] = {}
+        bearing: set[str] = set()
+        for part, cases in zip(query.parts, own, strict=True):
+            if not (part.replacements and cases.replaced and len(cases.subject)):
+                continue
+            spans |= part.replacements.spans
+            if (cases.horizon > cases.until).any():
+                bearing |= part.replacements.spans.keys()
+            elif (cases.horizon == cases.until).any():
+                bearing |= part.replacements.at_once
+        for name in (name for name in spans if name not in bearing):
+            raise ModelError(messages.after_all_times(spans[name], name))
+
+
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """A group is the cases of one loop value whose subjects share the covariates after `by`."""
+
+    frame: Frame
+    firsts: Ints  # a case of each
+    of_case: Ints
+
+    def node(self, term: Term) -> Node:
+        """It has a value for each group if the term `is_of_cohort`, and otherwise for each case."""
+        if isinstance(term, Part):
+            return term
+        if isinstance(term, Aggregate):
+            counts = np.bincount(self.of_case)[self.of_case]
+            weight = 1 / counts if term.is_mean else np.ones(len(counts))
+            operand = term.operand
+            if is_of_cohort(operand):  # every subject has its group's value
+                spread = {"value": (self.node(operand), self.of_case)}
+                inner: Node = Arithmetic(Variable("value"), spread, {}, self.frame.size)
+            else:
+                inner = self.node(operand)
+            return Sum(inner, self.of_case, weight, len(self.firsts))
+        cases = self.firsts if is_of_cohort(term) else np.arange(self.frame.size)
+        frame = self.frame.take(cases)
+        operands = {
+            name: (self.node(each), self.of_case[cases] if is_of_cohort(each) else cases)
+            for name, each in term.operands.items()
+        }
+        known = {name: frame.evaluate(each).astype(np.float64) for name, each in term.known.items()}
+        return Arithmetic(term.expression, operands, known, frame.size)
+
+
+def _first_values(covariate: Covariate, cohort: Cohort) -> Floats:
+    return cohort.covariates[covariate.name][len(cohort.times) :]
+
+
+def _labels(covariate: Covariate, cohort: Cohort, subjects: Ints) -> NDArray:
+    values = _first_values(covariate, cohort)[subjects]
+    return values if covariate.is_number else np.array(covariate.spellings, object)[values.astype(np.int64)]

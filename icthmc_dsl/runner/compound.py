@@ -1,0 +1,119 @@
+"""A formula of queries: its parts are answered ever more closely, until the rows meet the tolerance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from icthmc_dsl.diagnostics.catalogue import comparisons as messages
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.bounds import combined, gathered, used_cases
+from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.compound import Compound, Unrolled
+from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.timeline.problem import Narrowing
+from icthmc_dsl.runner.constant import ConstantRates
+from icthmc_dsl.runner.fast_rates import fast_rate_notes
+from icthmc_dsl.runner.findings import Findings, Run
+from icthmc_dsl.runner.solver import LEAST_TOLERANCE
+from icthmc_dsl.runner.verdicts import with_verdicts
+
+# Each round divides the parts' tolerance by this. It is the same for all rows, so that a row's digits do
+# not depend on which subjects are run together.
+TIGHTENING = 30
+
+_Solve = Callable[[Sequence[Cases], float], list[Answers]]  # for cases that are not yet posed
+
+
+def answer_compound(run: Run, query: Compound) -> Findings:
+    specification, observations, tol = run.specification, run.observations, run.tol
+    unrolled = query.unrolled(observations.cohort)
+    rows = unrolled.rows
+    problem, posed = run.pose(unrolled.parts, tol)
+    first = run.solve(problem, posed, tol)
+    parts, found = _tightened(unrolled, first, partial(_bounds, run), tol)
+    estimates = run.estimates(problem)
+    notes = [*query.notes(observations.cohort), *estimates.notes]
+    notes += fast_rate_notes(observations, problem, unrolled.parts, first)
+    error = found.error
+    if specification.has_constant_rates:
+        constant = ConstantRates(specification, observations, problem, query, run.solve.workers)
+        with run.finishing():
+            found = constant.combined(unrolled.node, posed, parts, found, rows.kind, unrolled.ranges, tol)
+    elif _joins_wide_cases(unrolled, parts):
+        notes.append(messages.own_processes(query.span, query.name))
+    # Only the engine's own error can hide a verdict: under constant rates, a wide gap leaves bounds proved.
+    judged = with_verdicts(replace(found, error=np.minimum(found.error, error)), rows.threshold)
+    found = found.with_columns(**judged.columns)
+    if run.is_estimated and all(map(estimates.covers, posed)):
+        found = found.with_columns(estimate=_estimate(run, unrolled).clip(found.lower, found.upper))
+    return Findings([rows], [found], unrolled.parts, notes, [])
+
+
+def _bounds(run: Run, cases: Sequence[Cases], tol: float) -> list[Answers]:
+    return run.solve(*run.pose(cases, tol), tol)
+
+
+def _tightened(
+    unrolled: Unrolled, parts: list[Answers], solve: _Solve, tol: float
+) -> tuple[list[Answers], Answers]:
+    """The parts, which were answered to `tol`, and the rows."""
+    found = combined(unrolled.node, parts, unrolled.ranges)
+    for closer in _tolerances(tol):
+        short = np.flatnonzero(_falls_short(found, unrolled, tol) & (found.status != Status.LOOSE))
+        if not len(short):
+            break
+        used = dict(used_cases(unrolled.node, short))
+        again = solve([unrolled.parts[place].take(cases) for place, cases in used.items()], closer)
+        parts = parts.copy()
+        for (place, cases), answers in zip(used.items(), again, strict=True):
+            parts[place] = _improved(parts[place], cases, answers)
+        found = combined(unrolled.node, parts, unrolled.ranges)
+    status = np.where(_falls_short(found, unrolled, tol), Status.LOOSE.value, found.status)
+    return parts, replace(found, status=status)
+
+
+def _tolerances(tol: float) -> Iterator[float]:
+    while tol > LEAST_TOLERANCE:
+        yield (tol := max(tol / TIGHTENING, LEAST_TOLERANCE))
+
+
+def _falls_short(found: Answers, unrolled: Unrolled, tol: float) -> Bools:
+    """One error serves both bounds, so a total's tolerance is that of the smaller."""
+    scale = unrolled.ranges[:, 1] - unrolled.ranges[:, 0]
+    if unrolled.rows.kind.scale is Scale.SIZE:
+        scale = np.maximum(np.minimum(np.abs(found.lower), np.abs(found.upper)), 1)
+    return (found.error > tol * scale) | np.isinf(found.error)
+
+
+def _improved(old: Answers, cases: Ints, new: Answers) -> Answers:
+    """Statuses stay: to miss a closer tolerance than the user's is no fault."""
+    numbers = np.array([old.lower, old.upper, old.error])
+    is_better = new.error < old.error[cases]
+    numbers[:, cases[is_better]] = np.array([new.lower, new.upper, new.error])[:, is_better]
+    return replace(old, lower=numbers[0], upper=numbers[1], error=numbers[2])
+
+
+def _joins_wide_cases(unrolled: Unrolled, parts: Sequence[Answers]) -> bool:
+    are_wide = [(each.upper > each.lower + 2 * each.error).astype(np.int64) for each in parts]
+    return bool((gathered(unrolled.node, are_wide, np.add, 0) > 1).any())
+
+
+def _estimate(run: Run, unrolled: Unrolled) -> Floats:
+    """The formula of the parts' estimates, to its own tolerance."""
+    solve = partial(_estimated_parts, run)
+    _, found = _tightened(unrolled, solve(unrolled.parts, run.tol), solve, run.tol)
+    with np.errstate(invalid="ignore"):
+        return np.where(found.status == Status.LOOSE, np.nan, found.lower / 2 + found.upper / 2)
+
+
+def _estimated_parts(run: Run, cases: Sequence[Cases], tol: float) -> list[Answers]:
+    problem, posed = run.pose(cases, tol)
+    estimates = run.estimates(problem)
+
+    def pinned(own: Cases, narrowed: Narrowing) -> Answers:
+        return run.solve(narrowed(problem), [own], tol)[0]
+
+    return [estimates.enclosed(each, partial(pinned, each)) for each in posed]
