@@ -52,6 +52,8 @@ FORMULAS = {
     "3 + sin(5 * p + x) * q + p * q^2": lambda p, q, x: 3 + np.sin(5 * p + x) * q + p * q**2,
     "p * if(x > 0, 1 - p, abs(q))": lambda p, q, x: p * (1 - p if x > 0 else abs(q)),
     "min(p, 0.5) / (1 + p^2) + q^3 + 1": lambda p, q, x: np.minimum(p, 0.5) / (1 + p**2) + q**3 + 1,
+    "2 + sin(p * x) * cos(3 * q)": lambda p, q, x: 2 + np.sin(p * x) * np.cos(3 * q),
+    "if(q > x, p^2, 1 / p)": lambda p, q, x: np.where(q > x, p**2, 1 / p),
     "sum(p^i * (1 - p) for i in 1..3)": lambda p, q, x: p - p**4,
 }
 
@@ -81,6 +83,7 @@ def test_constraints_narrow_the_range(formula):
         ("rate a -> b = p^2\nspread 50%", 0.02, 1.215),
         ("rate a -> b = p * q\nconstraint p + q = 1", 0.09, 0.25),
         ("rate a -> b = if(p > 0.5, 2, 1)", 1, 2),
+        ("rate a -> b = p + sqrt((2 * p - 1)^2)", 0.5, 1.7),
     ],
 )
 def test_every_kind_of_amount(line, low, high):
@@ -111,6 +114,15 @@ def test_initial_probabilities():
     assert [found.lower, found.estimate, found.upper] == pytest.approx([0.18, 0.42, 0.5], abs=1e-6)
 
 
+def test_an_initial_distribution_that_follows_covariates():
+    text = "states a, b\ncovariate x\nparam u = 0 in [-1, 1]\nparam v = 1 in [0.5, 2]\nrate a -> b = v^2\n"
+    text += (
+        "initial a = 1 / (1 + exp(u + v * x))\ninitial b = 1 - 1 / (1 + exp(u + v * x))\nquery p = P(a at 0)"
+    )
+    found = icm.compile(text).run({"time": [0], "x": [2]}).to_frame().iloc[0]
+    assert [found.lower, found.estimate, found.upper] == pytest.approx(1 / (1 + np.exp([5, 2, 0])), abs=1e-6)
+
+
 TREATED = START + "param base = 0.1 in [0.05, 0.2]\nparam hr {}in [0.45, 0.8]\n"
 TREATED += "rate a -> b = base * hr^2\nquery q = P(a at 3)"
 
@@ -137,6 +149,10 @@ CURVES = {
         lambda t: 0.5 * (SHAPES * t ** (SHAPES - 1)).min(),
         lambda t: 0.8 * (SHAPES * t ** (SHAPES - 1)).max(),
     ),
+    "param k in [1, 1.5]\nparam l in [0.6, 0.8]\nrate a -> b = l * if(time > k, 3, 1)": (
+        lambda t: 0.6 * (3 if t > 1.5 else 1),
+        lambda t: 0.8 * (3 if t > 1 else 1),
+    ),
     "param k in [0.1, 0.2]\nparam l in [0.3, 0.5]\nrate a -> b = l * exp(k * (time - 1))": (
         lambda t: 0.3 * np.exp(min(0.1 * (t - 1), 0.2 * (t - 1))),
         lambda t: 0.5 * np.exp(max(0.1 * (t - 1), 0.2 * (t - 1))),
@@ -157,12 +173,14 @@ def test_the_least_and_the_greatest_curve(lines):
     [
         ("rate a -> b = p * q", "negative-rate", "-0.45"),
         ("rate a -> b = 9 + p / q", "undefined-value", "divisor"),
+        ("rate a -> b = 9 + if(p > 0.5, 1 / q, 0)", "undefined-value", "divisor"),
+        ("rate a -> b = abs(if(p > 0.5, 2, -1))", "range-out-of-reach", "nine digits"),
         ("rate a -> b = 9 + log(p * q)", "undefined-value", "`log`"),
         ("rate a -> b = (q - 0.5)^p", "undefined-value", "base"),
         ("rate a -> b in [p^2, 0.5]", "reversed-interval", "a -> b"),
         ("rate a -> b = p^2\nconstraint exit(a) <= 0.5", "not-linear", "line 5"),
         ("covariate x\nrate a -> b = p^2\nconstraint p <= x", "not-linear", "`p`"),
-        ("rate a -> b = 2 + sin(p * time)", "range-out-of-reach", "follows time"),
+        ("rate a -> b = 2 + p * sin(p * time)", "range-out-of-reach", "follows time"),
         ("rate a -> b = if(q > 0, 1 / q, 1)", "range-out-of-reach", "nine digits"),
         ("rate a -> b = p^2\nconstraint p >= 1", "empty-row", "lines 3 and 6"),
     ],

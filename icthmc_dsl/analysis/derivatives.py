@@ -82,7 +82,7 @@ class Algebra:
     def symbol(self, part: Expression) -> Expr:
         if isinstance(part, Fraction):
             return Rational(part.numerator, part.denominator)
-        symbol = self._symbols.setdefault(spelling(part), Symbol(f"x{len(self._symbols)}", real=True))
+        symbol = self._symbols.setdefault(spelling(part), Symbol(f"x{len(self._symbols)}"))
         self._parts.setdefault(symbol, part)
         return symbol
 

@@ -4,17 +4,17 @@ from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.diagnostic import warning
 
 MOST_CORNERS = 64  # of the parameters that constraints join in one formula, and as many simplices
-_ONCE = "write it so that each parameter occurs once, or give the number an interval of its own"
 
 
 def range_out_of_reach(span: Span) -> Diagnostic:
     message = "the range of this formula over its parameters cannot be found to nine digits"
-    return error("range-out-of-reach", span, message, _ONCE)
+    hint = "write it without steps and with each parameter once, or give the number an interval of its own"
+    return error("range-out-of-reach", span, message, hint)
 
 
 def curves_out_of_reach(span: Span) -> Diagnostic:
     message = "this formula follows time, and the parameters that make it least or greatest cannot be found"
-    hint = "write it so that each parameter occurs once and no constraint joins two, or hold one fixed"
+    hint = "use each parameter once, outside `mod` and lookups and with no constraint between two; or fix one"
     return error("range-out-of-reach", span, message, hint)
 
 
@@ -35,7 +35,7 @@ def constrained_formula(span: Span, name: str, line: int) -> Diagnostic:
 
 
 def undefined_in_range(span: Span, cause: str) -> Diagnostic:
-    message = f"this has no value for some values of its parameters: {cause}"
+    message = f"{cause}, for some values of the parameters"
     return error("undefined-value", span, message, "narrow the parameters' intervals, or change the formula")
 
 

@@ -30,26 +30,31 @@ class _Nothing(LookupTable):
 
 def guarded(value: Expression, formula: Expression, ranges: Ranges) -> Expression:
     """The value, but none wherever the formula may have none."""
-    for holds, cause, span in reversed(list(_conditions(formula, ranges))):
+    for holds, cause, span in reversed(list(_conditions(formula, ranges, set()))):
         nothing = _Nothing(cause, (Key("", np.zeros(0), is_exact=True),), np.zeros(0))
         value = ranges.build("if", holds, value, Operation((nothing,), (holds,), span))
     return value
 
 
-def _conditions(formula: Expression, ranges: Ranges) -> Iterator[tuple[Expression, str, Span]]:
-    """The inner ones first. Under a condition on parameters, the search for the range finds any fault."""
+def _conditions(
+    formula: Expression, ranges: Ranges, tested: set[str]
+) -> Iterator[tuple[Expression, str, Span]]:
+    """The inner ones first. Faults in parameters that an `if` has tested are left to the search."""
     if not (isinstance(formula, Operation) and ranges.used(formula)):
         return
     build, name = ranges.build, formula.operators[0]
     first, last = formula.operands[0], formula.operands[-1]
     if name == "if":
-        yield from _conditions(first, ranges)
-        for excuse, branch in ((build("not", first), formula.operands[1]), (first, last)):
-            for holds, cause, span in () if ranges.used(first) else _conditions(branch, ranges):
-                yield build("or", excuse, holds), cause, span
+        yield from _conditions(first, ranges, tested)
+        for is_true, branch in ((True, formula.operands[1]), (False, last)):
+            for holds, cause, span in _conditions(branch, ranges, tested | ranges.reach(first)):
+                test = ranges.of(first)
+                yield build("or", build("not", test.high) if is_true else test.low, holds), cause, span
         return
-    for operand in formula.operands[:1] if name in ("and", "or") else formula.operands:
-        yield from _conditions(operand, ranges)
+    for operand in formula.operands:
+        yield from _conditions(operand, ranges, tested)
+    if tested & ranges.reach(last if name in ("/", "mod") else first):
+        return
     is_whole = name == "^" and isinstance(last, Fraction) and last.denominator == 1
     if name in ("/", "mod") or (is_whole and isinstance(last, Fraction) and last < 0):
         divisor = first if is_whole else last

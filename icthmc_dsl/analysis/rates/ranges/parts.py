@@ -11,7 +11,9 @@ from icthmc_dsl.analysis.rates.ranges.corners import Corners, simplices
 from icthmc_dsl.analysis.rates.ranges.slopes import Slope, Slopes
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import nonlinear as messages
+from icthmc_dsl.model.formulas.arithmetic import PI, Operator
 from icthmc_dsl.model.formulas.expression import (
+    COMPARISONS,
     Expression,
     Operation,
     Variable,
@@ -20,8 +22,9 @@ from icthmc_dsl.model.formulas.expression import (
 )
 from icthmc_dsl.model.formulas.intervals.extremes import least
 
-_RISING = ("exp", "log", "sqrt", "floor", "min", "max", "+")  # in each operand
+_RISING = ("exp", "log", "sqrt", "floor", "min", "max", "+", "and", "or")  # in each operand
 _CONTINUOUS = (*"+-*/^", "negate", "exp", "log", "sqrt", "sin", "cos", "abs", "min", "max")
+_ORDERS = ("<", "<=", ">=", ">")
 _MOST_ELIMINATED = 4  # parameters that occur twice in one part: each may triple the formulas
 
 
@@ -54,6 +57,11 @@ class Ranges:
         name, operands = expression.operators[0], expression.operands
         if name == "if" and not self.used(operands[0]):
             return build.either(operands[0], self.of(operands[1]), self.of(operands[2]))
+        if name == "if" and _is_test(operands[0]) and not self.reach(operands[0]) & self.reach(*operands[1:]):
+            return self._choice(build, *map(self.of, operands))
+        # These are least or greatest inside their operand's range, which must have no gaps.
+        if name in ("abs", "sin", "cos", "^") and not self._is_continuous(operands[0]):
+            return self._of_shared(expression)
         groups = self._independent(operands)
         if len(groups) < len(operands):
             if name not in ("+", "*", "min", "max") or len(groups) == 1:
@@ -69,8 +77,14 @@ class Ranges:
             return _reciprocal(build, self.of(operands[1]))
         if name == "abs":
             return _absolute(build, self.of(operands[0]))
-        if name == "negate":
+        if name in ("sin", "cos"):
+            return _wave(build, name, self.of(operands[0]))
+        if name in ("negate", "not"):
             return Ends(*(build(name, end) for end in reversed(self.of(operands[0]))))
+        if name in _ORDERS:
+            left, right = map(self.of, operands)
+            tests = build(name, left.low, right.high), build(name, left.high, right.low)
+            return Ends(*tests) if name in (">", ">=") else Ends(*reversed(tests))
         return self._of_shared(expression)
 
     def is_never_negative(self, expression: Expression) -> bool:
@@ -86,16 +100,21 @@ class Ranges:
         """Groups of which no two have a parameter, or a constraint, in common."""
         groups: list[tuple[set[str], list[Expression]]] = []
         for operand in operands:
-            names = self._reach(operand)
+            names = self.reach(operand)
             met = [group for group in groups if group[0] & names]
             groups = [group for group in groups if not group[0] & names]
             members = [*(member for _, own in met for member in own), operand]
             groups.append((names.union(*(own for own, _ in met)), members))
         return [members for _, members in groups]
 
-    def _reach(self, expression: Expression) -> set[str]:
-        names = set(self.used(expression))
+    def reach(self, *expressions: Expression) -> set[str]:
+        """Their parameters, and those that constraints join to them."""
+        names = {name for expression in expressions for name in self.used(expression)}
         return names.union(*(corners for corners in self.joined if names & corners.keys()))
+
+    def _choice(self, build: Builder, test: Ends, if_true: Ends, if_false: Ends) -> Ends:
+        both = Ends(build("min", if_true.low, if_false.low), build("max", if_true.high, if_false.high))
+        return build.either(test.low, if_true, build.either(test.high, both, if_false))
 
     def _product(self, factors: Sequence[Expression]) -> Ends:
         """Factors of one sign come first, so that each choice is made once."""
@@ -147,7 +166,7 @@ class Ranges:
                 return build.either(condition, *ends)
         for part in filter(self._is_continuous, parts[1:]):
             # A part that has its parameters to itself, as the exponent of a logistic has, acts as one.
-            if not self._reach(part).intersection(
+            if not self.reach(part).intersection(
                 self.used(build.replaced(expression, {spelling(part): fresh(self.parameters)}))
             ):
                 ranges, variable = self.with_parameter(self.of(part))
@@ -165,7 +184,7 @@ class Ranges:
 
     def _is_continuous(self, expression: Expression) -> bool:
         parts = (part for part in parts_of(expression) if isinstance(part, Operation) and self.used(part))
-        return all(part.operators[0] in _CONTINUOUS for part in parts)
+        return all(part.operators[0] in (*_CONTINUOUS, "if") for part in parts)
 
     def _at(self, expression: Expression, values: Mapping[str, Expression]) -> Ends:
         return self.of(self.build.replaced(expression, {Variable(name): x for name, x in values.items()}))
@@ -255,6 +274,20 @@ class Ranges:
             offsets = [build("*", share, build("+", b - a, rest)) for b, a, rest in steps]
         placed = zip(names, points[0], offsets, strict=True)
         return ranges._at(expression, {name: build("+", start, offset) for name, start, offset in placed})
+
+
+def _is_test(expression: Expression) -> bool:
+    return isinstance(expression, Operation) and expression.operators[0] in (*COMPARISONS, "and", "or", "not")
+
+
+def _wave(build: Builder, name: Operator, angles: Ends) -> Ends:
+    def extreme(pick: str, value: Fraction, quarters: int) -> Expression:
+        first, last = (build("+", build("*", end, 1 / (2 * PI)), Fraction(-quarters, 4)) for end in angles)
+        at_ends = build(pick, *(build(name, end) for end in angles))
+        return build("if", build(">=", build("floor", last), first), value, at_ends)
+
+    crest = int(name == "sin")  # in quarters of a turn
+    return Ends(extreme("min", -ONE, crest + 2), extreme("max", ONE, crest))
 
 
 def _reciprocal(build: Builder, ends: Ends) -> Ends:

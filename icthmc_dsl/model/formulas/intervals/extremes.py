@@ -108,7 +108,7 @@ class _Search:
             allowed = _ACCURACY * np.abs(best[case]) + _NEGLIGIBLE * size[case] + 2 * rounding
             is_done = bound >= best[case] - allowed
             # What is 0 within that accuracy must not pass for a negative rate.
-            bound = np.where(there.high >= 0, np.maximum(bound, np.minimum(best[case], 0)), bound)
+            bound = np.where(best[case] >= 0, np.maximum(bound, 0), bound)
             np.minimum.at(floor, case[is_done], bound[is_done])
             case, boxes = self._halved(case[~is_done], boxes[~is_done], -falls.low[~is_done])
         floor[case] = np.nan
