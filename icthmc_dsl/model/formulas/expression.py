@@ -4,8 +4,8 @@ A formula runs once over whole arrays of floats, with an estimate of its roundin
 entries where rounding could matter, such as `0.3 - 0.1 * i` at 3, are then redone exactly.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -82,6 +82,19 @@ def variables_of(expression: Expression) -> frozenset[str]:
         lambda leaf: frozenset([leaf.name] if isinstance(leaf, Variable) else []),
         lambda _name, _span, operands: frozenset().union(*operands),
     )
+
+
+def parts_without(names: Collection[str], expression: Expression) -> Iterator[Expression]:
+    """The largest parts that have none of these variables. Each is 0 where such a part's `if` skips it."""
+    if variables_of(expression).isdisjoint(names):
+        yield expression
+    elif isinstance(expression, Operation):
+        condition = expression.operands[0]
+        is_guard = expression.operators == ("if",) and variables_of(condition).isdisjoint(names)
+        for place, operand in enumerate(expression.operands):
+            for part in parts_without(names, operand):
+                branches = (part, Fraction(0)) if place == 1 else (Fraction(0), part)
+                yield replace(expression, operands=(condition, *branches)) if is_guard and place else part
 
 
 def operators_of(expression: Expression) -> frozenset[Operator]:

@@ -14,14 +14,14 @@ from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.coordinates.algebra import table
 from icthmc_dsl.model.parameters.coordinates.allocation import Coordinates, Coupling, Form
 from icthmc_dsl.model.parameters.coordinates.distributions import distribution_forms, is_small
-from icthmc_dsl.model.parameters.coordinates.forms import Influence
+from icthmc_dsl.model.parameters.coordinates.forms import Forms, Influence
 from icthmc_dsl.model.parameters.coordinates.initial import Initial, InitialClauses
 from icthmc_dsl.model.parameters.coordinates.linked import Linked
 from icthmc_dsl.model.parameters.coordinates.rates import Rates
 from icthmc_dsl.model.parameters.coordinates.sharing import Section
 from icthmc_dsl.model.parameters.copies import Copies
 from icthmc_dsl.model.parameters.joint import Clause, Joint
-from icthmc_dsl.model.parameters.numbers import Numbers
+from icthmc_dsl.model.parameters.numbers import Affine, Numbers
 from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.timeline.problem import Problem
 
@@ -93,6 +93,11 @@ class ParameterSpace:
     @property
     def size(self) -> int:
         return len(self.ratio)
+
+    def parameter_forms(self, names: Sequence[str]) -> Affine:
+        """An entry for each name. It is 0 for one that is not among the `parameters`."""
+        forms = Forms.line([self.parameters.get(name, (0.0, {})) for name in names])
+        return forms.affine(np.array(0), np.arange(len(names)))
 
     @property
     def regimes(self) -> Regimes:

@@ -12,6 +12,8 @@ from icthmc_dsl.model.formulas.expression import (
     Operation,
     Variable,
     evaluate,
+    parts_without,
+    spelling,
     variables_of,
 )
 from icthmc_dsl.model.formulas.intervals import Interval, enclose
@@ -105,6 +107,15 @@ def formulas_of(joint: Joint, growing: Collection[str]) -> dict[Term, Formula]:
         term: Formula.of(term.coefficient, term.frame, clause.value_span)
         for clause in joint.clauses
         if grows(clause, growing)
-        for term in terms_of(clause)
+        for term in (*terms_of(clause), *_known_parts(clause))
         if clause.is_plain or not term.covariates.isdisjoint(growing)
     }
+
+
+def _known_parts(clause: Clause) -> Iterator[Term]:
+    """Of a formula that is not linear. They may move, jump or differ by subject while its range does not."""
+    if formula := clause.formula:
+        parts = (part for end in formula.ends for part in parts_without(formula.parameters, end))
+        for part in {spelling(part): part for part in parts}.values():
+            if (term := Term.of(part, formula.frame)).covariates:
+                yield term

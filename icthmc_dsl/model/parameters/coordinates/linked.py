@@ -33,12 +33,16 @@ class Linked:
         forms = self._coordinates.place(component.region.system, list(component.forms.values()))
         self._forms.update(zip(component.forms, forms, strict=True))
 
+    def _standing(self, copy: Ints, unknowns: Ints) -> Ints:
+        """Where no linear statement follows a covariate, one copy serves for all."""
+        return self._stand_in[copy % len(self._stand_in), unknowns]
+
     def has(self, count: int, unknowns: Ints) -> Bools:
         """For the first copies x these unknowns, whether each has a form."""
-        return np.isin(self._stand_in[:count, unknowns], self._known)
+        return np.isin(self._standing(np.arange(count)[:, None], unknowns), self._known)
 
     def over(self, forms: Forms, unknowns: Ints, columns: Ints) -> Forms:
         """The table, with the forms of those unknowns that have one in their columns."""
         copy, place = np.nonzero(self.has(len(forms.constant), unknowns))
-        used, which = np.unique(self._stand_in[copy, unknowns[place]], return_inverse=True)
+        used, which = np.unique(self._standing(copy, unknowns[place]), return_inverse=True)
         return forms.overlaid(copy, columns[place], [self._forms[u] for u in used.tolist()], which)

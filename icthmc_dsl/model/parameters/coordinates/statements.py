@@ -1,6 +1,6 @@
 """A statement's numbers as formulas of the coordinates, where they follow time or are not linear."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct_rows
-from icthmc_dsl.model.formulas.expression import Expression, Operation, evaluate, variables_of
+from icthmc_dsl.model.formulas.expression import Expression, evaluate, parts_without, variables_of
 from icthmc_dsl.model.formulas.loops import FIRST, Frame
 from icthmc_dsl.model.formulas.margins import with_margin_outside
 from icthmc_dsl.model.parameters.coordinates.algebra import (
@@ -176,7 +176,7 @@ def _steady_parts(clause: Clause, setting: Setting) -> Iterator[Floats]:
     # A subject's first time only places its course on the clock.
     moving = {*setting.growing, FIRST, *(formula.parameters if formula else ())}
     for end, frame, rows in ends:
-        for part in _parts_without(moving.difference(frame.values), end):
+        for part in parts_without(moving.difference(frame.values), end):
             if not variables_of(part).issubset(frame.values):
                 found = setting.formulas(part, frame, {})
                 try:
@@ -187,12 +187,3 @@ def _steady_parts(clause: Clause, setting: Setting) -> Iterator[Floats]:
                     key = np.zeros((setting.count, clause.size))
                     key[:, rows] = column.reshape(setting.count, len(rows))
                     yield key
-
-
-def _parts_without(names: Collection[str], expression: Expression) -> Iterator[Expression]:
-    """The largest."""
-    if variables_of(expression).isdisjoint(names):
-        yield expression
-    elif isinstance(expression, Operation):
-        for operand in expression.operands:
-            yield from _parts_without(names, operand)
