@@ -29,6 +29,7 @@ def stream_queries(
     check_settings(tol, jobs)
     run = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
     # Constant rates share one budget of work among all subjects, so batches would change the results.
+    # A mean or a total needs all the subjects at once.
     has_aggregate = any(isinstance(each, Compound) and each.has_aggregate for each in specification.queries)
     if specification.has_constant_rates or has_aggregate or (data is None and not specification.data):
         yield run(data, client=client)

@@ -86,8 +86,9 @@ class Obstacle(Enum):
     """Why a constant cannot be replaced, and what to do."""
 
     FIXED_USE = (
-        "it shapes the states, the readings or something else that all parts share",
-        "give that use a constant of its own, or run the model once for each value, with `--set`",
+        "it has a use that all parts must share",
+        "states, sets, guards, dates, readings and `param` ranges cannot change within a run: move it "
+        "into a rate, give that use a constant of its own, or run once for each value, with `--set`",
     )
     UNTIED = (
         "it changes an uncertain output or action, which constant rates could not then hold fixed",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.report.plots import style
@@ -15,9 +15,9 @@ _NAME_WIDTH = 0.03  # of the axis: what a name that is set upright needs beside 
 _MOST_LINES = 200  # more would fill the panel
 
 
-def shared_actions(panel: Panel, cohort: Cohort) -> Schedule:
+def shared_actions(panel: Panel, cohort: Cohort, subjects: Ints) -> Schedule:
     """Those that every row of the panel takes: its subjects', and its condition's."""
-    schedules = ((cohort.actions, panel.subjects), (panel.cases.actions, panel.rows))
+    schedules = ((cohort.actions, subjects), (panel.cases.actions, panel.rows))
     return Schedule.merged([_shared(each.take(owners), len(owners)) for each, owners in schedules if each])
 
 

@@ -27,10 +27,13 @@ def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, actions: Sequence[str])
     x = panel.x
     is_time = panel.axis_is_time
     seen = cohort.times[cohort.offsets[subjects[0]] : cohort.offsets[subjects[0] + 1]]
-    taken = shared_actions(panel, cohort)
+    if panel.cases.is_of_cohort:  # its rows stand for everyone
+        seen = seen[:0]
+    everyone = np.arange(len(cohort.subjects)) if panel.cases.is_of_cohort else subjects
+    taken = shared_actions(panel, cohort, everyone)
     acted = taken.times
     name = (f"time ({calendar.unit}s)" if calendar else "time") if is_time else panel.variable or ""
-    if is_time and calendar and len(np.unique(calendar.origins[subjects])) == 1:
+    if is_time and calendar and len(np.unique(calendar.origins[everyone])) == 1:
         days = dates.date2num(calendar.dates(np.r_[x, seen, acted], subjects[0]))
         if np.isfinite(days).all():
             x, seen, acted = np.split(days, [len(x), len(x) + len(seen)])

@@ -37,7 +37,7 @@ def draw(
     panels: list[Panel] = []
     for cases, columns in queries:
         is_wanted = cases.subject >= 0 if subject is None else cases.subject == cohort.subjects.index(subject)
-        if is_wanted.any():
+        if is_wanted.any() and (subject is None or not cases.is_of_cohort):
             panels += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
     figure = Plot(figsize=(7, 1), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
     if len(panels) > _MOST_PANELS:
