@@ -18,7 +18,8 @@ from icthmc_dsl.model.formulas.lookup import Key, LookupTable
 _ACCURACY = 1e-10  # relative; a few such parts of one formula still make 1e-9
 _NEGLIGIBLE = 1e-15  # of the formula's size, so that a least value of 0 has an accuracy too
 _BATCH = 8192  # cases: their temporaries stay in the processor's cache
-_MOST_BOXES = 200_000  # open at once, and ten times as many in all: some seconds of work
+_MOST_BOXES = 100_000  # in one search, so that a hopeless one ends in about a second
+_BOXES_PER_CASE = 200  # on top of those: two for each of some 20 halvings, with room for several sides
 _MOST_ROUNDS = 60  # for each variable: by then a side is one float wide
 _POINT = 1e-12  # an argument's enclosure that is this narrow stands for one number
 
@@ -89,9 +90,9 @@ class _Search:
         case, boxes = np.arange(count), Interval(self._whole.low.copy(), self._whole.high.copy())
         best, floor = np.full((2, count), np.inf)
         size = np.zeros(count)
-        spent = 0
+        budget = _MOST_BOXES + _BOXES_PER_CASE * count
         for _ in range(_MOST_ROUNDS * sides):
-            if not len(case) or len(case) > _MOST_BOXES or (spent := spent + len(case)) > 10 * _MOST_BOXES:
+            if not len(case) or (budget := budget - len(case)) < 0:
                 break
             values, slopes = self._over(case, boxes)
             boxes = Interval(
