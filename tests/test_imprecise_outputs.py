@@ -161,11 +161,11 @@ def test_draws_come_from_the_central_member():
 @pytest.mark.parametrize(
     ("family", "event", "code"),
     [
-        ("Normal([2, 1], 1)", "a at 1", "bad-parameter"),
+        ("Normal([2, 1], 1)", "a at 1", "reversed-interval"),
         ("Categorical(u: [0.6, 1], v: [0.5, 1])", "a at 1", "bad-parameter"),
         ("Categorical(u: [0, 0.4], v: 0.5)", "a at 1", "bad-parameter"),
         ("Poisson([1, 2, 3])", "a at 1", "wrong-form"),
-        ("Mixture(0.5: Poisson([1, 2]), 0.5: Constant(0))", "a at 1", "misplaced-interval"),
+        ("Mixture(0.5: Poisson(1), 0.5: Constant([1, 2]))", "a at 1", "misplaced-interval"),
         ("Normal(0, 1)", "y in [1, 1] at 1", "point-of-density"),
         ("Mixture(0.5: Normal(0, 1), 0.5: Constant(0))", "y in {0, 1} at 1", "point-of-density"),
         ("Bernoulli(0.5)", "y = 2 at last", "value-never-output"),

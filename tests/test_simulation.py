@@ -100,7 +100,7 @@ def test_the_member_keeps_ties_polytopes_and_estimates():
         "rate c -> (a, b) in hull((1, 0), (0, 2))\nrate b -> c = 0.2 in [0.1, 0.9]\n"
         "initial a in [0.9, 1]\ninitial b in [0, 0.5]"
     )
-    member = central_member(model._specification, {}, np.zeros(1), np.zeros(1))
+    member, _ = central_member(model._specification, {}, np.zeros(1), np.zeros(1))
     q = np.zeros((3, 3))
     q[member.rates.source, member.rates.target] = member.rates.lower[0]
     assert 1 < q[0, 1] < 3 and q[1, 0] == pytest.approx(2 * q[0, 1])

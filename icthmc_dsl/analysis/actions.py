@@ -10,7 +10,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.formulas import formula, state
 from icthmc_dsl.analysis.listings import loop
-from icthmc_dsl.analysis.readings.outputs import interval_ends
+from icthmc_dsl.analysis.readings.numbers import interval_ends
 from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
 from icthmc_dsl.analysis.systems.actions import Chance, sets_variables
 from icthmc_dsl.analysis.systems.frames import frame_of, variables_in

@@ -14,6 +14,7 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, Frame
 from icthmc_dsl.model.outputs import BadRow, Output
 from icthmc_dsl.model.outputs.readings import Among, Column, Reading
+from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.queries.query import Forecast
 from icthmc_dsl.model.queries.questions import Expectation, Question
 from icthmc_dsl.model.queries.replacements import key_of
@@ -48,10 +49,17 @@ class NewReading(Forecast):
         frame = frame.take(examples)
         covariates = {name: c[examples] for name, c in covariates.items()}
         logs = np.zeros((2, frame.size, size))
+        imprecise = []
         for output, nodes in self.draws if frame.size else ():
             seen = {name: readings(node, frame, self.scope) for name, node in nodes.items()}
             logs += self._of_output(output, seen, covariates) if output else self._of_state(seen["state"])
-        return tuple(map(_expectation, *logs)), kinds.ravel()
+            if output and output.is_imprecise:
+                imprecise.append(Draws(output, _columns(output, seen), covariates, np.arange(frame.size)))
+        sheet = Sheet(tuple(imprecise), logs[1]) if imprecise else None
+        questions = (
+            Expectation.of_reading(logs[0, k], logs[1, k], sheet and (sheet, k)) for k in range(frame.size)
+        )
+        return tuple(questions), kinds.ravel()
 
     def with_outputs(self, members: Mapping[Output, Output]) -> "NewReading":
         draws = tuple((output and members.get(output, output), read) for output, read in self.draws)
@@ -82,9 +90,8 @@ class NewReading(Forecast):
         return np.where(allows, 0.0, -np.inf)
 
     def _of_output(self, output: Output, seen: Mapping[str, list[Reading]], values: dict) -> Floats:
-        rows = len(next(iter(seen.values())))
         name = ", ".join(output.components)
-        columns = [_column(seen.get(each, []), rows) for each in output.components]
+        columns = _columns(output, seen)
         try:
             if output.reads_density(columns, values):
                 raise ModelError(outputs.point_of_density(self.span, next(iter(seen))))
@@ -133,8 +140,6 @@ def _column(seen: Sequence[Reading], rows: int) -> Column:
     return Column(np.full(rows, np.nan), np.array(codes), tuple(numbers))
 
 
-def _expectation(least_log: Floats, greatest_log: Floats) -> Expectation:
-    """Rounding must neither pass 1, nor turn a possible reading into an impossible one."""
-    least, greatest = np.exp(np.minimum([least_log, greatest_log], 0))
-    greatest = np.maximum(greatest, np.where(greatest_log > -np.inf, 1e-300, 0))
-    return Expectation(np.minimum(least, greatest), True, greatest if (least < greatest).any() else None)
+def _columns(output: Output, seen: Mapping[str, list[Reading]]) -> list[Column]:
+    rows = len(next(iter(seen.values())))
+    return [_column(seen.get(each, []), rows) for each in output.components]

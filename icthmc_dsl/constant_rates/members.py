@@ -1,6 +1,7 @@
 """A point of the search, as the ordinary chain that it stands for."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.outputs.varying import covariates_of
 from icthmc_dsl.model.parameters.copies import Copies
+from icthmc_dsl.model.parameters.output_coordinates import values_at
 from icthmc_dsl.model.queries.questions import EVIDENCE, Evidence
 
 _MOST_PIVOTS = 50  # only a guard: each pivot improves the ratio, so no vertex recurs
@@ -103,25 +105,34 @@ def member(objective: Objective, case: int, is_upper: bool, point: Floats, value
         initial = box.initial[0].clip(0, 1)
     else:
         initial = _best_initial(objective, case, is_upper, point)
-    return Member(value, course.at(course.times[0]), course, initial, parameters, _outputs(objective, point))
+    return Member(
+        value,
+        course.at(course.times[0]),
+        course,
+        initial,
+        parameters,
+        _outputs(objective, point, coordinates[0]),
+    )
 
 
-def _outputs(objective: Objective, point: Floats) -> dict[str, dict[str, dict[Value, float]]]:
+def _outputs(
+    objective: Objective, point: Floats, coordinates: Floats
+) -> dict[str, dict[str, dict[Value, float]]]:
     """Where an interval's ends follow covariates, the fraction of the way from one to the other stands in."""
     result: dict[str, dict[str, dict[Value, float]]] = {}
     first = objective.parametrisation.first_output
+    parameters = dict(enumerate(values_at(objective.output_parameters, coordinates).tolist()))
     for output in (output for output in objective.outputs if output.is_imprecise):
         states = result[", ".join(output.components)] = {}
-        precise = output.precise(point[first : (first := first + len(output.uncertain))])
+        precise = output.precise(point[first : (first := first + len(output.uncertain))], parameters)
         for whole, part in zip(output.parts, precise.parts, strict=True):
             values = dict(zip(whole.ends, part.coordinates, strict=True))
             if values and not covariates_of(part.distribution):
-                chosen = part.at({})
-                (table,) = [v for v in vars(chosen).values() if isinstance(v, dict)] or [vars(chosen)]
-                values = {name: table[name] for name in values}
+                whole_set: Any = whole.distribution
+                values = whole_set.values_in(part.at({}))
             for place, state in enumerate(part.states.tolist() if values else ()):
                 states[objective.chain.states[state]] = {
-                    n: float(np.ravel(v)[place]) for n, v in values.items()
+                    n: float(np.ravel(v)[place % np.size(v)]) for n, v in values.items()
                 }
     return result
 

@@ -11,6 +11,8 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.copies import Copies
+from icthmc_dsl.model.parameters.numbers import Affine
+from icthmc_dsl.model.parameters.output_coordinates import parameter_forms, parameters_of, values_at
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
@@ -18,7 +20,7 @@ from icthmc_dsl.model.queries.questions import EVIDENCE, SMALL_PART, SMALLEST_ER
 from icthmc_dsl.model.timeline.problem import Problem, Solver
 from icthmc_dsl.model.timeline.timeline import NO_ROW
 
-# For coordinates of the outputs' uncertain parameters: the rows' log-likelihoods, and the query's cases.
+# For the coordinates of the outputs' intervals, and then each `param`: the log-likelihoods, and the cases.
 Rereader = Callable[[Floats], tuple[Floats, Cases | None]]
 
 _MEMBER_TOLERANCE = 1e-10  # slopes are differences of answers, so these need digits to spare
@@ -39,11 +41,19 @@ class Objective:
 
     @cached_property
     def space(self) -> ParameterSpace:
-        return ParameterSpace.of(self.chain, self.problem)
+        return ParameterSpace.of(
+            self.chain, self.problem, parameters=parameters_of(self.outputs, self.chain).values()
+        )
+
+    @cached_property
+    def output_parameters(self) -> Affine:
+        return parameter_forms(self.space, parameters_of(self.outputs, self.chain))
 
     @cached_property
     def parametrisation(self) -> Parametrisation:
-        return Parametrisation(self.space, sum(len(output.uncertain) for output in self.outputs))
+        return Parametrisation(
+            self.space, sum(len(output.uncertain) for output in self.outputs), self.output_parameters
+        )
 
     @cached_property
     def rows(self) -> Ints:
@@ -155,7 +165,8 @@ class Objective:
         problem, cases = box.restrict(copies.problem), copies.cases
         outputs = points[copies.first_case, self.parametrisation.first_output : self.parametrisation.size]
         if outputs.size:
-            problem, cases = self._precise(problem, cases, case, outputs)
+            parameters = values_at(self.output_parameters, coordinates)[point[copies.first_case]]
+            problem, cases = self._precise(problem, cases, case, np.hstack([outputs, parameters]))
         found = self._answers(problem, cases, _MEMBER_TOLERANCE)
         is_member = self.space.are_members(coordinates, copies)[cases.subject]
         return np.where(is_member[:, None], self._signed(found, self._errors(found)), np.inf)

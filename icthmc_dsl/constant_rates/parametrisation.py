@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.parameters.numbers import Affine
 from icthmc_dsl.model.parameters.space import Coupling, ParameterSpace
 
 MOST_AXES = 96  # for free coordinates, and again for constrained ones; beyond it, neighbours move together
@@ -21,11 +22,12 @@ class Parametrisation:
     A polished point goes on with a shift for each of the `constrained` coordinates.
     """
 
-    def __init__(self, space: ParameterSpace, outputs: int) -> None:
+    def __init__(self, space: ParameterSpace, outputs: int, in_outputs: Affine) -> None:
         self._space = space
         edge, coordinate, factor = space.influence
         is_free = np.zeros(space.size, dtype=bool)
         is_free[coordinate[factor != 0]] = True
+        is_free[in_outputs.coordinate[in_outputs.factor != 0]] = True
         if space.initial:
             is_free[space.initial.coordinates] = True
         is_free[[coordinate for coupling in space.couplings for coordinate in coupling.coordinates]] = False

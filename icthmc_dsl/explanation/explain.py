@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from icthmc_dsl.analysis.rates.nonlinear import with_ranges
+from icthmc_dsl.analysis.readings.numbers import over_parameters
 from icthmc_dsl.data import Data, Observations, gather
 from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import ModelError
@@ -16,6 +17,7 @@ from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
 from icthmc_dsl.explanation.sources import action_sources, chain_sources
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.parameters.joint import Joint
+from icthmc_dsl.model.parameters.output_coordinates import parameters_of
 from icthmc_dsl.model.parameters.pinning import Pins
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
@@ -71,12 +73,19 @@ def _explain(
         )
     row = int(rows[_widest(observations, problem, cases.take(rows), tol)])
     own, case = _alone(chain, observations.cohort, cases, row, tol)
-    estimates = Estimates(specification, own.rates, own.covariates, own.own_starts, own.segments)
-    bounds = estimates.added(case, _solve(own, case, tol), lambda pinned: _solve(pinned(own), case, tol))
-    cohort = observations.cohort.only(int(cases.subject[row]))
+
+    def reread(precise: Specification) -> Cohort:
+        return observations.reread(precise).only(int(cases.subject[row]))
+
+    estimates = Estimates(specification, own.rates, own.covariates, own.own_starts, own.segments, reread)
+    bounds = estimates.added(
+        case, _solve(own, case, tol), lambda pinned: _solve(pinned(own), estimates.forecast(case), tol)
+    )
+    pins = Pins(chain, own.rates, own.covariates, own.own_starts, own.segments)
     pinned = [
-        *_pinned_chains(chain, cohort, own, case, tol),
-        *_pinned_outputs(specification, observations, row, tol),
+        *_pinned_chains(pins, own, case, tol),
+        *_pinned_parameters(specification, observations, pins, cases, row, tol),
+        *_pinned_outputs(specification, observations, pins, row, tol),
     ]
     constant = ConstantRates(specification, observations, problem, query).of_row(cases, row, tol)
     return Explanation(
@@ -114,17 +123,32 @@ def _widest(observations: Observations, problem: Problem, cases: Cases, tol: flo
     return int(np.nanargmax(widths))
 
 
-def _pinned_chains(
-    chain: Chain, cohort: Cohort, problem: Problem, case: Cases, tol: float
-) -> Iterator[Pinned]:
-    pins = Pins(chain, problem.rates, problem.covariates, problem.own_starts, problem.segments)
+def _pinned_chains(pins: Pins, problem: Problem, case: Cases, tol: float) -> Iterator[Pinned]:
+    chain = pins.chain
     of_chain = chain_sources(pins, problem, uses_initial=case.origin[0] < 0)
     for source in (*of_chain, *action_sources(list(chain.actions), problem, case)):
         yield Pinned(source.name, source.value, _range(_solve(source.problem, case, tol)))
-    for unknown in pins.uncertain_parameters:
+
+
+def _pinned_parameters(
+    specification: Specification, observations: Observations, pins: Pins, cases: Cases, row: int, tol: float
+) -> Iterator[Pinned]:
+    in_outputs = parameters_of(specification.outputs, pins.chain)
+    for unknown in pins.uncertain_parameters(in_outputs):
         with suppress(ModelError):  # under covariates, no one value need suit every row
             pinned = pins.with_parameter(unknown, _with_ranges)
-            found = _solve(*_alone(pinned, cohort, _moved(case, chain, pinned), 0, tol), tol)
+            cohort, own = observations.cohort, cases
+            if unknown in in_outputs:
+                assert pinned.joint
+                narrow = partial(over_parameters, joint=pinned.joint)
+                narrowed = specification.with_outputs(
+                    {each: each.with_numbers(narrow) for each in specification.outputs}
+                )
+                cohort = observations.reread(narrowed)
+                own = narrowed.queries[0].parts[0].cases(cohort)
+            found = _solve(
+                *_alone(pinned, cohort, _moved(own.take(np.array([row])), pins.chain, pinned), 0, tol), tol
+            )
             value = f"{float(pins.parameter(unknown)):.4g}"
             yield Pinned(f"param {pins.joint.name(unknown)}", value, _range(found))
 
@@ -152,15 +176,19 @@ def _moved(case: Cases, chain: Chain, pinned: Chain) -> Cases:
 
 
 def _pinned_outputs(
-    specification: Specification, observations: Observations, row: int, tol: float
+    specification: Specification, observations: Observations, pins: Pins, row: int, tol: float
 ) -> Iterator[Pinned]:
-    for output in (output for output in specification.outputs if output.is_imprecise):
-        precise = specification.with_outputs({output: output.precise()})
+    for output, member in pins.members(specification.outputs).items():
+        precise = specification.with_outputs({output: member})
         cohort = observations.reread(precise)
         found = _solve(
             *_alone(precise.chain, cohort, precise.queries[0].parts[0].cases(cohort), row, tol), tol
         )
-        yield Pinned(f"output {', '.join(output.components)}", "its centre", _range(found))
+        yield Pinned(
+            f"output {', '.join(output.components)}",
+            "its estimates" if output.has_estimates else "its centre",
+            _range(found),
+        )
 
 
 def _processes(chain: Chain, problem: Problem, case: Cases, tol: float) -> dict[str, Process | None]:

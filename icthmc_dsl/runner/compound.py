@@ -116,4 +116,4 @@ def _estimated_parts(run: Run, cases: Sequence[Cases], tol: float) -> list[Answe
     def pinned(own: Cases, narrowed: Narrowing) -> Answers:
         return run.solve(narrowed(problem), [own], tol)[0]
 
-    return [estimates.enclosed(each, partial(pinned, each)) for each in posed]
+    return [estimates.enclosed(each, partial(pinned, estimates.forecast(each))) for each in posed]

@@ -80,8 +80,9 @@ class ConstantRates:
 
     def _reread(self, coordinates: Floats) -> tuple[Floats, Cases | None]:
         outputs = self.specification.outputs
-        pieces = np.split(coordinates, np.cumsum([len(output.uncertain) for output in outputs])[:-1])
-        precise = {output: output.precise(piece) for output, piece in zip(outputs, pieces, strict=True)}
+        *pieces, values = np.split(coordinates, np.cumsum([len(output.uncertain) for output in outputs]))
+        parameters = dict(enumerate(values.tolist()))
+        precise = {each: each.precise(piece, parameters) for each, piece in zip(outputs, pieces, strict=True)}
         cohort = self.observations.reread(self.specification.with_outputs(precise))
         if isinstance(self.query, Compound) or not isinstance(self.query.asked.question, Forecast):
             return cohort.log_likelihood, None

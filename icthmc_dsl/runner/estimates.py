@@ -1,6 +1,8 @@
 """Each query's value under the point estimates."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,13 +11,23 @@ from icthmc_dsl.diagnostics.catalogue import width as messages
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.chain.regimes import Regimes
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.pinning import Pins, has_estimates
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.segments.segments import Segments
 from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.initial import InitialSets
-from icthmc_dsl.model.timeline.problem import Narrowing
+from icthmc_dsl.model.timeline.problem import Narrowing, Problem
+
+
+def estimates_outputs(specification: Specification) -> bool:
+    """Whether there are imprecise outputs, and estimates that may settle them all."""
+    outputs = [output for output in specification.outputs if output.is_imprecise]
+    if not (outputs and all(output.is_estimated for output in outputs)):
+        return False
+    return has_estimates(specification.chain) or any(output.has_estimates for output in outputs)
 
 
 class Estimates:
@@ -28,19 +40,42 @@ class Estimates:
         covariates: Mapping[str, Floats],
         starts: InitialSets | None = None,
         segments: Segments | None = None,
+        reread: Callable[[Specification], Cohort] | None = None,
     ) -> None:
+        """`reread` gives the problem's rows under other outputs. `added` needs it if one is imprecise."""
+        self._specification = specification
+        self._reread = reread
+        self._members: dict[Output, Output] = {}
         self.pins: Pins | None = None
         self.notes: list[Diagnostic] = []
         self._has_imprecise_actions = any(map(is_imprecise, specification.chain.actions.values()))
-        if not has_estimates(specification.chain):
+        if not (has_estimates(specification.chain) or estimates_outputs(specification)):
             return
         pins = Pins(specification.chain, rates, covariates, starts, segments)
         if pins.conflict:
             self.notes.append(messages.estimates_conflict(pins.conflict))
         if pins.conflict and segments is None:
             return
-        if pins.estimates_fix_rates and not any(output.is_imprecise for output in specification.outputs):
-            self.pins = pins
+        outputs = specification.outputs
+        if pins.estimates_fix_rates and all(
+            output.is_estimated and not any(map(pins.is_open, output.parameters)) for output in outputs
+        ):
+            self.pins, self._members = pins, pins.members(outputs)
+
+    def forecast(self, cases: Cases) -> Cases:
+        """The cases to solve, with new readings drawn at the estimates."""
+        return cases.with_outputs(self._members) if self._members else cases
+
+    @cached_property
+    def _log_likelihood(self) -> Floats:
+        assert self._reread is not None
+        return self._reread(self._specification.with_outputs(self._members)).log_likelihood
+
+    def _pinned(self, problem: Problem) -> Problem:
+        assert self.pins is not None
+        if self._members:
+            problem = replace(problem, log_likelihood=self._log_likelihood, lower_log_likelihood=None)
+        return self.pins.box().restrict(problem)
 
     def covers(self, cases: Cases) -> bool:
         """Whether they get an `estimate` column."""
@@ -65,12 +100,12 @@ class Estimates:
         if self.pins is None or self.notes:  # another batch may not reach the times of a conflict
             blank = np.full(count, np.nan)
             return Answers(blank, blank, blank, np.full(count, Status.LOOSE.value), none)
-        found = solve(self.pins.box().restrict)
+        found = solve(self._pinned)
         is_impossible = found.status == Status.IMPOSSIBLE
         numbers = np.array([found.lower, found.upper, found.error])
         numbers[:, is_impossible] = np.array([[cases.kind.if_impossible]] * 2 + [[0.0]])
         has_none = (found.status == Status.LOOSE) | np.isnan(numbers[0])
-        if self._has_imprecise_actions or cases.tails:  # with no estimates, they leave some rows a range
+        if self._has_imprecise_actions or cases.tails or self._members:  # some rows may keep a range
             with np.errstate(invalid="ignore"):
                 has_none |= found.upper - found.lower > 2 * found.error
         if starts := self.pins.starts:

@@ -32,7 +32,12 @@ class Run:
 
     def estimates(self, problem: Problem) -> Estimates:
         return Estimates(
-            self.specification, problem.rates, problem.covariates, problem.own_starts, problem.segments
+            self.specification,
+            problem.rates,
+            problem.covariates,
+            problem.own_starts,
+            problem.segments,
+            self.observations.reread,
         )
 
 

@@ -25,7 +25,7 @@ from icthmc_dsl.model.timeline.exact import EntryOrStay
 from icthmc_dsl.model.timeline.problem import Narrowing, Problem, pose
 from icthmc_dsl.model.timeline.signs import initial_states
 from icthmc_dsl.report import QueryResult, Results
-from icthmc_dsl.runner.estimates import Estimates
+from icthmc_dsl.runner.estimates import Estimates, estimates_outputs
 from icthmc_dsl.runner.feed import Feed, Row
 from icthmc_dsl.runner.filters import filtered
 from icthmc_dsl.runner.history import History
@@ -58,7 +58,7 @@ class Monitor:
         self._tol = tol
         self._specification = specification
         self._feed = Feed(specification)
-        self._rows: list[Row] = []  # kept under constant rates, since every reading bears on those for good
+        self._rows: list[Row] = []  # kept if constant rates or the outputs' estimates must weigh them afresh
         self._history = History(self._chain, specification.covariates)
         self._latest: Observations | None = None
         self._window = LEAST_WINDOW
@@ -83,7 +83,7 @@ class Monitor:
         if not is_possible:
             raise ModelError(messages.impossible_reading(self._feed.span, str(time)))
         self._feed, self._latest = feed, observations
-        if self._specification.has_constant_rates:
+        if self._specification.has_constant_rates or estimates_outputs(self._specification):
             self._rows.append(feed.latest[-1])
 
     def _check_start(self, observations: Observations) -> None:

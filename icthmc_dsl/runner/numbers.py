@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from icthmc_dsl.data import Observations
-from icthmc_dsl.model.parameters.coordinates.algebra import table
+from icthmc_dsl.model.parameters.likelihood_numbers import likelihood_numbers, payoff_numbers
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
+from icthmc_dsl.model.parameters.output_coordinates import OutputCoordinates, parameters_of
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Specification
@@ -19,13 +20,17 @@ def member_numbers(
     with_initial: bool,
 ) -> MemberNumbers:
     """`with_initial` gives the initial set coordinates even if nothing ties it."""
-    space = ParameterSpace.of(specification.chain, problem, with_initial)
+    chain, outputs = specification.chain, specification.outputs
+    of_chain = ParameterSpace.of(chain, problem, with_initial, parameters_of(outputs, chain).values())
+    coordinates = OutputCoordinates.of(outputs, chain, of_chain)
+    space = coordinates.space
     return MemberNumbers(
         space=space,
         rates=space.rate_numbers,
         initial=space.initial_numbers,
         actions=space.action_numbers,
-        likelihoods=table(problem.log_likelihood.shape, []),
-        payoffs=[None] * len(cases),
+        likelihoods=likelihood_numbers(observations.sheet(specification), coordinates),
+        payoffs=[payoff_numbers(each.questions, coordinates) for each in cases],
+        outputs=coordinates,
         rate_variant=space.rates.variant,
     )

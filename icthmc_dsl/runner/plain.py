@@ -30,7 +30,9 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
             found = completed(cases, found, tol, lambda more: solve(problem, [more], tol)[0])
         if not run.is_estimated:
             return found
-        return estimates.added(cases, found, lambda narrowed: solve(narrowed(problem), [cases], tol)[0])
+        return estimates.added(
+            cases, found, lambda narrowed: solve(narrowed(problem), [estimates.forecast(cases)], tol)[0]
+        )
 
     with run.finishing():
         answers = list(map(finished, queries, posed, solve(problem, list(map(first_round, posed)), tol)))

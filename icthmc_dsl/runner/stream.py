@@ -17,7 +17,7 @@ from icthmc_dsl.model.queries.compound import Compound
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
-from icthmc_dsl.runner.estimates import Estimates
+from icthmc_dsl.runner.estimates import Estimates, estimates_outputs
 from icthmc_dsl.runner.run import check_settings, run_queries, workers_for
 
 FEWEST_ROWS_TO_SHARE = 1000  # of one subject
@@ -54,7 +54,9 @@ def stream_queries(
 
 def _is_estimated(specification: Specification, batches: Batches) -> bool:
     """Estimates may settle the rates under one batch's covariates and not under another's."""
-    if has_estimates(specification.chain) and specification.chain.rate_covariates:
+    if (
+        has_estimates(specification.chain) or estimates_outputs(specification)
+    ) and specification.chain.rate_covariates:
         with suppress(ModelError):  # the batch with the mistake reports it
             covariates = _one_instant_each(specification, batches.covariates())
             rates, _, distinct = specification.chain.regimes(covariates)

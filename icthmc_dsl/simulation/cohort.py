@@ -17,7 +17,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.dates.calendar import UNITS, UNIX_COUNTS
 from icthmc_dsl.model.dates.lookalikes import why_ambiguous
-from icthmc_dsl.model.outputs import BadRow
+from icthmc_dsl.model.outputs import BadRow, Output
 from icthmc_dsl.model.outputs.readings import Among, Column, Recoding
 from icthmc_dsl.model.parameters.pinning import Pins
 from icthmc_dsl.model.queries.decisions import schedule_of_lines
@@ -56,7 +56,7 @@ def simulate(
     if visits[0] < start:
         raise ValueError(f"the time {visits[0]:g} is before the model's start, {start:g}; begin later")
     values = draw_covariates(model.covariates, covariates, subjects, random)
-    member = central_member(model, values, np.full(subjects, start), visits)
+    member, outputs = central_member(model, values, np.full(subjects, start), visits)
     taken = _schedule(model, start, visits)
     paths = draw_paths(member, _final_states(model, taken), np.union1d(start, visits), taken, random)
     subject, time, state, is_entry = _rows(paths, visits)
@@ -70,7 +70,9 @@ def simulate(
         "subject": ids[subject],
         "time": _as_times(model, time),
         **written,
-        **_readings(model, state, is_entry, np.diff(subject, prepend=-1) > 0, values, random),
+        **_readings(
+            model.with_outputs(outputs), state, is_entry, np.diff(subject, prepend=-1) > 0, values, random
+        ),
     }
     if model.has_entry_column:
         ours["entry"] = 1.0 * is_entry
@@ -84,7 +86,7 @@ def simulate(
 
 def central_member(
     model: Specification, covariates: Mapping[str, Floats], starts: Floats, visits: Floats
-) -> Problem:
+) -> tuple[Problem, dict[Output, Output]]:
     """The point estimates, and central values for the rest. Covariates are those at the first visit."""
     chain = model.chain
     cohort = _followed(model, covariates, starts, visits)
@@ -102,7 +104,9 @@ def central_member(
     start = rates.source[edges].searchsorted(np.arange(rates.size + 1))
     curves = rates.curves and rates.curves.on_edges(edges)
     ends = rates.lower[:, edges], rates.upper[:, edges]
-    return member.with_rates(Regimes(start, rates.target[edges], *ends, rates.blocks, curves))
+    return member.with_rates(Regimes(start, rates.target[edges], *ends, rates.blocks, curves)), pins.members(
+        model.outputs
+    )
 
 
 def _followed(

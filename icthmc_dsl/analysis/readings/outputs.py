@@ -1,6 +1,6 @@
 """Outputs, and the distribution that each entry of one names."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.formulas import formula, is_number_word, is_state, state
 from icthmc_dsl.analysis.listings import loop
+from icthmc_dsl.analysis.readings import numbers
 from icthmc_dsl.analysis.readings.densities import density
 from icthmc_dsl.analysis.scope import DATA_COLUMNS, Kind, Namespace, Scope
 from icthmc_dsl.analysis.systems.values import family_of, read
@@ -17,15 +18,15 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import chain, names, outputs, systems
 from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.arrays import Ints
-from icthmc_dsl.model.formulas.expression import variables_of
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import (
     FAMILIES,
     FINITE,
     PROBABILITY,
-    UNCERTAIN,
+    BadRow,
     Categorical,
     CredalCategorical,
+    CredalMixture,
     Distribution,
     Imprecise,
     Mixture,
@@ -34,17 +35,18 @@ from icthmc_dsl.model.outputs import (
     Parameter,
     Part,
     Ranged,
-    Rule,
-    Varying,
     adds_up_to_one,
     varies,
 )
+from icthmc_dsl.model.outputs.families import WHOLE
 from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.model.outputs.varying import bind, covariates_of
 from icthmc_dsl.model.system.conditions import resolved
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Call, Indexed, Labelled, Name, Named, Node, Vector
 from icthmc_dsl.syntax.traversal import nodes_in, own_words, words_in
 
+_Entry = tuple[Node, Frame, Scope]
 _OWN_FORMS = ("Categorical", "Mixture", "MultivariateNormal", "Density")
 _MOST_DENSITIES = 200  # each is integrated on its own
 
@@ -83,9 +85,9 @@ def _parts(node: Node, states: Ints, frame: Frame, scope: Scope, size: int) -> l
     if scope.variables and not scope.looped and _form_varies(call, 0, scope):
         return _by_values(call, states, frame, scope, size)
     if not (scope.variables and _form_varies(call, len(states), scope)):
-        return [Part(states, _distribution(call, size, frame if scope.variables else Frame(), scope))]
+        return [_part(states, call, size, frame if scope.variables else Frame(), scope)]
     frames = (frame.take(np.array([k])) for k in range(frame.size))
-    return [Part(states[[k]], _distribution(call, size, each, scope)) for k, each in enumerate(frames)]
+    return [_part(states[[k]], call, size, each, scope) for k, each in enumerate(frames)]
 
 
 def _by_values(call: Call, states: Ints, frame: Frame, scope: Scope, size: int) -> list[Part]:
@@ -95,7 +97,17 @@ def _by_values(call: Call, states: Ints, frame: Frame, scope: Scope, size: int) 
     )
     _form_varies(call, len(firsts), scope)  # for its limit
     groups = (np.flatnonzero(kind.ravel() == each) for each in range(len(firsts)))
-    return [Part(states[each], _distribution(call, size, frame.take(each[:1]), scope)) for each in groups]
+    return [_part(states[each], call, size, frame.take(each[:1]), scope) for each in groups]
+
+
+def _part(states: Ints, call: Call, size: int, frame: Frame, scope: Scope) -> Part:
+    whole = _distribution(call, size, frame, scope)
+    if not any(isinstance(node, st.Margin | st.Within) for node in nodes_in([call])):
+        return Part(states, whole)
+    try:
+        return Part(states, whole, estimated=_distribution(numbers.at_estimates(call), size, frame, scope))
+    except ModelError as mistake:
+        raise ModelError(*map(outputs.at_the_estimates, mistake.diagnostics)) from None
 
 
 def _call(node: Node) -> Call:
@@ -137,7 +149,11 @@ def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribu
         raise ModelError(outputs.wrong_dimension(call.name.span, name, size))
     result = _build(call, size, frame, scope)
     with np.errstate(all="ignore"):
-        for fault in () if varies(result) else result.faults():
+        try:
+            faults = () if covariates_of(result) else bind(result, {}).faults()
+        except BadRow as bad:
+            raise ModelError(outputs.bad_for_some_parameters(call.span, bad.cause)) from None
+        for fault in faults:
             if found := fault.first():
                 raise ModelError(outputs.bad_parameter(call.span, fault.name, fault.requirement, found[1]))
     return result
@@ -146,32 +162,32 @@ def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribu
 def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
     match call.name.text:
         case "Categorical":
-            return _categorical(call, frame, scope)
+            return _probabilities(call, _categories(call, frame, scope), "a probability", scope)
         case "Mixture":
             return _mixture(call, size, frame, scope)
         case "MultivariateNormal":
             return _multivariate(call, size, frame, scope)
         case "Density":
-            ends = _by_parameter(call, ["y: formula", "low", "high"])
-            return density(call, [ends["low"], ends["high"]], frame, scope)
+            given = _by_parameter(call, ["y: formula", "low", "high"])
+            return density(call, [given["low"], given["high"]], frame, scope)
     family = FAMILIES[call.name.text]
     nodes = _by_parameter(call, list(family.parameters))
-
-    def build(given: dict[str, Node]) -> Distribution:
-        rules = family.parameters
-        return family.build(**{n: _parameter(x, f"`{n}`", rules[n], frame, scope) for n, x in given.items()})
-
-    if (name := UNCERTAIN.get(family.build)) and isinstance(nodes[name], Vector):
-        return Ranged(*(build(nodes | {name: end}) for end in interval_ends(nodes[name])))
-    return build(nodes)
-
-
-def interval_ends(node: Node) -> tuple[Node, ...]:
-    if not isinstance(node, Vector):
-        return node, node
-    if len(node.items) != 2 or any(isinstance(item, Vector) for item in node.items):
-        raise ModelError(names.wrong_form(node.span, "a number, or an interval such as `[0.1, 0.3]`"))
-    return node.items
+    fixed: dict[str, Any] = {}
+    ranged: dict[str, numbers.Ends] = {}
+    for name, rule in family.parameters.items():
+        node = nodes[name]
+        if rule.takes_label and _is_text(node, scope):
+            fixed[name] = str(next(iter(labels_of(node, frame, scope)), ""))
+        elif rule.takes_label or rule is WHOLE:
+            fixed[name] = numbers.plain(node, f"`{name}`", rule, frame, scope)
+        elif (ends := numbers.ends(node, f"`{name}`", rule, frame, scope)).is_uncertain:
+            ranged[name] = ends
+        else:
+            fixed[name] = ends.low
+    if not ranged:
+        return family.build(**fixed)
+    low, high = (family.build(**fixed, **{n: ends[side] for n, ends in ranged.items()}) for side in (0, 1))
+    return Ranged(low, high, tuple(ranged), checks=tuple(x for ends in ranged.values() for x in ends.checks))
 
 
 def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
@@ -183,33 +199,16 @@ def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
     return found
 
 
-def _parameter(node: Node, name: str, rule: Rule, frame: Frame, scope: Scope) -> Any:
-    """A `Parameter`, a label, or a `Varying` that becomes a `Parameter` once there are rows."""
-    if isinstance(node, Vector):
-        raise ModelError(outputs.misplaced_interval(node.span, name))
-    if rule.takes_label and _is_text(node, scope):
-        return str(next(iter(labels_of(node, frame, scope)), ""))
-    expression = formula(node, scope.with_covariates())
-    used = variables_of(expression)
-    if covariates := tuple(sorted(used - frame.values.keys())):
-        by_state = {key: values for key, values in frame.values.items() if key in used}
-        return Varying(expression, covariates, by_state, name, rule, node.span)
-    value = np.float64(expression) if isinstance(expression, Fraction) else frame.evaluate(expression)
-    if not rule.holds(value):
-        wrong = next(each for each in np.ravel(value) if not rule.holds(each))
-        raise ModelError(outputs.bad_parameter(node.span, name, rule.requirement, wrong))
-    return value
-
-
-def _mixture(call: Call, size: int, frame: Frame, scope: Scope) -> Mixture:
+def _mixture(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
     entries = list(_labelled(call, "`weight: Family(...)`", frame, scope))
-    weights = tuple(_parameter(entry.label, "a weight", PROBABILITY, f, s) for entry, f, s in entries)
+    stated: dict[Value, _Entry] = {
+        f"weight {k}": (each.label, f, s) for k, (each, f, s) in enumerate(entries, 1)
+    }
+    weights = _probabilities(call, stated, "a weight", scope)
     members = tuple(_distribution(_call(entry.value), size, f, s) for entry, f, s in entries)
-    for (entry, _, _), member in zip(entries, members, strict=True):
-        if isinstance(member, Imprecise):
-            raise ModelError(outputs.misplaced_interval(entry.value.span, "a parameter inside a `Mixture`"))
-    _check_total(call, weights)
-    return Mixture(weights, members)
+    if isinstance(weights, Categorical) and not any(isinstance(member, Imprecise) for member in members):
+        return Mixture(tuple(weights.probabilities.values()), members)
+    return CredalMixture(weights, members)
 
 
 def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> MultivariateNormal:
@@ -218,39 +217,34 @@ def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> Multivar
             raise ModelError(names.wrong_form(node.span, f"{size} {what} in `[ ]`, one for each component"))
         return node.items
 
-    def numbers(node: Node) -> tuple[Parameter, ...]:
-        return tuple(_parameter(item, "an entry", FINITE, frame, scope) for item in items(node, "numbers"))
+    def entries(node: Node) -> tuple[Parameter, ...]:
+        return tuple(numbers.plain(item, "an entry", FINITE, frame, scope) for item in items(node, "numbers"))
 
     nodes = _by_parameter(call, ["means", "covariance"])
     return MultivariateNormal(
-        numbers(nodes["means"]), tuple(map(numbers, items(nodes["covariance"], "rows")))
+        entries(nodes["means"]), tuple(map(entries, items(nodes["covariance"], "rows")))
     )
 
 
-def _categorical(call: Call, frame: Frame, scope: Scope) -> Distribution:
-    def probability(node: Node, frame: Frame, scope: Scope) -> Any:
-        return _parameter(node, "a probability", PROBABILITY, frame, scope)
-
-    def exactly(node: Node, frame: Frame, scope: Scope) -> Any:
-        return np.array(frame.evaluate_exactly(formula(node, scope)), dtype=object)
-
-    entries = _categories(call, frame, scope)
-
-    def intervals(read: Callable[[Node, Frame, Scope], Any]) -> dict[Value, Any]:
-        return {
-            label: tuple(read(end, f, s) for end in interval_ends(x)) for label, (x, f, s) in entries.items()
-        }
-
-    if any(isinstance(node, Vector) for node, _, _ in entries.values()):
-        rounded = intervals(probability)
-        return CredalCategorical(rounded if varies(rounded) else intervals(exactly))
-    probabilities = {label: probability(*entry) for label, entry in entries.items()}
-    _check_total(call, tuple(probabilities.values()))
-    return Categorical(probabilities)
+def _probabilities(
+    call: Call, entries: Mapping[Value, _Entry], name: str, scope: Scope
+) -> Categorical | CredalCategorical:
+    read = {label: numbers.ends(node, name, PROBABILITY, f, s) for label, (node, f, s) in entries.items()}
+    if not any(ends.is_uncertain for ends in read.values()):
+        probabilities = {label: ends.low for label, ends in read.items()}
+        _check_total(call, tuple(probabilities.values()))
+        return Categorical(probabilities)
+    intervals: dict[Value, Any] = {label: (ends.low, ends.high) for label, ends in read.items()}
+    if not varies(intervals):
+        for label, (_, frame, _) in entries.items():
+            intervals[label] = tuple(
+                np.array(frame.evaluate_exactly(end), dtype=object) for end in read[label].formulas
+            )
+    return CredalCategorical(intervals, checks=numbers.total_checks(list(read.values()), call.span, scope))
 
 
-def _categories(call: Call, frame: Frame, scope: Scope) -> dict[Value, tuple[Node, Frame, Scope]]:
-    entries: dict[Value, tuple[Node, Frame, Scope]] = {}
+def _categories(call: Call, frame: Frame, scope: Scope) -> dict[Value, _Entry]:
+    entries: dict[Value, _Entry] = {}
     for argument, inner_frame, inner in _labelled(call, "`label: probability`", frame, scope):
         for label in labels_of(argument.label, inner_frame, inner, names_are_labels=True)[:1]:
             if label in entries:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from icthmc_dsl.analysis.formulas import formula
-from icthmc_dsl.analysis.readings.outputs import interval_ends
+from icthmc_dsl.analysis.readings.numbers import interval_ends
 from icthmc_dsl.analysis.scope import Namespace, Scope
 from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.systems.statements import assignments, each_iteration, update_of

@@ -109,7 +109,7 @@ def _check_finite(
     row, state = np.argwhere(~(term < np.inf))[0].tolist()
     if len(output.components) > 1:
         raise ModelError(messages.censored_vector(place(row), ", ".join(output.components)))
-    if any(part.ends and state in part.states for part in output.parts):
+    if np.isnan(term[row, state]) and any(part.ends and state in part.states for part in output.parts):
         raise ModelError(messages.scattered_set(place(row), output.components[0]))
     describe = messages.infinite_density if term[row, state] > 0 else messages.density_without_value
     raise ModelError(describe(place(row), output.components[0], states[state]))

@@ -46,6 +46,7 @@ class Lines:
     mark: Ints  # a `Mark`
     action: Ints  # or NO_ACTION
     states: Bools  # lines x states: what a reading of the state allows; no columns unless the start needs it
+    source: Ints  # its row among the table's readings, or ~row among those of the `observe` lines
 
     def take(self, order: Ints) -> "Lines":
         return Lines(*(array[order] for array in vars(self).values()))
@@ -53,6 +54,11 @@ class Lines:
     def merged_with(self, other: "Lines") -> "Lines":
         both = Lines(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
         return both.take(np.lexsort((both.times, both.subject)))
+
+
+class Readings(NamedTuple):
+    columns: Mapping[str, Column]
+    covariates: Mapping[str, Floats]
 
 
 class Contents(NamedTuple):
@@ -65,6 +71,8 @@ class Contents(NamedTuple):
     calendar: Calendar | None = None
     summary: Summary | None = None
     warnings: tuple[Diagnostic, ...] = ()
+    in_table: Readings = Readings({}, {})
+    observed: Readings = Readings({}, {})
 
 
 def table_contents(table: Table, specification: Specification, is_first_pass: bool = True) -> Contents:
@@ -104,6 +112,7 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
         marks,
         actions,
         _states(specification, columns, len(times)),
+        np.arange(len(times)),
     )
     rows = np.arange(len(times))
     if (subject[1:] < subject[:-1]).any():
@@ -119,7 +128,9 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
     covariates = Covariates(lines.subject, lines.times, ordered, specification.covariates)
     missing = sum(int((~is_read).sum()) for is_read in are_read)
     summary = Summary(len(ids), len(times), missing, table.remark, empty, int((actions != NO_ACTION).sum()))
-    return Contents(lines, ids, table.file, covariates, calendar, summary, tuple(warnings))
+    return Contents(
+        lines, ids, table.file, covariates, calendar, summary, tuple(warnings), Readings(columns, values)
+    )
 
 
 def _states(specification: Specification, columns: Mapping[str, Column], count: int) -> Bools:
@@ -167,7 +178,15 @@ def no_lines(specification: Specification) -> Lines:
     none = np.zeros(0, dtype=np.int64)
     logs = without_readings(specification, 0)
     return Lines(
-        none, np.zeros(0), logs, none, np.zeros(0, dtype=bool), none, none, _states(specification, {}, 0)
+        none,
+        np.zeros(0),
+        logs,
+        none,
+        np.zeros(0, dtype=bool),
+        none,
+        none,
+        _states(specification, {}, 0),
+        np.zeros(0, dtype=np.int64),
     )
 
 
@@ -177,8 +196,8 @@ def observed_lines(
     covariates: Covariates | None,
     calendar: Calendar | None,
     is_first_pass: bool,
-) -> tuple[Lines, list[Diagnostic]]:
-    """The `observe` lines, once for each subject, and the warnings about them."""
+) -> tuple[Lines, list[Diagnostic], Readings]:
+    """The `observe` lines, once for each subject, the warnings about them, and what they read."""
     observations = specification.observations
     rows = _rows_of(specification)
     columns = {
@@ -210,7 +229,9 @@ def observed_lines(
     logs[marks == Mark.ENTRY] += np.where(specification.chain.exact, 0, -np.inf)
     is_reading = np.ones(len(times), dtype=bool)
     actions = np.full(len(times), NO_ACTION)
-    return Lines(subject, times, logs, ~order, is_reading, marks, actions, states), warnings
+    source = ~(np.arange(len(order)) if values else order)
+    lines = Lines(subject, times, logs, ~order, is_reading, marks, actions, states, source)
+    return lines, warnings, Readings(columns, values)
 
 
 def _rows_of(specification: Specification) -> list[int]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.data.cohort.actions import scheduled
 from icthmc_dsl.data.cohort.first_states import first_states
+from icthmc_dsl.data.cohort.likelihood import readings_at
 from icthmc_dsl.data.cohort.lines import Contents, Lines, no_lines, observed_lines, table_contents
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.sources import Data, read_table
@@ -21,6 +22,7 @@ from icthmc_dsl.diagnostics.catalogue.initial import no_first_state
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.dates.calendar import Calendar
+from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Observation, Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
@@ -78,6 +80,23 @@ class Observations:
         logs = _contents(specification, self.table, is_first_pass=False).lines.log_likelihood
         return self.cohort.with_likelihoods(np.add.reduceat(logs, self.origins.bounds[:-1], axis=0))
 
+    def sheet(self, specification: Specification) -> Sheet:
+        """The readings of the imprecise outputs, by the cohort's rows."""
+        outputs = [output for output in specification.outputs if output.is_imprecise]
+        draws = []
+        if outputs:
+            contents = _contents(specification, self.table, is_first_pass=False)
+            bounds, source = self.origins.bounds, contents.lines.source
+            row = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+            for (columns, covariates), own in ((contents.in_table, source), (contents.observed, ~source)):
+                rows = own[own >= 0]
+                values = {name: column[rows] for name, column in covariates.items()}
+                read = (each for each in outputs if not columns.keys().isdisjoint(each.components))
+                draws += [
+                    Draws(each, readings_at(each, columns, rows), values, row[own >= 0]) for each in read
+                ]
+        return Sheet(tuple(draws), self.cohort.log_likelihood)
+
     def check_first_states(self) -> None:
         """Raises ModelError where `initial observed` finds no state."""
         starts = self.cohort.observed_starts
@@ -114,7 +133,7 @@ def gather(specification: Specification, data: Data | Table | None = None) -> Ob
 def merged_rows(specification: Specification, data: Data | Table | None) -> Observations:
     """As `gather`, but no row is yet an exact entry: that depends on the subject's earlier rows."""
     table = data if isinstance(data, Table) else read_table(data, specification)
-    lines, subjects, file, covariates, calendar, summary, warnings = _contents(specification, table)
+    lines, subjects, file, covariates, calendar, summary, warnings, _, _ = _contents(specification, table)
     bounds = _row_bounds(lines, specification.chain.exact)
     if calendar is None and any(query.runs_over_dates for query in specification.queries):
         calendar = specification.dating.calendar(len(subjects))
@@ -166,18 +185,18 @@ def _contents(specification: Specification, table: Table | None, is_first_pass: 
         calendar = calendar_without_table(specification)
         if not inline:
             return Contents(no_lines(specification), calendar=calendar)
-        observed, warnings = observed_lines(specification, [""], None, calendar, is_first_pass)
-        return Contents(observed, calendar=calendar, warnings=tuple(warnings))
+        observed, warnings, read = observed_lines(specification, [""], None, calendar, is_first_pass)
+        return Contents(observed, calendar=calendar, warnings=tuple(warnings), observed=read)
     _check_size(specification, len(table.lines), Span(table.file))
     contents = table_contents(table, specification, is_first_pass)
     if not inline:
         return contents
     _check_size(specification, len(table.lines) + len(contents.subjects) * len(inline), Span(table.file))
-    observed, warnings = observed_lines(
+    observed, warnings, read = observed_lines(
         specification, contents.subjects, contents.covariates, contents.calendar, is_first_pass
     )
     return contents._replace(
-        lines=contents.lines.merged_with(observed), warnings=(*contents.warnings, *warnings)
+        lines=contents.lines.merged_with(observed), warnings=(*contents.warnings, *warnings), observed=read
     )
 
 

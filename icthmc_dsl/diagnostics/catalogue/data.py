@@ -189,5 +189,5 @@ def codes_without_union(place: Place, cell: str) -> Diagnostic:
 
 
 def scattered_set(place: Place, output: str) -> Diagnostic:
-    message = f"the mean of `{output}` is an interval, and this set of values is too scattered to bound"
+    message = f"a parameter of `{output}` is uncertain, and this set of values is too scattered to bound"
     return in_row("scattered-set", place, message, "write one value, or a range such as `[1, 2]`")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import SupportsFloat
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, error
@@ -107,11 +108,17 @@ def too_many_densities(span: Span, limit: int) -> Diagnostic:
     return error("too-many-densities", span, message, "use a named family, which has no such limit")
 
 
+def bad_for_some_parameters(span: Span, cause: str) -> Diagnostic:
+    hint = "narrow the `param`, or write a formula that holds for all its values, as `1 - p` does beside `p`"
+    return error("bad-parameter", span, f"over the ranges of the `param`s, {cause}", hint)
+
+
+def at_the_estimates(mistake: Diagnostic) -> Diagnostic:
+    return replace(mistake, message=f"at the estimates, {mistake.message}")
+
+
 def misplaced_interval(span: Span, name: str) -> Diagnostic:
-    hint = (
-        "write one number; outside a `Mixture`, intervals can stand for the probabilities of "
-        "`Categorical` and `Bernoulli`, and for the mean of `Normal` and `Poisson`"
-    )
+    hint = "write one number; probabilities, weights and a scalar family's real parameters can be intervals"
     return error("misplaced-interval", span, f"{name} cannot be an interval", hint)
 
 

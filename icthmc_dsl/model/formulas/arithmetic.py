@@ -10,6 +10,7 @@ from typing import Any
 
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits, numbers
+from icthmc_dsl.model.formulas import special
 from icthmc_dsl.model.formulas.lookup import LookupTable
 
 Operator = str | LookupTable
@@ -57,6 +58,15 @@ def _sine_series(angle: Decimal) -> Decimal:
         return angle * factor
 
 
+def _in_floats(function: Callable[[float], Any]) -> Callable[[Fraction], float]:
+    def apply(value: Fraction) -> float:
+        if not math.isfinite(result := float(function(float(value)))):
+            raise InvalidOperation
+        return result
+
+    return apply
+
+
 # Truth is 1 and falsehood 0.
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
@@ -70,6 +80,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "sqrt": _irrational(_WORKING.sqrt),
     "sin": _sine,
     "cos": lambda angle: _sine(angle + PI / 2),
+    **{name: _in_floats(function) for name, function in special.FUNCTIONS.items()},
     "mod": operator.mod,
     "abs": abs,
     "floor": math.floor,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.formulas import arithmetic
+from icthmc_dsl.model.formulas import arithmetic, special
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.lookup import LookupTable
 
@@ -198,6 +198,7 @@ _ROUNDING: dict[str, Callable[..., Any]] = {
     "sin": np.sin,
     "cos": np.cos,
     "mod": np.mod,
+    **special.FUNCTIONS,
 }
 COMPARISONS: dict[str, Callable[..., Any]] = {
     "<": np.less,

@@ -9,7 +9,9 @@ import numpy as np
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import outputs
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, possible
+from icthmc_dsl.model.outputs.formula import Formula
 
 _TURN = 2 * np.pi
 _LONGEST_ARC = 6.3  # a turn as people round it, as in [0, 6.3] or [-3.15, 3.15]
@@ -17,7 +19,7 @@ _DEEPEST_FALL = 40  # an arc is cut short where the density has fallen by e^40, 
 _NODES = 40  # of a Gauss rule that integrates such a fall to 14 digits
 
 
-def _arcs(ranges: Ranges) -> tuple[Floats, Floats]:
+def arcs(ranges: Ranges) -> tuple[Floats, Floats]:
     """The ends of each. A range with one end is closed where that end shows the circle to be cut.
 
     Only angles from -pi to pi have `> -1`, and only those from 0 to 2 pi have `> 4`. Both have `> 3`: NaN.
@@ -32,7 +34,7 @@ def _arcs(ranges: Ranges) -> tuple[Floats, Floats]:
 
 def check_arcs(ranges: Ranges, name: str, span: Span) -> None:
     """A range of more than a turn is probably in degrees."""
-    first, last = _arcs(ranges)
+    first, last = arcs(ranges)
     is_unclear = ~(last - first <= _LONGEST_ARC)
     if is_unclear.any():
         low, high = ranges.low[is_unclear][0], ranges.high[is_unclear][0]
@@ -51,7 +53,7 @@ class VonMises(Distribution):
 
     def log_probability(self, ranges: Ranges) -> Floats:
         """The arc is cut at each mode and antimode, and each piece is integrated from its higher end."""
-        first, last = _arcs(ranges)
+        first, last = arcs(ranges)
         start = self._from_mean(first)
         length = np.minimum(last - first, _TURN)
         # Measured from the mean afresh, since `start + length` would round an end beside a sharp mode.
@@ -91,6 +93,9 @@ class VonMises(Distribution):
                 -2 * (self.kappa * np.sin(half)) * np.sin(distance + half)
             )
         return self._log_at(distance) + np.log(relative_mean) + np.log(width)
+
+    def _density_formula(self, x: Formula) -> Formula:
+        return fm.call("cos", x - self.mean) * self.kappa - fm.call("log_i0", self.kappa) - fm.LOG_TWO_PI
 
 
 def _wrapped(angle: Parameter) -> Floats:

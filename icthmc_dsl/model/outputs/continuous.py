@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs import special
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges, possible
+from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.normal import Normal, log_below
 from icthmc_dsl.model.outputs.special import Tails, log_complement
 
@@ -68,6 +70,19 @@ class Continuous(Distribution):
         return np.clip(self._draw(random, count), max(low + 1e-300, -1e300), min(high - 2.0**-53, 1e300))
 
 
+def _if_positive(x: Formula, log_density: Formula) -> Formula:
+    return fm.only_if(fm.call(">", x, 0), log_density)
+
+
+def _positive_tails(x: Formula, below: Formula, above: Formula) -> tuple[Formula, Formula]:
+    is_inside = fm.call(">", x, 0)
+    return fm.call("if", is_inside, below, 0), fm.call("if", is_inside, above, 1)
+
+
+def _hazard_formulas(x: Formula, hazard: Formula) -> tuple[Formula, Formula]:
+    return _positive_tails(x, 1 - fm.exp(-hazard), fm.exp(-hazard))
+
+
 def _at_end(shape: Parameter, log_factor: Parameter) -> Floats:
     """The limit of factor * x^(shape - 1) at 0."""
     return np.where(shape == 1, log_factor, np.where(shape < 1, np.inf, -np.inf))
@@ -91,6 +106,12 @@ class LogNormal(Continuous):
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.lognormal(self.meanlog, self.sdlog, count)
 
+    def _density_formula(self, x: Formula) -> Formula:
+        return _if_positive(x, Normal(self.meanlog, self.sdlog)._density_formula(fm.log(x)) - fm.log(x))
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        return _positive_tails(x, *Normal(self.meanlog, self.sdlog)._tail_formulas(fm.log(x)))
+
 
 def _hazard_tails(hazard: Floats, log_hazard: Floats) -> Tails:
     return np.where(log_hazard < -40, log_hazard, log_complement(-hazard)), -hazard
@@ -111,6 +132,12 @@ class Exponential(Continuous):
 
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.standard_exponential(count) / self.rate
+
+    def _density_formula(self, x: Formula) -> Formula:
+        return fm.only_if(fm.call(">=", x, 0), fm.log(self.rate) - x * self.rate)
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        return _hazard_formulas(x, x * self.rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +162,16 @@ class Weibull(Continuous):
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.weibull(self.shape, count) * self.scale
 
+    def _density_formula(self, x: Formula) -> Formula:
+        log_hazard = self._log_hazard_formula(x)
+        return _if_positive(x, fm.log(self.shape) - fm.log(x) + log_hazard - fm.exp(log_hazard))
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        return _hazard_formulas(x, fm.exp(self._log_hazard_formula(x)))
+
+    def _log_hazard_formula(self, x: Formula) -> Formula:
+        return (fm.log(x) - fm.log(self.scale)) * self.shape
+
 
 @dataclass(frozen=True, eq=False)
 class Gamma(Continuous):
@@ -152,6 +189,10 @@ class Gamma(Continuous):
 
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.standard_gamma(self.shape, count) / self.rate
+
+    def _density_formula(self, x: Formula) -> Formula:
+        scaled = x * self.rate
+        return _if_positive(x, fm.log(scaled) * self.shape - scaled - fm.lgamma(self.shape) - fm.log(x))
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +213,11 @@ class Beta(Continuous):
 
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return random.beta(self.a, self.b, count)
+
+    def _density_formula(self, x: Formula) -> Formula:
+        log_beta = fm.lgamma(self.a) + fm.lgamma(self.b) - fm.lgamma(self.a + self.b)
+        inside = fm.log(x) * (self.a - 1) + fm.call("log1p", -x) * (self.b - 1) - log_beta
+        return _if_positive(x, fm.only_if(fm.call("<", x, 1), inside))
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +250,11 @@ class StudentT(Continuous):
     def _draw(self, random: np.random.Generator, count: int) -> Floats:
         return self.loc + self.scale * random.standard_t(self.df, count)
 
+    def _density_formula(self, x: Formula) -> Formula:
+        half = (self.df + 1) / 2
+        constant = fm.lgamma(half) - fm.lgamma(self.df / 2) - fm.log(self.df * np.pi) / 2 - fm.log(self.scale)
+        return constant - fm.call("log1p", ((x - self.loc) / self.scale) ** 2 / self.df) * half
+
 
 @dataclass(frozen=True, eq=False)
 class Uniform(Distribution):
@@ -225,3 +276,11 @@ class Uniform(Distribution):
 
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.uniform(self.low, self.high, count)
+
+    def _density_formula(self, x: Formula) -> Formula:
+        is_inside = fm.call("and", fm.call(">=", x, self.low), fm.call("<=", x, self.high))
+        return fm.only_if(is_inside, -fm.log(self.high - self.low))
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        below = fm.call("min", fm.call("max", (x - self.low) / (self.high - self.low), 0), 1)
+        return below, 1 - below

@@ -3,18 +3,34 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs import special
 from icthmc_dsl.model.outputs.continuous import log_between
+from icthmc_dsl.model.outputs.discrete import Categorical
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, possible
-from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read
+from icthmc_dsl.model.outputs.readings import Among, Between, Value
 from icthmc_dsl.model.outputs.special import Tails
 
 _MOST_SUMMED = 32  # tails may cancel on a short range, so its masses are added up
+
+
+def counts_within(ranges: Ranges) -> tuple[Floats, Floats]:
+    """The first and the last of each."""
+    first = np.where(ranges.includes_low, np.ceil(ranges.low), np.floor(ranges.low) + 1)
+    return np.maximum(first, 0), np.where(
+        ranges.includes_high, np.floor(ranges.high), np.ceil(ranges.high) - 1
+    )
+
+
+def counts_among(values: Iterable[Value]) -> list[float]:
+    return sorted(x for x in values if not isinstance(x, str) and x >= 0 and x == np.floor(x))
 
 
 class Count(Distribution):
@@ -38,8 +54,8 @@ class Count(Distribution):
 
     def log_probability(self, ranges: Ranges) -> Floats:
         least, most = self._support()
-        low = np.maximum(np.where(ranges.includes_low, np.ceil(ranges.low), np.floor(ranges.low) + 1), least)
-        high = np.where(ranges.includes_high, np.floor(ranges.high), np.ceil(ranges.high) - 1)
+        low, high = counts_within(ranges)
+        low = np.maximum(low, least)
         high = np.minimum(high, most)
         result, _ = log_between(self._split(low, low <= least, 0), self._split(high + 1, high >= most, 1))
         is_short = high - low < _MOST_SUMMED
@@ -52,6 +68,28 @@ class Count(Distribution):
         below, above = self._tails(np.where(is_end, 1.0, counts))
         ends = (0.0, -np.inf) if empty_side else (-np.inf, 0.0)
         return np.where(is_end, ends[0], below), np.where(is_end, ends[1], above)
+
+    @abstractmethod
+    def _mass_formula(self, k: Formula) -> Formula:
+        """Its logarithm, at a whole number that is not negative."""
+
+    def log_formula(self, read: Read) -> Formula:
+        if isinstance(read, Point):
+            is_count = fm.call("=", read.value, fm.call("abs", fm.call("floor", read.value)))
+            return fm.only_if(is_count, self._mass_formula(read.value)) if read.is_mass else fm.IMPOSSIBLE
+        if isinstance(read, Among):
+            return fm.log(self._sum_formula(counts_among(read.values)))
+        assert isinstance(read, Between)
+        first, last = (end.item() for end in counts_within(Ranges.of([read])))
+        is_endless = last == np.inf
+        start, stop = (0, first) if is_endless else (first, last + 1)
+        if stop - start > _MOST_SUMMED:
+            raise NoFormula
+        summed = self._sum_formula(np.arange(start, stop).tolist())
+        return fm.log(1 - summed if is_endless else summed)
+
+    def _sum_formula(self, counts: list[float]) -> Formula:
+        return fm.total([fm.exp(self._mass_formula(Formula.of(count))) for count in counts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +107,9 @@ class Poisson(Count):
 
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.poisson(self.mean, count).astype(np.float64)
+
+    def _mass_formula(self, k: Formula) -> Formula:
+        return fm.log_power(self.mean, k) + (-fm.lgamma(k + 1) - self.mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +129,12 @@ class Binomial(Count):
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.binomial(np.asarray(self.n, dtype=np.int64), self.p, count).astype(np.float64)
 
+    def _mass_formula(self, k: Formula) -> Formula:
+        misses = self.n - k
+        ways = fm.lgamma(self.n + 1) - fm.lgamma(k + 1) - fm.lgamma(misses + 1)
+        inside = fm.log_power(self.p, k) + fm.log_power(1 - self.p, misses) + ways
+        return fm.only_if(fm.call("<=", k, self.n), inside)
+
 
 @dataclass(frozen=True, eq=False)
 class NegativeBinomial(Count):
@@ -105,6 +152,10 @@ class NegativeBinomial(Count):
 
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.negative_binomial(self.size, self.p, count).astype(np.float64)
+
+    def _mass_formula(self, k: Formula) -> Formula:
+        ways = fm.lgamma(k + self.size) - fm.lgamma(self.size) - fm.lgamma(k + 1)
+        return fm.log_power(1 - self.p, k) + (ways + fm.log(self.p) * self.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,3 +177,6 @@ class Bernoulli(Distribution):
 
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return (random.random(count) < self.p).astype(np.float64)
+
+    def log_formula(self, read: Read) -> Formula:
+        return Categorical({0.0: 1 - self.p, 1.0: self.p}).log_formula(read)

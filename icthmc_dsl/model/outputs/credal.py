@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, number_rows
-from icthmc_dsl.model.outputs.discrete import Categorical
+from icthmc_dsl.model.outputs import formula as fm
+from icthmc_dsl.model.outputs.discrete import SUM_SLACK, Categorical
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
+from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise, order_fault
 from icthmc_dsl.model.outputs.readings import Value
-
-_SLACK = 1e-6 + 1e-15  # ends that miss 1 by no more than this are rescaled, as precise probabilities are
+from icthmc_dsl.model.outputs.varying import is_same
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +37,56 @@ class CredalCategorical(Imprecise):
     def faults(self) -> Iterator[Fault]:
         yield from (order_fault(_floats(low), _floats(high)) for low, high in self.intervals.values())
         least, most = map(_floats, self._totals)
-        yield Fault("the sum of the probabilities' lower ends", "at most 1", least, least - 1 <= _SLACK)
-        yield Fault("the sum of the probabilities' upper ends", "at least 1", most, 1 - most <= _SLACK)
+        yield Fault("the sum of the probabilities' lower ends", "at most 1", least, least - 1 <= SUM_SLACK)
+        yield Fault("the sum of the probabilities' upper ends", "at least 1", most, 1 - most <= SUM_SLACK)
 
-    def member(self, coordinates: Sequence[Parameter]) -> Distribution:
+    def member(self, coordinates: Sequence[Parameter], are_coupled: bool = False) -> Distribution:
         """Each label in turn is placed in the range that the earlier ones leave it."""
         ends = [(_floats(low), _floats(high)) for low, high in self.intervals.values()]
+        if are_coupled and self.sums:
+            pairs = zip(self.intervals, ends, coordinates, strict=True)
+            return Categorical({label: low + share * (high - low) for label, (low, high), share in pairs})
         chosen: list[Floats] = []
         for place, ((low, high), coordinate) in enumerate(zip(ends, coordinates, strict=True), 1):
             later = ([end[side] for end in ends[place:]] for side in (1, 0))
             least, most = (np.clip(self._minus(1.0, sum(chosen + rest)), low, high) for rest in later)
             chosen.append(least + coordinate * (most - least))
         return Categorical(dict(zip(self.intervals, chosen, strict=True)))
+
+    def member_formula(self, coordinates: Sequence[Formula], are_coupled: Sequence[bool]) -> Distribution:
+        ends = list(self.intervals.values())
+        chosen: list[Any] = []
+        for place, ((low, high), share) in enumerate(zip(ends, coordinates, strict=True), 1):
+            if not all(are_coupled) and fm.between(low, high, share) is not low:
+                rests = (1 - fm.total([*chosen, *(end[side] for end in ends[place:])]) for side in (1, 0))
+                low, high = [fm.call("min", fm.call("max", rest, low), high) for rest in rests]
+            chosen.append(fm.between(low, high, share))
+        return Categorical(
+            dict(zip(self.intervals, chosen if all(are_coupled) else fm.rescaled(chosen), strict=True))
+        )
+
+    @property
+    def sums(self) -> list[list[Value]]:
+        if not _is_exact(next(iter(self.intervals.values()))[0]):
+            return []
+        least, most = self._totals
+        return [list(self.intervals)] if np.all((least <= 1) & (most >= 1)) else []
+
+    @property
+    def is_open(self) -> bool:
+        """The sum settles a lone interval."""
+        return sum(not is_same(*pair) for pair in self.intervals.values()) > 1
+
+    def log_mean(self, logs: Sequence[Parameter]) -> Floats:
+        """The extreme mean of a value for each label: the best labels in turn take what they can."""
+        lows, highs = ([_floats(end) for end in side] for side in zip(*self.intervals.values(), strict=True))
+        values, low, high = np.split(np.array(np.broadcast_arrays(*logs, *lows, *highs)), 3)
+        order = np.argsort(values if self.is_least else -values, axis=0)
+        values, low, high = (np.take_along_axis(each, order, axis=0) for each in (values, low, high))
+        taken = low.sum(axis=0) + np.cumsum(high - low, axis=0) - (high - low)
+        weights = low + np.clip(self._minus(1.0, taken), 0, high - low)
+        terms = np.where(weights > 0, np.log(weights) + values, -np.inf)
+        return np.logaddexp.reduce(terms, axis=0) - np.log(weights.sum(axis=0))
 
     def log_mass(self, points: Floats) -> Parameter:
         return self._log_chance([points == (np.nan if isinstance(x, str) else x) for x in self.intervals])
@@ -93,7 +132,7 @@ class CredalCategorical(Imprecise):
 
 
 def _is_exact(value: Any) -> bool:
-    return np.asarray(value).dtype == object
+    return isinstance(value, np.ndarray) and value.dtype == object
 
 
 def _floats(value: Any) -> Floats:

@@ -11,7 +11,9 @@ import numpy as np
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, Operation, estimate, evaluate
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Ranges
+from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.logarithmic import evaluate_widely
 
 if TYPE_CHECKING:
@@ -82,6 +84,13 @@ class Density(Distribution):
         # An endless box is drawn from near its start.
         low = np.where(np.isinf(drawn.low), 2 * drawn.high, drawn.low)
         return random.uniform(low, np.where(np.isinf(drawn.high), 2 * drawn.low, drawn.high))
+
+    def _density_formula(self, x: Formula) -> Formula:
+        values = {name: Formula.of(value) for name, value in self.constants.items()} | {self.variable: x}
+        result = fm.log(fm.substituted(self.formula, values) / self.total)
+        for end, test in ((self.low, ">="), (self.high, "<=")):
+            result = fm.only_if(fm.call(test, x, end), result) if np.isfinite(end) else result
+        return result
 
 
 def _log_sums(logs: Floats, first: Ints, end: Ints) -> Floats:

@@ -10,10 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
 from icthmc_dsl.model.outputs.draws import by_row, choose
-from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.model.outputs.formula import Formula, Point, Read
+from icthmc_dsl.model.outputs.readings import Among, Between, Value
 from icthmc_dsl.model.outputs.varying import Varying
+
+SUM_SLACK = 1e-6 + 1e-15  # probabilities that miss 1 by no more than this are rescaled
 
 
 def adds_up_to_one(probabilities: Iterable[Parameter]) -> bool:
@@ -23,7 +27,7 @@ def adds_up_to_one(probabilities: Iterable[Parameter]) -> bool:
 
 def total_fault(probabilities: Iterable[Parameter]) -> Fault:
     total = sum(probabilities)
-    return Fault("the sum of the probabilities", "1", total, np.abs(total - 1.0) <= 1e-6 + 1e-15)
+    return Fault("the sum of the probabilities", "1", total, np.abs(total - 1.0) <= SUM_SLACK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,16 @@ class Categorical(Distribution):
         labels = np.array(list(self.probabilities), dtype=object)
         return labels[choose(random, by_row(self.probabilities.values(), count))]
 
+    def log_formula(self, read: Read) -> Formula:
+        """The probabilities must add up to 1."""
+        if isinstance(read, Point):
+            chances = [fm.call("if", fm.call("=", read.value, x), p, 0) for x, p in self._numbers]
+            return fm.log(fm.total(chances)) if read.is_mass else fm.IMPOSSIBLE
+        if isinstance(read, Among):
+            return fm.log(fm.total([p for label, p in self.probabilities.items() if label in read.values]))
+        assert isinstance(read, Between)
+        return fm.log(fm.total([p for x, p in self._numbers if Ranges.of([read]).contain(x).item()]))
+
 
 @dataclass(frozen=True, eq=False)
 class Constant(Distribution):
@@ -87,6 +101,24 @@ class Constant(Distribution):
 
     def sample(self, random: np.random.Generator, count: int) -> NDArray:
         return np.full(count, self.value, dtype=object if isinstance(self.value, str) else np.float64)
+
+    def log_formula(self, read: Read) -> Formula:
+        if isinstance(self.value, str):
+            return Categorical({self.value: 1.0}).log_formula(read)
+        if isinstance(read, Point):
+            return fm.log(fm.call("=", read.value, self.value)) if read.is_mass else fm.IMPOSSIBLE
+        if isinstance(read, Among):
+            numbers = sorted(x for x in read.values if not isinstance(x, str))
+            return fm.log(fm.total([fm.call("=", x, self.value) for x in numbers]))
+        assert isinstance(read, Between)
+        is_inside = Formula.of(1)
+        for end, test in (
+            (read.low, "<" + "=" * read.includes_low),
+            (read.high, ">" + "=" * read.includes_high),
+        ):
+            if np.isfinite(end):
+                is_inside = fm.call("and", is_inside, fm.call(test, end, self.value))
+        return fm.log(is_inside)
 
 
 def _log_indicator(holds: Bools) -> Floats:

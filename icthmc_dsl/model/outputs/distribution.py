@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs import formula as fm
+from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read, Stretch
 from icthmc_dsl.model.outputs.readings import Between, Value
 
 # One number for all the states that share a distribution, or an array with one for each.
@@ -107,6 +109,33 @@ class Distribution(ABC):
 
     @abstractmethod
     def log_probability(self, ranges: Ranges) -> Parameter: ...
+
+    def log_formula(self, read: Read) -> Formula:
+        """The log-likelihood, of a distribution whose parameters are `Formula`s. Raises NoFormula.
+
+        By default that of a density. The end of a support, where it may be a limit, is left out.
+        """
+        if isinstance(read, Stretch):
+            return fm.log(self._chance_formula(read))
+        if isinstance(read, Between) and read.low < read.high:
+            ends = (Formula.of(end) if np.isfinite(end) else None for end in (read.low, read.high))
+            return self.log_formula(Stretch(*ends))
+        if isinstance(read, Point) and not read.is_mass:
+            return self._density_formula(read.value)
+        return fm.IMPOSSIBLE
+
+    def _density_formula(self, x: Formula) -> Formula:
+        raise NoFormula
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        """The chances below and above."""
+        raise NoFormula
+
+    def _chance_formula(self, read: Stretch) -> Formula:
+        if read.low is None:
+            return Formula.of(1) if read.high is None else self._tail_formulas(read.high)[0]
+        above = self._tail_formulas(read.low)[1]
+        return above if read.high is None else above - self._tail_formulas(read.high)[1]
 
     def sample(self, random: np.random.Generator, count: int) -> NDArray:
         """A reading for each of `count` rows, where an array parameter has an entry for each row.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icthmc_dsl.model.outputs import circular, continuous, counts
-from icthmc_dsl.model.outputs.discrete import Constant
+from icthmc_dsl.model.outputs.discrete import SUM_SLACK, Constant
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Rule
 from icthmc_dsl.model.outputs.normal import Normal
 
@@ -32,12 +32,22 @@ def _is_chance(value: Parameter) -> object:
     return (value > 0) & (value <= 1)
 
 
+def _is_at_most_one(total: Parameter) -> object:
+    return total <= 1 + SUM_SLACK
+
+
+def _is_at_least_one(total: Parameter) -> object:
+    return total >= 1 - SUM_SLACK
+
+
 FINITE = Rule("a finite number", np.isfinite)
 POSITIVE = Rule("positive", _is_positive)
 NOT_NEGATIVE = Rule("0 or more", _is_not_negative)
 WHOLE = Rule("a whole number, 0 or more", _is_whole)
 PROBABILITY = Rule("between 0 and 1", _is_probability)
 CHANCE = Rule("above 0 and at most 1", _is_chance)
+AT_MOST_ONE = Rule("able to be 1", _is_at_most_one)  # for a sum of lower ends
+AT_LEAST_ONE = Rule("able to be 1", _is_at_least_one)
 VALUE = Rule("a finite number or a label", np.isfinite, takes_label=True)
 
 

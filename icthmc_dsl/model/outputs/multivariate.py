@@ -5,12 +5,15 @@ from __future__ import annotations  # numpy.random is slow to import
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault, Parameter, Ranges, Seen
 from icthmc_dsl.model.outputs.draws import by_row
+from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read, Stretch
 from icthmc_dsl.model.outputs.normal import Normal
 
 _Matrix = dict[int, dict[int, Parameter]]  # over the components that are left
@@ -66,6 +69,21 @@ class MultivariateNormal(Distribution):
         covariance = np.stack([by_row(line, count) for line in self.covariance], axis=1)
         noise = random.standard_normal((count, len(self.means), 1))
         return by_row(self.means, count) + (np.linalg.cholesky(covariance) @ noise)[:, :, 0]
+
+    def log_formula(self, read: Read) -> Formula:
+        seen: Any = read
+        if sum(isinstance(each, Stretch) for each in seen) > 1:
+            raise NoFormula
+        means, left = list(self.means), self._among([i for i, each in enumerate(seen) if each is not None])
+        terms = []
+        for i in sorted(left, key=lambda i: isinstance(seen[i], Stretch)):
+            sd: Any = fm.call("sqrt", left[i][i])
+            terms.append(Normal(means[i], sd).log_formula(seen[i]))
+            if isinstance(seen[i], Point):
+                residual = (seen[i].value - means[i]) / left[i][i]
+                means = [mean + left[j][i] * residual if j in left else mean for j, mean in enumerate(means)]
+                left = _given(left, i)
+        return fm.total(terms)
 
 
 def _given(matrix: _Matrix, known: int) -> _Matrix:

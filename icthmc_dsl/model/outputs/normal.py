@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
+from icthmc_dsl.model.outputs.formula import Formula
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _FAR = 37  # standard deviations; soon after, erfc underflows
@@ -37,6 +39,13 @@ class Normal(Distribution):
 
     def sample(self, random: np.random.Generator, count: int) -> Floats:
         return random.normal(self.mean, self.sd, count)
+
+    def _density_formula(self, x: Formula) -> Formula:
+        return -(((x - self.mean) / self.sd) ** 2) / 2 - fm.log(self.sd) - _LOG_ROOT_TWO_PI
+
+    def _tail_formulas(self, x: Formula) -> tuple[Formula, Formula]:
+        z = (x - self.mean) / self.sd
+        return fm.call("ndtr", z), fm.call("ndtr", -z)
 
 
 def _log_difference_of_tails(low: Floats, high: Floats) -> Floats:

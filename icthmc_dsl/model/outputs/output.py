@@ -26,7 +26,7 @@ from icthmc_dsl.model.outputs.kinds import (
     with_plain_points,
 )
 from icthmc_dsl.model.outputs.readings import Column, Reading, Value
-from icthmc_dsl.model.outputs.varying import BadRow, bind, covariates_of
+from icthmc_dsl.model.outputs.varying import BadRow, Varying, bind, covariates_of, formulas_in, rebuilt
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,14 @@ class Part:
     states: Ints
     distribution: Distribution
     coordinates: tuple[Parameter, ...] = ()  # if any, they pick one member of an imprecise distribution
+    are_coupled: bool = False  # as in `Imprecise.member`
+    estimated: Distribution | None = None  # with each estimate in place of its interval, if there are any
+
+    @cached_property
+    def parameters(self) -> frozenset[int]:
+        """Each `param` that it uses."""
+        used = (each.as_stated.unknowns.values() for each in formulas_in((self.distribution, self.estimated)))
+        return frozenset(unknown for group in used for unknowns in group for unknown in unknowns.tolist())
 
     @property
     def ends(self) -> Mapping[Value, tuple[Any, Any]]:
@@ -49,7 +57,7 @@ class Part:
     def at(self, covariates: Mapping[str, Floats], is_least: bool = False) -> Distribution:
         bound: Any = bind(self.distribution, covariates)
         if self.coordinates:
-            return bound.member(self.coordinates)
+            return bound.member(self.coordinates, self.are_coupled)
         return replace(bound, is_least=is_least) if self.ends and bound.is_least != is_least else bound
 
 
@@ -89,7 +97,7 @@ class Output:
 
     @cached_property
     def covariates(self) -> frozenset[str]:
-        return frozenset().union(*(covariates_of(part.distribution) for part in self.parts))
+        return frozenset().union(*(covariates_of((part.distribution, part.estimated)) for part in self.parts))
 
     @property
     def uses_covariates(self) -> bool:
@@ -108,16 +116,52 @@ class Output:
             for place, state in enumerate(part.states.tolist())
         )
 
-    def precise(self, coordinates: Floats | float = 0.5) -> Output:
-        """The member with each of `uncertain` at a coordinate, from 0 to 1, of its range.
+    @cached_property
+    def parameters(self) -> frozenset[int]:
+        """Each `param` that is still uncertain in it."""
+        return frozenset().union(*(part.parameters for part in self.parts if part.ends))
 
-        A category's range is what the earlier ones leave it, so all coordinates are allowed.
+    @property
+    def has_estimates(self) -> bool:
+        return any(part.estimated for part in self.parts)
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the estimates leave one member, once every `param` has a value."""
+        centres = (part.estimated or part.distribution for part in self.parts if part.ends)
+        return not any(isinstance(each, Imprecise) and each.is_open for each in centres)
+
+    def with_numbers(self, change: Callable[[Varying], Varying]) -> Output:
+        """With each formula changed, if it has a `param`."""
+        if not self.parameters:
+            return self
+        parts = (replace(part, distribution=rebuilt(part.distribution, change)) for part in self.parts)
+        return replace(self, parts=tuple(parts))
+
+    def central(self, parameters: Mapping[int, float]) -> Output:
+        """The member at the estimates, and in the middle of the other intervals."""
+        parts = (replace(each, distribution=each.estimated or each.distribution) for each in self.parts)
+        return replace(self, parts=tuple(parts)).precise(0.5, parameters)
+
+    def precise(
+        self,
+        coordinates: Floats | float = 0.5,
+        parameters: Mapping[int, float] | None = None,
+        are_coupled: bool = False,
+    ) -> Output:
+        """The member with these values of its `parameters`, and each of `uncertain` at a coordinate.
+
+        That runs from 0 to 1 over what is left of the range. A category's range is what the earlier
+        ones leave it, so all coordinates are allowed, unless they `are_coupled`.
         """
+        pinned = self.with_numbers(lambda each: each.pinned(parameters or {}))
         sizes = [len(part.ends) * len(part.states) for part in self.parts]
         pieces = np.split(np.broadcast_to(coordinates, sum(sizes)), np.cumsum(sizes)[:-1])
         parts = (
-            replace(part, coordinates=tuple(piece.reshape(-1, len(part.states)))) if part.ends else part
-            for part, piece in zip(self.parts, pieces, strict=True)
+            replace(part, coordinates=tuple(piece.reshape(-1, len(part.states))), are_coupled=are_coupled)
+            if part.ends
+            else part
+            for part, piece in zip(pinned.parts, pieces, strict=True)
         )
         return replace(self, parts=tuple(parts))
 
@@ -155,6 +199,11 @@ class Output:
                         return True
         return False
 
+    def are_masses(self, column: Column, covariates: Mapping[str, Floats], rows: Ints) -> Bools:
+        """For rows that hold a point: whether it has a mass, so that densities count as 0."""
+        with np.errstate(all="ignore"):
+            return self._at(covariates, rows)._of_points(column.numbers[rows])[1]
+
     def _has_masses(self, column: Column, kind: int, rows: Ints) -> bool:
         if kind == POINT:
             return bool(self._of_points(column.numbers[rows])[1].all())
@@ -167,11 +216,11 @@ class Output:
     def sample(self, random: np.random.Generator, states: Ints, covariates: Mapping[str, Floats]) -> NDArray:
         """Rows x components, as floats or, if there are labels, objects. Raises BadRow.
 
-        An imprecise output is drawn from its central member.
+        An imprecise output is drawn from its central member, which must need no `param`.
         """
         has_text = any(isinstance(label, str) for label in self.labels)
         result = np.empty((len(states), len(self.components)), dtype=object if has_text else np.float64)
-        for part in self.precise().parts:
+        for part in self.central({}).parts:
             place = np.full(self.size, -1)
             place[part.states] = np.arange(len(part.states))
             if len(rows := np.flatnonzero(place[states] >= 0)):
@@ -182,7 +231,9 @@ class Output:
         return result
 
     def _at(self, covariates: Mapping[str, Floats], rows: Ints, least: bool = False) -> Output:
-        if not (self.uses_covariates or least or any(part.coordinates for part in self.parts)):
+        if not (
+            self.uses_covariates or least or any(part.coordinates or part.parameters for part in self.parts)
+        ):
             return self
         values = {name: column[rows] for name, column in covariates.items()}
         try:

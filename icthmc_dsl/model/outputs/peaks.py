@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs.counts import counts_among, counts_within
 from icthmc_dsl.model.outputs.distribution import Ranges
 from icthmc_dsl.model.outputs.special import log_poisson
 
@@ -18,8 +19,7 @@ _MOST_MASSES = 10_000_000  # that one search computes: 80 MB
 
 def of_poisson(ranges: Ranges) -> Floats:
     """The geometric mean of the counts in each range."""
-    first = np.where(ranges.includes_low, np.ceil(ranges.low), np.floor(ranges.low) + 1)
-    return _peak(first, np.where(ranges.includes_high, np.floor(ranges.high), np.ceil(ranges.high) - 1))
+    return _peak(*counts_within(ranges))
 
 
 def _peak(first: Floats, last: Floats) -> Floats:
@@ -34,7 +34,7 @@ def _peak(first: Floats, last: Floats) -> Floats:
 
 def turns_of_poisson(points: Sequence[float]) -> list[float] | None:
     """For a set of counts. None if its pieces are too many or too far apart to search."""
-    counts = np.array(sorted(point for point in points if point >= 0 and point == np.floor(point)))
+    counts = np.array(counts_among(points))
     firsts, lasts = counts[~np.isin(counts - 1, counts)], counts[~np.isin(counts + 1, counts)]
     if len(firsts) < 2:
         return _peak(firsts, lasts).tolist()

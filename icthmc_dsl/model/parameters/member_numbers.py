@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.parameters.numbers import Numbers
+from icthmc_dsl.model.parameters.output_coordinates import OutputCoordinates
 from icthmc_dsl.model.parameters.space import ParameterSpace
 
 
@@ -16,5 +17,6 @@ class MemberNumbers:
     actions: Sequence[Numbers]  # over each action's edges
     likelihoods: Numbers  # cohort rows x states, divided by the greatest that each may be
     payoffs: Sequence[Numbers | None]  # for each query's cases, if they forecast: questions x states
+    outputs: OutputCoordinates  # its `members` are the precise outputs at a point
     # Regimes x edges. A pooled coordinate stands for one unknown under each variant of its edge.
     rate_variant: Ints

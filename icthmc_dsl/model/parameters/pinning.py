@@ -1,6 +1,6 @@
 """Boxes with some or all of the uncertainty pinned at the model's centre: the estimates, if it has any."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -12,6 +12,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.formulas.loops import Frame
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.joint import Clause, Joint, Projection, Role, Term, layout
 from icthmc_dsl.model.parameters.joint.centre import Centre
@@ -105,15 +106,27 @@ class Pins:
         named = np.concatenate([named, *(joint.formula_parameters for joint in joints)])
         return np.intersect1d(named, np.flatnonzero(self.joint.source < 0))
 
-    @cached_property
-    def uncertain_parameters(self) -> list[int]:
-        if not len(self._parameters_in_use):
+    def uncertain_parameters(self, others: Iterable[int] = ()) -> list[int]:
+        """Among those that the chain uses, and the others."""
+        if not (used := sorted({*self._parameters_in_use.tolist(), *others})):
             return []
         ends = Projection(self.joint)
-        return [u for u in self._parameters_in_use.tolist() if ends.lower[u] != ends.upper[u]]
+        return [u for u in used if ends.lower[u] != ends.upper[u]]
 
     def parameter(self, unknown: int) -> Fraction:
         return self._first.parameters.get(unknown, Fraction(repr(float(self._first.values[unknown]))))
+
+    def is_open(self, unknown: int) -> bool:
+        """Whether the estimates leave a parameter uncertain."""
+        return bool(self._first.is_open[unknown])
+
+    def members(self, outputs: Sequence[Output]) -> dict[Output, Output]:
+        """The central one of each imprecise output."""
+        return {
+            output: output.central({unknown: float(self.parameter(unknown)) for unknown in output.parameters})
+            for output in outputs
+            if output.is_imprecise
+        }
 
     def box(self, edges: Bools | bool = True, initial: bool = True) -> Box:
         """By default all is pinned, and the box is a point."""

@@ -1,6 +1,8 @@
 """A query with its loops unrolled over a cohort: one case for each row of the results."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +10,8 @@ from numpy.typing import NDArray
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.tails import Tails
-from icthmc_dsl.model.queries.questions import Kind, Question, Reach
+from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.queries.questions import Expectation, Kind, Question, Reach
 from icthmc_dsl.model.queries.replacements import Replaced
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.timeline import Changes
@@ -61,6 +64,18 @@ class Cases:
             tails=self.tails and self.tails.take(rows),
             replaced=self.replaced and self.replaced.take(rows),
         )
+
+    def with_outputs(self, members: Mapping[Output, Output]) -> "Cases":
+        """With each key replaced by its value, a precise output, where it is forecast."""
+        logs = cache(lambda sheet: sheet.log_likelihood(members))
+
+        def changed(question: Question) -> Question:
+            if not (isinstance(question, Expectation) and question.reading):
+                return question
+            sheet, row = question.reading
+            return Expectation.of_reading(logs(sheet)[row], logs(sheet)[row], None)
+
+        return replace(self, questions=tuple(map(changed, self.questions)))
 
     @property
     def horizon(self) -> Floats:

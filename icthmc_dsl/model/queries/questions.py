@@ -10,6 +10,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.outputs.sheet import Sheet
 from icthmc_dsl.model.queries.events import Formula
 from icthmc_dsl.model.queries.functions import Function
 
@@ -103,10 +104,20 @@ class Expectation(_Question):
     payoff: Floats
     is_probability: bool
     upper_payoff: Floats | None = None  # for a reading whose probability is only known to lie in a range
+    reading: tuple[Sheet, int] | None = None  # then the row that holds it, to be weighed under a member
 
     @classmethod
     def of_set(cls, sets: Bools) -> "Expectation":
         return cls(sets[0].astype(np.float64), is_probability=True)
+
+    @classmethod
+    def of_reading(
+        cls, least_log: Floats, greatest_log: Floats, reading: tuple[Sheet, int] | None
+    ) -> "Expectation":
+        """Rounding must neither pass 1, nor turn a possible reading into an impossible one."""
+        least, greatest = np.exp(np.minimum([least_log, greatest_log], 0))
+        greatest = np.maximum(greatest, np.where(greatest_log > -np.inf, 1e-300, 0))
+        return cls(np.minimum(least, greatest), True, greatest if (least < greatest).any() else None, reading)
 
     @property
     def payoff_range(self) -> tuple[float, float]:
