@@ -221,6 +221,20 @@ def test_parameters_in_any_formula():
     assert x[first].tolist() == [-1, 1]
 
 
+def test_an_initial_formula_shares_its_parameter_with_the_rates_and_leaves_the_rest_to_an_interval():
+    posed = Posed(
+        f"{HAZARD}rate a -> b = 1 + beta\nrate b -> c = 1\n"
+        "initial a = 0.5 / (1 + exp(-beta * x))\ninitial b in [0, 1]\ninitial c in [0.1, 0.2]",
+        cohort(x=[2, -1]),
+    )
+    for point in posed.points(3):
+        first = 0.5 / (1 + np.exp(-(posed.rate("ab", point)[0] - 1) * np.array([2, -1])))
+        found = table_at(posed.numbers.initial, point)[posed.problem.timeline.initial]
+        assert found[:, 0] == pytest.approx(first)
+        assert found.sum(axis=1) == pytest.approx(1)
+        assert ((found[:, 2] > 0.1) & (found[:, 2] < 0.2)).all()
+
+
 def test_subjects_whose_formulas_only_have_the_same_range_keep_their_own_regimes():
     posed = Posed(
         f"{HAZARD}rate a -> b = exp(beta * x) * if(time < 1, 1, 2)\nrate b -> c = 1\n{START}",
@@ -260,3 +274,12 @@ def test_bounds_through_formulas_hold_the_true_range_and_attain_it(name):
     values = by_hand(np.linspace(-1, 1, 20001))
     assert row.lower <= values.min() and values.max() <= row.upper
     assert [row.attained_lower, row.attained_upper] == pytest.approx([values.min(), values.max()], abs=1e-5)
+
+
+def test_a_margin_around_a_parameter_takes_a_share_and_no_coupling():
+    statements = f"{HAZARD}rate a -> b = base * exp(x) +- 10%\nrate b -> c = 1\n{START}"
+    posed = Posed(statements, cohort(x=list(np.linspace(0, 1, 40))))
+    assert (posed.space.is_pooled.tolist(), posed.space.couplings) == ([False, True], [])
+    point = posed.points()[0]
+    centre = posed.parameter("base", point) * np.exp(posed.problem.covariates["x"])
+    assert posed.rate("ab", point) == pytest.approx(centre * (0.9 + 0.2 * point[1]))

@@ -14,14 +14,14 @@ from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.coordinates.algebra import table
 from icthmc_dsl.model.parameters.coordinates.allocation import Coordinates, Coupling, Form
 from icthmc_dsl.model.parameters.coordinates.distributions import distribution_forms, is_small
-from icthmc_dsl.model.parameters.coordinates.forms import Forms, Influence
+from icthmc_dsl.model.parameters.coordinates.forms import Influence
 from icthmc_dsl.model.parameters.coordinates.initial import Initial, InitialClauses
 from icthmc_dsl.model.parameters.coordinates.linked import Linked
-from icthmc_dsl.model.parameters.coordinates.rates import Rates
+from icthmc_dsl.model.parameters.coordinates.rates import Rates, products
 from icthmc_dsl.model.parameters.coordinates.sharing import Section
 from icthmc_dsl.model.parameters.copies import Copies
 from icthmc_dsl.model.parameters.joint import Clause, Joint
-from icthmc_dsl.model.parameters.numbers import Affine, Numbers
+from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.timeline.problem import Problem
 
@@ -64,6 +64,8 @@ class ParameterSpace:
         for clause in (*joint.clauses, *start.nonlinear):
             for unknowns in clause.formula.parameters.values() if clause.formula else ():
                 wanted[unknowns] = True
+        for clause in products(timed.steady if timed else joint):
+            wanted[clause.unknowns] = True
         if start.nonlinear or (with_initial and start.has_parameters):
             wanted |= joint.is_initial
         linked = Linked(_sections(chain, problem, timed, start), wanted, coordinates)
@@ -93,11 +95,6 @@ class ParameterSpace:
     @property
     def size(self) -> int:
         return len(self.ratio)
-
-    def parameter_forms(self, names: Sequence[str]) -> Affine:
-        """An entry for each name. It is 0 for one that is not among the `parameters`."""
-        forms = Forms.line([self.parameters.get(name, (0.0, {})) for name in names])
-        return forms.affine(np.array(0), np.arange(len(names)))
 
     @property
     def regimes(self) -> Regimes:
@@ -150,7 +147,10 @@ def _sections(
     joint = timed.steady if timed else chain.joint
     assert joint is not None
     values = timed.steady_values if timed else problem.covariates
-    sections = [Section(linear(joint, joint.clauses), values, joint.is_rate)]
+    left_out = products(joint)
+    sections = [
+        Section(linear(joint, [c for c in joint.clauses if c not in left_out]), values, joint.is_rate)
+    ]
     if rule := chain.initial_rule:
         own = [clause for clause in rule.clauses if clause not in joint.clauses]
         if rule is not start.joint:  # only its parameters still matter

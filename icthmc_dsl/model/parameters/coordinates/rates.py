@@ -17,7 +17,7 @@ from icthmc_dsl.model.parameters.coordinates.linked import Linked
 from icthmc_dsl.model.parameters.coordinates.moving import Moving
 from icthmc_dsl.model.parameters.coordinates.statements import Setting, Statement
 from icthmc_dsl.model.parameters.coordinates.variants import lone_intervals
-from icthmc_dsl.model.parameters.joint import Joint
+from icthmc_dsl.model.parameters.joint import Clause, Joint, Role
 from icthmc_dsl.model.parameters.numbers import KNOWN, Numbers
 from icthmc_dsl.model.segments.members import MovingRates, Values
 from icthmc_dsl.model.segments.segments import ROUNDING
@@ -44,10 +44,7 @@ class Rates:
         coordinates: Coordinates,
     ) -> "Rates":
         regimes = problem.rates
-        clauses = list(timed.clauses) if timed else []
-        clauses += [
-            c for c in joint.clauses if c.formula and c not in clauses and joint.is_rate[c.subjects].all()
-        ]
+        clauses = [*timed.clauses, *products(timed.steady)] if timed else products(joint)
         edges = np.arange(len(joint.edges))
         column = np.full(joint.size, -1)
         column[joint.edges] = edges
@@ -91,7 +88,9 @@ class Rates:
 
     @cached_property
     def _nonlinear(self) -> Numbers:
-        pieces = (piece for each in self.statements if each.clause.formula for piece in each.pieces())
+        moving = self.moving.rates.clauses if self.moving else []
+        own = (each for each in self.statements if each.clause.formula or each.clause not in moving)
+        pieces = (piece for each in own for piece in each.pieces())
         return table(self.regimes.lower.shape, pieces)
 
     @cached_property
@@ -167,6 +166,23 @@ class Rates:
         for whole, own in zip(values, part, strict=True):
             whole[:, places] = own
         return values
+
+
+def products(joint: Joint) -> list[Clause]:
+    """The statements on rates that are written out as formulas, and so left out of the linear ones.
+
+    Between ends that follow parameters and covariates a rate takes a share, as its two inequalities for
+    each value of the covariates would make one large programme.
+    """
+    is_named = np.zeros(joint.size, dtype=bool)
+    for clause in (clause for clause in joint.clauses if clause.is_relation):
+        is_named[clause.unknowns] = True
+
+    def takes_share(clause: Clause) -> bool:
+        is_wide = clause.role is Role.BOUNDS and len(clause.forms) > 1 and not clause.is_plain
+        return is_wide and bool(clause.covariates) and not is_named[clause.subjects].any()
+
+    return [c for c in joint.clauses if (c.formula or takes_share(c)) and joint.is_rate[c.subjects].all()]
 
 
 def _side(found: Values, side: int, whole: Values) -> Values:

@@ -40,8 +40,12 @@ class Component:
         self._parts: dict[int, tuple[Region, dict[int, int]]] = {}
         for unknown in unknowns:
             self._form(unknown)
-        for clause, iteration in sorted(map(joint.item, relations), key=lambda item: item[0].role.value):
-            self._relate(clause, iteration)
+        items = sorted(map(joint.item, relations), key=lambda item: item[0].role.value)
+        for clause, iteration in items:
+            if clause.role is not Role.TOTAL:
+                self._relate(clause, iteration)
+        if totals := [item for item in items if item[0].role is Role.TOTAL]:
+            self._add_up(totals)
 
     def without(self, statements: Collection[Span]) -> "Component":
         return Component(self.joint, self.unknowns, self.relations, statements)
@@ -165,20 +169,24 @@ class Component:
             self.forms[unknown] = combine(zip(column, weights, strict=True))
 
     def _relate(self, clause: Clause, row: int) -> None:
-        if clause.role is Role.TOTAL:
-            self._add_up(clause, row)
-        elif clause.span not in self._without:
+        if clause.span not in self._without:
             self.statements.add(clause.span)
             ends = (_ZERO, _ZERO if clause.role is Role.ZERO else None)
             self._require(self.affine(clause.forms[0], row), ends, clause.span)
 
-    def _add_up(self, clause: Clause, row: int) -> None:
-        """A total that only just misses 1 is rescaled."""
-        form = self.affine(clause.forms[0], row)
-        total = _ONE
+    def _add_up(self, totals: Sequence[tuple[Clause, int]]) -> None:
+        """Each copy's total is judged without the others, which would make one large programme of them."""
         if self._is_contradicted or (self._constraints and (region := self._region()).is_empty):
             return
-        self.total = least, most = region.extent(form) if self._constraints else over_box(form, self._ranges)
+        forms = [self.affine(clause.forms[0], row) for clause, row in totals]
+        extents = [region.extent(f) if self._constraints else over_box(f, self._ranges) for f in forms]
+        for (clause, row), form, extent in zip(totals, forms, extents, strict=True):
+            self._require_total(clause, row, form, extent)
+
+    def _require_total(self, clause: Clause, row: int, form: Affine, extent: Range) -> None:
+        """A total that only just misses 1 is rescaled."""
+        total = _ONE
+        self.total = least, most = extent
         if least is not None and 1 < least <= 1 + SLACK:
             total = least
         elif most is not None and 1 - SLACK <= most < 1:
