@@ -57,7 +57,8 @@ class NewReading(Forecast):
                 imprecise.append(Draws(output, _columns(output, seen), covariates, np.arange(frame.size)))
         sheet = Sheet(tuple(imprecise), logs[1]) if imprecise else None
         questions = (
-            Expectation.of_reading(logs[0, k], logs[1, k], sheet and (sheet, k)) for k in range(frame.size)
+            Expectation.of_reading(logs[0, k], logs[1, k], (sheet, k) if sheet else None)
+            for k in range(frame.size)
         )
         return tuple(questions), kinds.ravel()
 
