@@ -84,7 +84,7 @@ def _run(
         if job.fresh:
             control.epoch += 1
             control.end = control.payoff_job = NONE
-            tightness = 0
+            tightness = control.probes = 0
             # On a large chain, finding tiny values to many digits costs more than a second try.
             control.expected = 1.0 if job.kind == EXPECTATION and program.states > FEW_STATES else 0.0
         if job.kind == FLOW:

@@ -37,12 +37,13 @@ FIRST_VERTEX, BEST_VERTEX = -1, -2  # requests to Python, other than to follow a
 
 # A step may add a relative error of `per_jump`, and of `per_step` if it is corrected or squared. Below
 # `floor` errors are absolute: it is a part of the largest entry, or a plain number if `floor_is_fixed`.
+# A sweep that `is_guessing` proves nothing. `probes` counts those of the run's last search.
 # `slack` grows from 1 when a job runs out of patience. A probability is assumed to be at least `expected`
 # until that fails. The `future` messages are for the stages `future:end`, and
 # `payoff` for the job `payoff_job`. `stop` and `done` are shared with Python, and so are `phase`,
 # `stage` and `covered` while there is an `observer`. The last two integers count steps, for the tests.
 CONTROL = record(
-    "stop done epoch server future end payoff_job floor_is_fixed observer phase stage "
+    "stop done epoch server future end payoff_job floor_is_fixed is_guessing probes observer phase stage "
     "corrected_steps squaring_steps",
     "per_jump per_step floor slack expected covered",
 )

@@ -39,11 +39,11 @@ class Batch:
         self._amounts = np.tile(np.zeros(edges) if paid.edges is None else paid.edges, count)
         self._cell = self._rows.source * regimes.size + np.tile(regimes.target, count)
 
-    def least_total(self, moving: Bools, final: Floats) -> Enclosure:
-        """What is paid until the chain leaves `moving`, as it must, plus `final` of the state then."""
+    def least_total(self, moving: Bools) -> Enclosure:
+        """What is paid until the chain leaves `moving`, as it must."""
 
         def totals(shift: Floats | float) -> Floats:
-            return self._solver(moving)(self._payments() + shift, final)
+            return self._solver(moving)(self._payments() + shift)
 
         sizes = self._sizes(self._optimise(lambda: totals(0.0))) + np.abs(self._amounts)
         margin = MARGIN * (self._policy.row_sums(sizes) + np.abs(self._cost)).reshape(self._shape)
@@ -60,7 +60,7 @@ class Batch:
 
         def relative_values() -> Floats:
             solve, payments = self._solver(others), self._payments()
-            totals, waits = solve(payments, 0.0), solve(np.ones(self._shape), 0.0)
+            totals, waits = solve(payments), solve(np.ones(self._shape))
             paid, waited = (self._ahead(each)[:, reference] for each in (totals, waits))
             return totals - ((payments[:, reference] + paid) / (1 + waited))[:, None] * waits
 
@@ -87,7 +87,7 @@ class Batch:
     def _ahead(self, values: Floats) -> Floats:
         return self._policy.row_sums(values.take(self._rows.target)).reshape(self._shape)
 
-    def _solver(self, moving: Bools) -> Callable[[Floats, Floats | float], Floats]:
+    def _solver(self, moving: Bools) -> Callable[[Floats], Floats]:
         """Elimination with no subtractions, as in `linear.elimination`, under the chosen rates."""
         count, size = self._shape
         cells = np.bincount(self._cell, self._policy.rate, count * size * size)
@@ -105,11 +105,11 @@ class Batch:
             table[:, sources, state] = 0
             shares[state] = sources, share
 
-        def solve(payments: Floats, final: Floats | float) -> Floats:
+        def solve(payments: Floats) -> Floats:
             right = payments.copy()
             for state, (sources, share) in shares.items():
                 right[:, sources] += share * right[:, state, None]
-            values = np.where(moving, np.zeros(self._shape), final)
+            values = np.zeros(self._shape)
             for state in reversed(shares):
                 values[:, state] = (right[:, state] + (table[:, state] * values).sum(axis=1)) / exits[
                     :, state

@@ -176,3 +176,17 @@ def test_the_checkpoints_of_a_sweep_have_slots_of_their_own():
 def test_a_box_that_may_allow_impossible_states_needs_mass_on_a_loss():
     assert box.settled_sign(np.array([[0.0, 1], [0, 1]]), message(0, -1), False, False) == 0
     assert box.settled_sign(np.array([[0.0, 1], [0.1, 1]]), message(0, -1), False, False) == -1
+
+
+def test_a_guessing_sweep_finds_the_root_across_switches_but_proves_nothing():
+    edges = ("a -> b", "b -> c", "c -> a", "b -> a")
+    rates = "".join(f"rate {edge} in [1, 2]\n" for edge in edges)
+    readings = "output y { a: Normal(0, 1), b: Normal(1, 1), c: Normal(2, 1) }\nobserve y = 1.7 at 2\n"
+    job = Job("P(b at 2)", f"states a, b, c\n{rates}initial a = 1\n{readings}").loaded()
+    outer, inner = root.bracket_root(*job.tables, job.messages, job.job, 1.0, False)
+    probe = *job.tables, job.messages, job.job, 1.0, outer - 1e-6, inner + 1e-6, (0.0, 1.0)
+    assert root._probe(*probe)[:2] == (True, True)
+    job.tables[0].control[0].is_guessing = True
+    *holds, estimate = root._probe(*probe)
+    assert not any(holds)
+    assert outer - 1e-7 <= estimate <= inner + 1e-7

@@ -7,6 +7,7 @@ from icthmc_dsl.engine.flow.corrected_step import correct
 from icthmc_dsl.engine.flow.curved_hulls import choose_curves, proved_for_hulls
 from icthmc_dsl.engine.flow.curved_series import expand_along_curves, is_inflated
 from icthmc_dsl.engine.flow.curves import follow_vertices
+from icthmc_dsl.engine.flow.guesses import UNCLEAR, guessed_fraction
 from icthmc_dsl.engine.flow.series import SHIFT, advance, expand, is_starved, raise_floor
 from icthmc_dsl.engine.flow.switches import RECHOSEN, proved_fraction
 from icthmc_dsl.engine.lower_operator import align
@@ -59,7 +60,11 @@ def take_plain_step(
     while fraction == RECHOSEN:
         degree, step = _series(operator, rate_set, message, scratch, step)
         rechoose = rechoices < MOST_RECHOICES
-        fraction = proved_fraction(operator, rate_set, message, scratch, degree, step, rechoose)
+        fraction = UNCLEAR
+        if operator.control[0].is_guessing and not has_curves and rate_set.rows <= FEW_STATES:
+            fraction = guessed_fraction(operator, rate_set, message, scratch, degree, step)
+        if fraction == UNCLEAR:
+            fraction = proved_fraction(operator, rate_set, message, scratch, degree, step, rechoose)
         if has_curves and fraction != RECHOSEN:
             fraction = proved_for_hulls(
                 operator, rate_set, message, scratch, degree, step, fraction, rechoose

@@ -19,6 +19,10 @@ WINDOW = 0.45  # of the error allowed, on each side of a guess: a probe that suc
 SEARCH_GAIN = 0.01  # an estimate that has just moved far is worth finding only to this part of that move
 ROUGH_LOSS = 1e-5  # for each jump of the first probe, whose guess is blind and which seldom proves much
 CONTRACTION = 0.7  # Newton's moves must shrink by this, or bisection is about as quick
+USUAL_MISS = (
+    0.03  # of the last move: each guess changes the best rates further back, so convergence is linear
+)
+OUTWARDS = 0.7  # of half a window, which leaves the inner end room for the sweep's errors
 REPEATS = 3  # probes of a guess that Newton's method no longer improves, before bisection
 MOST_PROBES = 256  # only a guard: 50 halvings reach the smallest error allowed
 
@@ -74,11 +78,16 @@ def _recentre(message: Message, states: int, side: float, old: float, new: float
 
 
 @inlined
+def _relax(control: Record, window: float, estimate: float) -> None:
+    control.per_jump = min(max(control.per_jump, window / (100 * estimate)), 10 * ROUGH_LOSS)
+
+
+@inlined
 def _search_window(program: Program, job: Record, control: Record, guess: float, estimate: float) -> float:
     """How closely to look around an estimate that has left its guess. Relaxes the accuracy to suit."""
     move = min(abs(estimate - guess), estimate)
     window = max(SEARCH_GAIN * move, allowed_error(program, job, estimate) / 4)
-    control.per_jump = min(max(control.per_jump, window / (100 * estimate)), 10 * ROUGH_LOSS)
+    _relax(control, window, estimate)
     return min(window, estimate)
 
 
@@ -112,7 +121,7 @@ def _probe(
 ) -> tuple[bool, bool, float]:
     """Try to prove G(outer) >= 0 and G(inner) < 0 in one sweep, and estimate the root.
 
-    Once either is known to fail the sweep proves nothing more, and goes on only to improve the estimate.
+    Once either is known to fail, the sweep `is_guessing`: it proves nothing, and only improves the estimate.
     """
     message, control = messages.current, operator.control[0]
     branch(messages, program.states, job.width, side, outer, inner)
@@ -120,7 +129,6 @@ def _probe(
     # A box with a memory cannot tell a sure event from an all but sure one, but then one end is enough.
     outer_suffices = job.boxed > 0 and is_narrow(program, job, outer, bracket[1])
     inner_suffices = job.boxed > 0 and is_narrow(program, job, bracket[0], inner)
-    proving = True
     outer_holds = inner_holds = False
     for step in range(job.boxed + job.past - job.first):
         is_plain = step >= job.boxed
@@ -131,7 +139,7 @@ def _probe(
         box = program.box_ends[box_span(program, program.stages[index].box, width)]
         low_sign = settled_sign(box, message, False, is_plain)
         high_sign = settled_sign(box, message, True, is_plain)
-        if proving:
+        if not control.is_guessing:
             outer_holds, inner_holds = outer_holds or low_sign > 0, inner_holds or high_sign < 0
         # Opposite signs: the root is in the window, or errors have filled it. Like signs: it is outside.
         is_done = (outer_holds and inner_holds) or low_sign * high_sign < 0 or control.stop != 0
@@ -144,14 +152,14 @@ def _probe(
             window = _search_window(program, job, control, (outer + inner) / 2, estimate)
             _recentre(message, width, side, centre, estimate, window)
             centre = estimate
-            proving = False
+            control.is_guessing = True
         sweep(operator, program, scratch, message, index, index + 1)
     if job.past == job.first:
         sweep(operator, program, scratch, message, job.earlier, job.earlier_end - job.boxed)
     if job.origin == UNKNOWN_PAST:
         return outer_holds, inner_holds, math.nan
     entry = _at_start(operator, program, scratch, message, job)
-    if proving:
+    if not control.is_guessing:
         outer_holds, inner_holds = outer_holds or entry.low >= 0, inner_holds or entry.high < 0
     return outer_holds, inner_holds, _newton((entry.low + entry.high) / 2, entry.size, side, centre)
 
@@ -214,24 +222,37 @@ def bracket_root(
     outer, inner = _payoff_range(program, messages, job, side)
     guess = Guess((outer + inner) / 2, math.inf, 0)
     widening = 1.0
+    move = 1.0
+    usual, control.probes = control.probes, 0
     for probe in range(MOST_PROBES):
         half = WINDOW * widening * allowed_error(program, job, guess.mu)
         fills_bracket = widening > 1 and 2.5 * half > abs(inner - outer)  # at most a fifth is left to gain
         if is_narrow(program, job, outer, inner) or fills_bracket or control.stop:
             break
-        near, far = _window(side, guess.mu, half, outer, inner)
+        control.probes += 1
+        # A search is much like the one before it, and only its last probe has to prove anything.
+        is_guessing = probe < usual - 2 and USUAL_MISS * move > half
+        reach = max(half, SEARCH_GAIN**2 * min(move, guess.mu)) if is_guessing and probe > 0 else half
+        # An estimate is the value of one process, so it errs on the inner side.
+        outwards = min(USUAL_MISS * move, OUTWARDS * half) if usual > 3 and probe > 1 else 0.0
+        near, far = _window(side, guess.mu - side * outwards, reach, outer, inner)
         is_rough = probe == 0 and job.past + job.boxed > job.first + 1 and per_jump < ROUGH_LOSS
         control.per_jump = ROUGH_LOSS if is_rough else per_jump
+        if reach > half:
+            _relax(control, reach, guess.mu)
+        control.is_guessing = is_guessing
         near_holds, far_holds, estimate = _probe(
             operator, program, scratch, messages, job, side, near, far, (outer, inner)
         )
+        control.is_guessing = False
         outer, inner = near if near_holds else outer, far if far_holds else inner
-        if not (near_holds or far_holds or is_rough):
+        if not (near_holds or far_holds or is_rough or is_guessing):
             if not persist:
                 break
             widening *= 4
         if not math.isnan(estimate):
             estimate = min(max(estimate, min(outer, inner)), max(outer, inner))
+        move = 0.0 if math.isnan(estimate) else abs(estimate - guess.mu)
         guess = _next_guess(guess, estimate, _middle(program, job, outer, inner), half, far_holds)
         if probe == 0:
             guess = Guess(guess.mu, math.inf, guess.repeats)

@@ -40,24 +40,24 @@ class Group:
     def has_one_class(self) -> bool:
         return bool(np.ptp(self.classes[self.classes != TRANSIENT]) == 0)
 
-    def totals(self, paid: Function, moving: Bools, final: Floats) -> Floats:
+    def totals(self, paid: Function, moving: Bools) -> Floats:
         """As `_extremes`, of `Batch.least_total`. A regime's are NaN unless they are narrow."""
-        ends = self._extremes(paid, lambda batch, sign: batch.least_total(moving, sign * final))
+        ends = self._extremes(paid, lambda batch: batch.least_total(moving))
         allowed = NARROW * min(self.builder.tolerance, 1e-6) * np.abs(ends[::2])
         return _where_narrow(ends, allowed)
 
     def averages(self, paid: Function, allowed_width: Callable[[Floats], Floats]) -> Floats:
-        ends = self._extremes(paid, lambda batch, _: batch.least_average(self.classes != TRANSIENT))
+        ends = self._extremes(paid, lambda batch: batch.least_average(self.classes != TRANSIENT))
         return _where_narrow(ends, allowed_width(np.abs(np.clip(0, ends[::2], ends[1::2]))))
 
-    def _extremes(self, paid: Function, least: Callable[[Batch, int], Enclosure]) -> Floats:
+    def _extremes(self, paid: Function, least: Callable[[Batch], Enclosure]) -> Floats:
         """The four PAYOFF_ENDS x regimes x states."""
         rates = self.rates
 
         def solve() -> Floats:
             with np.errstate(all="ignore"):
-                lower = least(Batch(rates, paid), 1)
-                return np.array([*lower, *least(Batch(rates, paid.times(-1)), -1).negated()])
+                lower = least(Batch(rates, paid))
+                return np.array([*lower, *least(Batch(rates, paid.times(-1))).negated()])
 
         stand_in = np.zeros((4, len(rates), rates.size))
         return self.builder.solved(Equations.of(rates[0], batch=len(rates)), solve, stand_in)

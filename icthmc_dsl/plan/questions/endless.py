@@ -59,7 +59,7 @@ def _together(reward: Function, ending: Bools | None, group: Group) -> Iterator[
     if reward.amounts.min() < 0 or (ending is None and pays[is_lasting].any()):
         return
     lost = np.isfinite(jumps_to(rows, np.zeros_like(pays) if ending is None else is_lasting & ~ending))
-    part, ends, which = group.solved(group.totals(reward, ~is_lasting & ~lost, np.zeros(rows.size)))
+    part, ends, which = group.solved(group.totals(reward, ~is_lasting & ~lost))
     if len(part):
         _place(group.builder, part, np.maximum(ends, 0), which)
         total = Enclosure(*np.where(lost, np.inf, ends[:2, 0]))  # the regimes agree on what is infinite
