@@ -14,6 +14,7 @@ from icthmc_dsl.model.formulas.expression import Operation, Variable
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.combination import Arithmetic, Part
+from icthmc_dsl.report.spooled import SpooledResults
 from icthmc_dsl.syntax.formatter import format_text
 
 e = math.exp
@@ -209,17 +210,29 @@ def test_an_impossible_subject_makes_only_its_group_impossible():
     assert "impossible" in {each.code for each in results.diagnostics}
 
 
-def test_a_stream_gives_the_mean_of_the_whole_table(monkeypatch):
-    monkeypatch.setattr("icthmc_dsl.data.batches.MOST_ROWS", 1)
+@pytest.mark.parametrize("states", ["aaaa", "aaba"])
+def test_a_stream_gives_the_mean_of_the_whole_table(monkeypatch, states):
+    monkeypatch.setattr("icthmc_dsl.data.batches.MOST_ROWS", 2)
     model = icm.compile(
-        SITES + "query m = 100 * mean(P(a at t) - P(a at t | with arm = 2)) > 9 by site for t in 4..5\n"
-        "query own = 1 - P(a at 4)\nquery fit = total(log_evidence(data))"
+        SITES.replace(" in [", " = 0.25 in [").replace("initial", "const c = 1\ninitial")
+        + "query m = t * mean(P(a at t) - P(a at t | with arm = 2)) > 1 by site for t in 4..5\n"
+        "query own = 1 - P(a at 4)\nquery fit = total(log_evidence(data)) / total(c)\n"
+        "query p = mean(P(a at 4)) by arm, site\n"
+        "query close = 1000 * mean(P(a at 4 | from a) - 0.4493) by arm"
     )
-    batches = list(model.stream(COHORT, progress=False))
-    whole = model.run(COHORT, progress=False)
-    for name in whole:
-        frames = [each[name].to_frame().to_dict("records") for each in batches if name in each]
-        assert [row for frame in frames for row in frame] == whole[name].to_frame().to_dict("records")
+    data = COHORT | {"state": list(states), "site": ["south", "north", "south", "north"]}
+    *batches, last = model.stream(data, progress=False)
+    assert [list(each) for each in batches] == [["own"]] * 2
+    whole = model.run(data, progress=False)
+    assert list(last) == ["m", "fit", "p", "close"]
+    for name, found in last.items():
+        for column, values in whole[name].columns.items():
+            if values.dtype == object:
+                assert found.columns[column].tolist() == values.tolist()
+            else:
+                assert found.columns[column] == pytest.approx(
+                    values, rel=2e-6, abs=2e-4 if column == "error" else 2e-6
+                )
 
 
 def test_batches_give_a_formula_the_same_digits(monkeypatch):
@@ -285,3 +298,22 @@ def test_reports_and_plots_take_every_kind_of_row():
     assert len(results.plot(subject="p").axes) == 1
     with pytest.raises(ValueError, match="comparison"):
         model.explain("d", COHORT)
+
+
+def test_spooled_batches_hold_the_rows_of_the_cohort(monkeypatch):
+    monkeypatch.setattr("icthmc_dsl.data.batches.MOST_ROWS", 2)
+    model = icm.compile(SITES + "query m = mean(P(a at 4)) by site")
+    spooled = SpooledResults(model.stream(COHORT, progress=False))
+    lines, whole = ("".join(each.to_csv()).splitlines() for each in (spooled, model.run(COHORT)))
+    assert [line.split(",")[:3] for line in lines] == [line.split(",")[:3] for line in whole]
+    assert str(spooled.summary).startswith("Read 4 subjects")
+    assert ["`m`" in each.message for each in spooled.diagnostics] == [True]
+
+
+@pytest.mark.parametrize("mean", ["[-1, 1]", "m"])
+def test_constant_rates_refuse_to_untie_an_uncertain_output(mean):
+    model = (
+        f"assume constant rates\n{DECAY}const x = 1\nparam m in [-1, 1]\n"
+        f"output y {{ a: Normal({mean}, 1), b: Normal(x, 1) }}\n"
+    )
+    assert code(model, "P(y > 2 at 1 | with x = 2)") == "cannot-replace"

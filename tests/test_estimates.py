@@ -9,7 +9,6 @@ from scipy.linalg import expm
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
-from icthmc_dsl.runner import run as running
 
 RELAPSE = Path(__file__).parent.parent / "examples" / "relapse.icm"
 COMMON = """
@@ -147,7 +146,9 @@ def test_dilation_is_noted_once_and_only_for_the_query_that_has_it(capsys):
 
 def test_dilation_is_judged_only_on_request(monkeypatch):
     calls = []
-    monkeypatch.setattr(running, "dilation_notes", lambda *arguments: calls.append(arguments) or [])
+    monkeypatch.setattr(
+        "icthmc_dsl.runner.plain.dilation_notes", lambda *arguments: calls.append(arguments) or []
+    )
     results = pickle.loads(pickle.dumps(icm.load(RELAPSE).run()))
     assert not calls
     assert not results.diagnostics and len(calls) == 1

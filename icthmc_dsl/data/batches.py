@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from itertools import pairwise
 
@@ -35,6 +36,7 @@ class Batches:
         """There are about `fewest` batches or more, if there are as many subjects."""
         self._specification = specification
         self._spool = Spool()
+        self._is_held = False
         named = file_of(data, specification)
         self._csv = streamed(named, specification) if named else None
         self._telling: dict[Hashable, Table] = {}
@@ -50,9 +52,16 @@ class Batches:
         return len(self._places)
 
     def __iter__(self) -> Iterator[Table]:
-        """In the order in which the subjects first appear. It can be done once."""
-        with self._spool:
+        """In the order in which the subjects first appear. It can be done once, unless they are `held`."""
+        with nullcontext() if self._is_held else self._spool:
             yield from self._tables()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For several passes: a pipe could not be read again."""
+        self._is_held = True
+        with self._spool:
+            yield
 
     def covariates(self) -> dict[str, Floats]:
         """The values that the rates take in the whole table, by a pass over it. Raises ModelError."""

@@ -174,6 +174,14 @@ class Results(_Rows, Mapping[str, QueryResult]):
             raise KeyError(f"no query is called `{name}`; {known}")
         return self._queries[name]
 
+    def _set_aside(self, names: Sequence[str]) -> list[Answers]:
+        """Takes out the rows of some queries, and keeps what was said about them."""
+        self.diagnostics  # noqa: B018  (cached)
+        found = [self._queries.pop(name)._answers for name in names]
+        self._cases = [each._cases for each in self._queries.values()]
+        self._answers = [each._answers for each in self._queries.values()]
+        return found
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._queries)
 

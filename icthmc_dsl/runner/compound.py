@@ -1,11 +1,12 @@
 """A formula of queries: its parts are answered ever more closely, until the rows meet the tolerance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import comparisons as messages
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
@@ -15,6 +16,7 @@ from icthmc_dsl.model.queries.compound import Compound, Unrolled
 from icthmc_dsl.model.queries.questions import Scale
 from icthmc_dsl.model.timeline.problem import Narrowing
 from icthmc_dsl.runner.constant import ConstantRates
+from icthmc_dsl.runner.estimates import middles
 from icthmc_dsl.runner.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE
@@ -24,7 +26,7 @@ from icthmc_dsl.runner.verdicts import with_verdicts
 # not depend on which subjects are run together.
 TIGHTENING = 30
 
-_Solve = Callable[[Sequence[Cases], float], list[Answers]]  # for cases that are not yet posed
+_Solve = Callable[[Mapping[int, Ints], float], list[Answers]]  # for some cases of the parts at some places
 
 
 def answer_compound(run: Run, query: Compound) -> Findings:
@@ -33,7 +35,7 @@ def answer_compound(run: Run, query: Compound) -> Findings:
     rows = unrolled.rows
     problem, posed = run.pose(unrolled.parts, tol)
     first = run.solve(problem, posed, tol)
-    parts, found = _tightened(unrolled, first, partial(_bounds, run), tol)
+    parts, found = tightened(unrolled, first, partial(_bounds, run, unrolled), tol)
     estimates = run.estimates(problem)
     notes = [*query.notes(observations.cohort), *estimates.notes]
     notes += fast_rate_notes(observations, problem, unrolled.parts, first)
@@ -42,8 +44,8 @@ def answer_compound(run: Run, query: Compound) -> Findings:
         constant = ConstantRates(specification, observations, problem, query, run.solve.workers)
         with run.finishing():
             found = constant.combined(unrolled.node, posed, parts, found, rows.kind, unrolled.ranges, tol)
-    elif _joins_wide_cases(unrolled, parts):
-        notes.append(messages.own_processes(query.span, query.name))
+    else:
+        notes += own_process_notes(query, unrolled, parts)
     # Only the engine's own error can hide a verdict: under constant rates, a wide gap leaves bounds proved.
     judged = with_verdicts(replace(found, error=np.minimum(found.error, error)), rows.threshold)
     found = found.with_columns(**judged.columns)
@@ -52,11 +54,12 @@ def answer_compound(run: Run, query: Compound) -> Findings:
     return Findings([rows], [found], unrolled.parts, notes, [])
 
 
-def _bounds(run: Run, cases: Sequence[Cases], tol: float) -> list[Answers]:
+def _bounds(run: Run, unrolled: Unrolled, used: Mapping[int, Ints], tol: float) -> list[Answers]:
+    cases = [unrolled.parts[place].take(rows) for place, rows in used.items()]
     return run.solve(*run.pose(cases, tol), tol)
 
 
-def _tightened(
+def tightened(
     unrolled: Unrolled, parts: list[Answers], solve: _Solve, tol: float
 ) -> tuple[list[Answers], Answers]:
     """The parts, which were answered to `tol`, and the rows."""
@@ -66,7 +69,7 @@ def _tightened(
         if not len(short):
             break
         used = dict(used_cases(unrolled.node, short))
-        again = solve([unrolled.parts[place].take(cases) for place, cases in used.items()], closer)
+        again = solve(used, closer)
         parts = parts.copy()
         for (place, cases), answers in zip(used.items(), again, strict=True):
             parts[place] = _improved(parts[place], cases, answers)
@@ -96,21 +99,22 @@ def _improved(old: Answers, cases: Ints, new: Answers) -> Answers:
     return replace(old, lower=numbers[0], upper=numbers[1], error=numbers[2])
 
 
-def _joins_wide_cases(unrolled: Unrolled, parts: Sequence[Answers]) -> bool:
+def own_process_notes(query: Compound, unrolled: Unrolled, parts: Sequence[Answers]) -> list[Diagnostic]:
+    """One, if some row joins several cases that have a width. A subtotal goes by its query's name."""
     are_wide = [(each.upper > each.lower + 2 * each.error).astype(np.int64) for each in parts]
-    return bool((gathered(unrolled.node, are_wide, np.add, 0) > 1).any())
+    joins_several = (gathered(unrolled.node, are_wide, np.add, 0) > 1).any()
+    return [messages.own_processes(query.span, query.parts[0].name)] if joins_several else []
 
 
 def _estimate(run: Run, unrolled: Unrolled) -> Floats:
     """The formula of the parts' estimates, to its own tolerance."""
-    solve = partial(_estimated_parts, run)
-    _, found = _tightened(unrolled, solve(unrolled.parts, run.tol), solve, run.tol)
-    with np.errstate(invalid="ignore"):
-        return np.where(found.status == Status.LOOSE, np.nan, found.lower / 2 + found.upper / 2)
+    solve = partial(_estimated_parts, run, unrolled)
+    every = {place: np.arange(len(cases.subject)) for place, cases in enumerate(unrolled.parts)}
+    return middles(tightened(unrolled, solve(every, run.tol), solve, run.tol)[1])
 
 
-def _estimated_parts(run: Run, cases: Sequence[Cases], tol: float) -> list[Answers]:
-    problem, posed = run.pose(cases, tol)
+def _estimated_parts(run: Run, unrolled: Unrolled, used: Mapping[int, Ints], tol: float) -> list[Answers]:
+    problem, posed = run.pose([unrolled.parts[place].take(rows) for place, rows in used.items()], tol)
     estimates = run.estimates(problem)
 
     def pinned(own: Cases, narrowed: Narrowing) -> Answers:

@@ -87,9 +87,7 @@ class Estimates:
         """The bounds, with the estimate if the query has one."""
         if not self.covers(cases):
             return bounds
-        found = self.enclosed(cases, solve)
-        with np.errstate(invalid="ignore"):
-            values = np.where(found.status == Status.LOOSE, np.nan, found.lower / 2 + found.upper / 2)
+        values = middles(self.enclosed(cases, solve))
         # The true value lies within the bounds, so this only takes off some of the tolerance.
         return bounds.with_columns(estimate=values.clip(bounds.lower, bounds.upper))
 
@@ -112,3 +110,9 @@ class Estimates:
             has_none |= starts.centres[1][starts.of_subject[cases.subject]] & (cases.origin < 0)
         lower, upper, error = numbers
         return Answers(lower, upper, error, np.where(has_none, Status.LOOSE.value, Status.OK.value), none)
+
+
+def middles(enclosed: Answers) -> Floats:
+    """The estimates themselves, or NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.where(enclosed.status == Status.LOOSE, np.nan, enclosed.lower / 2 + enclosed.upper / 2)

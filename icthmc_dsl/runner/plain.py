@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
+from icthmc_dsl.data import Observations
+from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.query import Query
+from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.dilation import dilation_notes
 from icthmc_dsl.runner.fast_rates import fast_rate_notes
@@ -40,8 +43,14 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
     # Nothing dilates under constant rates. A `with` is no part of what readings do, and no filter smooths.
     plain = [k for k, query in enumerate(queries) if not (query.replacements or query.filter)]
     dilation = partial(
-        dilation_notes, observations, problem, [posed[k] for k in plain], [answers[k] for k in plain]
+        _dilation, observations, problem, [posed[k] for k in plain], [answers[k] for k in plain]
     )
     rows = list(map(filtered, (query.filter for query in queries), asked, answers))
     pending = [] if specification.has_constant_rates else [dilation]
     return Findings([cases for cases, _ in rows], [found for _, found in rows], asked, notes, [*pending])
+
+
+def _dilation(
+    seen: Observations, problem: Problem, cases: list[Cases], answers: list[Answers]
+) -> list[Diagnostic]:
+    return list(dilation_notes(seen, problem, cases, answers))

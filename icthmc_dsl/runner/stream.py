@@ -1,8 +1,9 @@
 """Queries over a table that need not fit in memory: the results of a batch of subjects at a time."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -19,6 +20,7 @@ from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
 from icthmc_dsl.runner.estimates import Estimates, estimates_outputs
 from icthmc_dsl.runner.run import check_settings, run_queries, workers_for
+from icthmc_dsl.runner.subtotals import Subtotals, adds_up, summed_up
 
 FEWEST_ROWS_TO_SHARE = 1000  # of one subject
 
@@ -26,17 +28,46 @@ FEWEST_ROWS_TO_SHARE = 1000  # of one subject
 def stream_queries(
     specification: Specification, data: Data | None, tol: float, jobs: int | None, progress: bool, client: Any
 ) -> Iterator[Results]:
+    """Means and totals over the subjects come last, in results of their own."""
     check_settings(tol, jobs)
-    run = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
+    whole = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
+    sums = [each for each in specification.queries if isinstance(each, Compound) and each.has_aggregate]
     # Constant rates share one budget of work among all subjects, so batches would change the results.
-    # A mean or a total needs all the subjects at once.
-    has_aggregate = any(isinstance(each, Compound) and each.has_aggregate for each in specification.queries)
-    if specification.has_constant_rates or has_aggregate or (data is None and not specification.data):
-        yield run(data, client=client)
+    if (
+        specification.has_constant_rates
+        or not all(map(adds_up, sums))
+        or (data is None and not specification.data)
+    ):
+        yield whole(data, client=client)
         return
     workers = workers_for(jobs, client, progress)
-    cluster = workers if isinstance(workers, Cluster) else None
-    batches = Batches(specification, data, TASKS_PER_THREAD * cluster.threads if cluster else 1)
+    # The last digits of a sum depend on its batches, so those must not depend on the cluster.
+    fewest = TASKS_PER_THREAD * workers.threads if isinstance(workers, Cluster) and not sums else 1
+    batches = Batches(specification, data, fewest)
+    run = partial(_in_batches, jobs=jobs, progress=progress, client=client)
+    if not sums or len(batches) == 1:
+        yield from run(specification, batches, tol)
+        return
+
+    def again(queries: Sequence[Compound], closer: float) -> Iterator[Results]:
+        return run(replace(specification, queries=tuple(queries)), batches, closer)
+
+    subtotals = list(map(Subtotals.of, sums))
+    others = [each for each in specification.queries if each not in sums]
+    asked = (*others, *(total for each in subtotals for total in each.asked))
+    with batches.held():
+        for results in run(replace(specification, queries=asked), batches, tol):
+            for each in subtotals:
+                each.take_from(results)
+            yield results
+        yield summed_up(subtotals, results._observations, again, tol)
+
+
+def _in_batches(
+    specification: Specification, batches: Batches, tol: float, jobs: int | None, progress: bool, client: Any
+) -> Iterator[Results]:
+    run = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
+    cluster = None if client is None else Cluster(client, progress)
     is_estimated = _is_estimated(specification, batches)
     here = partial(run, client=client, is_estimated=is_estimated)
     if cluster is None or len(batches) < cluster.threads:

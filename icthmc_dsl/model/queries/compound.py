@@ -94,13 +94,15 @@ class Compound:
         """Raises ModelError."""
         parts = [part.cases(cohort) for part in self.parts]
         _, frame = self.parts[0].unrolled(cohort)
-        groups = self._groups(frame, cohort)
+        groups = self.groups(frame, cohort)
         shown = groups.firsts if is_of_cohort(self.term) else np.arange(frame.size)
         rows = parts[0].take(shown)
         rows = replace(
             rows,
+            name=self.name,
             kind=self.kind,
-            labels={each.name: _labels(each, cohort, rows.subject) for each in self.by} | rows.labels,
+            labels={each.name: labels_of(each, first_values(each, cohort)[rows.subject]) for each in self.by}
+            | rows.labels,
             threshold=self.threshold
             and Threshold(self.threshold[0], self.threshold[1].of(frame.take(shown))),
             is_of_cohort=is_of_cohort(self.term),
@@ -120,14 +122,11 @@ class Compound:
             for row in changing_rows(cohort, [each.name])[:1]
         ]
 
-    def _groups(self, frame: Frame, cohort: Cohort) -> "_Groups":
-        """In order of the covariates' values, and then of the loop."""
-        subjects = frame.values[SUBJECT]
-        if not self.has_aggregate:
-            return _Groups(frame, np.arange(frame.size), np.arange(frame.size))
-        group = np.zeros(len(cohort.subjects), dtype=np.int64)
-        for covariate in self.by:
-            values, codes = np.unique(_first_values(covariate, cohort), return_inverse=True)
+    def group_numbers(self, columns: Sequence[Floats], count: int) -> Ints:
+        """For `count` lines, with a column for each covariate after `by`. Raises ModelError."""
+        group = np.zeros(count, dtype=np.int64)
+        for covariate, column in zip(self.by, columns, strict=True):
+            values, codes = np.unique(column, return_inverse=True)
             if (
                 not covariate.labels
                 and len(values) > messages.MOST_GROUPS_OF_FRACTIONS
@@ -135,12 +134,20 @@ class Compound:
             ):
                 raise ModelError(messages.by_continuous(covariate.span, covariate.name, len(values)))
             group = np.unique(group * len(values) + codes, return_inverse=True)[1]
+        return group
+
+    def groups(self, frame: Frame, cohort: Cohort) -> "Groups":
+        """In order of the covariates' values, and then of the loop."""
+        subjects = frame.values[SUBJECT]
+        if not self.has_aggregate:
+            return Groups(frame, np.arange(frame.size), np.arange(frame.size))
+        group = self.group_numbers([first_values(each, cohort) for each in self.by], len(cohort.subjects))
         if np.ptp(np.bincount(subjects, minlength=len(group))):  # as dates under `start first` may cause
             raise ModelError(messages.own_times(self.span, self.parts[0].loop.bindings[0].name))
         iteration = np.arange(frame.size) - subjects.searchsorted(subjects)
         keys = group[subjects] * frame.size + iteration
         _, firsts, of_case = np.unique(keys, return_index=True, return_inverse=True)
-        return _Groups(frame, firsts, of_case)
+        return Groups(frame, firsts, of_case)
 
 
 AnyQuery = Query | Compound
@@ -174,19 +181,20 @@ def refuse_late_replacements(queries: Sequence[AnyQuery], asked: Sequence[Cases]
 
 
 @dataclass(frozen=True, eq=False)
-class _Groups:
+class Groups:
     """A group is the cases of one loop value whose subjects share the covariates after `by`."""
 
     frame: Frame
     firsts: Ints  # a case of each
     of_case: Ints
+    sizes: Floats | None = None  # how many subjects each case adds up, if not one
 
     def node(self, term: Term) -> Node:
         """It has a value for each group if the term `is_of_cohort`, and otherwise for each case."""
         if isinstance(term, Part):
             return term
         if isinstance(term, Aggregate):
-            counts = np.bincount(self.of_case)[self.of_case]
+            counts = np.bincount(self.of_case, self.sizes)[self.of_case]
             weight = 1 / counts if term.is_mean else np.ones(len(counts))
             operand = term.operand
             if is_of_cohort(operand):  # every subject has its group's value
@@ -205,10 +213,9 @@ class _Groups:
         return Arithmetic(term.expression, operands, known, frame.size)
 
 
-def _first_values(covariate: Covariate, cohort: Cohort) -> Floats:
+def first_values(covariate: Covariate, cohort: Cohort) -> Floats:
     return cohort.covariates[covariate.name][len(cohort.times) :]
 
 
-def _labels(covariate: Covariate, cohort: Cohort, subjects: Ints) -> NDArray:
-    values = _first_values(covariate, cohort)[subjects]
+def labels_of(covariate: Covariate, values: Floats) -> NDArray:
     return values if covariate.is_number else np.array(covariate.spellings, object)[values.astype(np.int64)]
