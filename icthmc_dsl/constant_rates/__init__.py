@@ -1,7 +1,4 @@
-"""Constant rates: an outer loop that asks the engine about members of the model, and about boxes of them."""
+"""Constant rates: a search for members, and a proof over boxes of them (docs/method.md, "Constant rates").
 
-from icthmc_dsl.constant_rates.members import Member
-from icthmc_dsl.constant_rates.objective import Objective
-from icthmc_dsl.constant_rates.ranges import narrowed
-
-__all__ = ["Member", "Objective", "narrowed"]
+Nothing is imported here, as the proof loads numba and scipy.
+"""

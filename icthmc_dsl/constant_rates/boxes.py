@@ -1,67 +1,50 @@
-"""Boxes of coordinates: halving them, and trimming them to the constraints."""
-
-from collections.abc import Callable
+"""Boxes of a team's coordinates, as boxes x 2 x coordinates: halving them, and trimming them."""
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.objective import unique_points
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.parameters.space import ParameterSpace
+from icthmc_dsl.constant_rates.teams import Team
+from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.formulas.polynomials import Boxes
 
-MOST_SPLIT = 16  # coordinates; halving each of these just once already makes 65,536 boxes
-_SLACK = 1e-12  # covers rounding in the test of a constraint
+SLACK = 1e-14  # covers rounding in a constraint, whose factors add up to 1 in size
+_ROUNDING = 2.0**-51
 
 
-class Boxes:
-    """Boxes are arrays of boxes x 2 x the coordinates that are split. The other coordinates stay whole."""
+def whole(team: Team, count: int) -> Floats:
+    return np.zeros((count, 2, len(team.coordinates))) + np.array([[0.0], [1.0]])
 
-    def __init__(self, space: ParameterSpace) -> None:
-        self._size = space.size
-        edge, coordinate, factor = space.influence
-        reach = np.bincount(coordinate, np.abs(factor) * space.is_narrowed[edge], space.size)
-        reach[space.is_pooled] = 0
-        self.coordinates = np.argsort(-reach, kind="stable")[: min(MOST_SPLIT, np.count_nonzero(reach))]
-        self._limits: list[tuple[Floats, float]] = []  # factors times coordinates are at most the number
-        place = {coordinate: k for k, coordinate in enumerate(self.coordinates.tolist())}
-        for coupling in (coupling for coupling in space.couplings if place.keys() & coupling.coordinates):
-            for terms, (low, high) in coupling.constraints():
-                for sign, end in ((1, high), (-1, low)):
-                    if end is not None:
-                        rest = sum(sign * c for k, c in terms.items() if k not in place and sign * c < 0)
-                        factors = np.array([float(sign * terms.get(k, 0)) for k in place])
-                        self._limits.append((factors, float(sign * end - rest)))
 
-    def whole(self, count: int) -> Floats:
-        return np.zeros((count, 2, len(self.coordinates))) + np.array([[0.0], [1.0]])
+def centred(team: Team, ends: Floats) -> Boxes:
+    centre = ends.mean(axis=1)
+    return team.boxes(centre, np.maximum(ends[:, 1] - centre, centre - ends[:, 0]))
 
-    def halves(self, ends: Floats, weights: Floats) -> Floats:
-        rows = np.arange(len(ends))
-        axis = ((ends[:, 1] - ends[:, 0]) * weights).argmax(axis=1)
-        halves = np.stack([ends, ends])
-        halves[0, rows, 1, axis] = halves[1, rows, 0, axis] = ends[rows, :, axis].mean(axis=1)
-        return halves.reshape(-1, *ends.shape[1:])
 
-    def tighten(self, ends: Floats) -> Bools:
-        """Shrinks the boxes to what each constraint leaves. Returns which may still hold a member."""
-        is_feasible = np.ones(len(ends), dtype=bool)
-        for factors, most in self._limits:
-            least = np.minimum(factors * ends[:, 0], factors * ends[:, 1]).sum(axis=1)
-            room = most - least + _SLACK * (abs(most) + np.abs(factors).sum())
-            is_feasible &= room >= 0
-            room = np.maximum(room, 0)[:, None]
-            up, down = factors > 0, factors < 0
-            ends[:, 1, up] = np.minimum(ends[:, 1, up], ends[:, 0, up] + room / factors[up])
-            ends[:, 0, down] = np.maximum(ends[:, 0, down], ends[:, 1, down] + room / factors[down])
-        return is_feasible
+def halves(ends: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Cut across the heaviest coordinate: all first halves and then the second ones, with their weights."""
+    rows, axis = np.arange(len(ends)), weights.argmax(axis=1)
+    both = np.stack([ends, ends])
+    both[0, rows, 1, axis] = both[1, rows, 0, axis] = ends[rows, :, axis].mean(axis=1)
+    weights = weights.copy()
+    weights[rows, axis] /= 4  # most of a weight is in the second power or above
+    return both.reshape(-1, *ends.shape[1:]), np.tile(weights, (2, 1))
 
-    def numbered(self, ends: Floats) -> tuple[Ints, Callable[[Ints], Floats]]:
-        firsts, box = unique_points(ends.reshape(len(ends), 2 * len(self.coordinates)))
 
-        def spread(boxes: Ints) -> Floats:
-            """2 x boxes x all coordinates."""
-            full = np.zeros((2, len(boxes), self._size))
-            full[1] = 1
-            full[:, :, self.coordinates] = ends[firsts[boxes]].transpose(1, 0, 2)
-            return full
+def near_ends(ends: Floats, side: Floats, share: Floats) -> Floats:
+    """Just this share of each range, at its low or high side."""
+    kept = (ends[:, 1] - ends[:, 0]) * share * (1 + 1e-12) + _ROUNDING * ends[:, 1]
+    low = np.where(side > 0, np.maximum(ends[:, 0], ends[:, 1] - kept), ends[:, 0])
+    high = np.where(side > 0, ends[:, 1], np.minimum(ends[:, 1], ends[:, 0] + kept))
+    return np.stack([low, high], axis=1)
 
-        return box, spread
+
+def tighten(team: Team, ends: Floats) -> Bools:
+    """Shrinks the boxes to what each constraint leaves. Returns which may still hold a member."""
+    is_feasible = np.ones(len(ends), dtype=bool)
+    for factors, most in zip(*team.constraints, strict=True):
+        room = most - np.minimum(factors * ends[:, 0], factors * ends[:, 1]).sum(axis=1) + SLACK
+        is_feasible &= room >= 0
+        room = np.maximum(room, 0)[:, None]
+        up, down = factors > 0, factors < 0
+        ends[:, 1, up] = np.minimum(ends[:, 1, up], ends[:, 0, up] + room / factors[up])
+        ends[:, 0, down] = np.maximum(ends[:, 0, down], ends[:, 1, down] + room / factors[down])
+    return is_feasible

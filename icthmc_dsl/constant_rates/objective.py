@@ -1,214 +1,226 @@
-"""One query's cases, with what it takes to answer them under any members or boxes."""
+"""One query's rows as functions of the coordinates.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+A task is one end of one row: task `2 * row + 1` minimises the negated query.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.parametrisation import Parametrisation
-from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.chain.chain import Chain
-from icthmc_dsl.model.outputs import Output
-from icthmc_dsl.model.parameters.copies import Copies
-from icthmc_dsl.model.parameters.numbers import Affine
-from icthmc_dsl.model.parameters.output_coordinates import parameter_forms, parameters_of, values_at
+from icthmc_dsl.constant_rates.enclosures import OVERHEAD, Enclosures
+from icthmc_dsl.constant_rates.engine_part import EnginePart
+from icthmc_dsl.constant_rates.formula import combined, select
+from icthmc_dsl.constant_rates.starts import Starts
+from icthmc_dsl.constant_rates.teams import Team, teams_of
+from icthmc_dsl.constant_rates.usage import incidence
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
+from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.space import ParameterSpace
-from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import EVIDENCE, SMALL_PART, SMALLEST_ERROR, Question, Scale
-from icthmc_dsl.model.timeline.problem import Problem, Solver
-from icthmc_dsl.model.timeline.timeline import NO_ROW
+from icthmc_dsl.model.queries.answers import Answers
+from icthmc_dsl.model.queries.combination import Node, Part
+from icthmc_dsl.model.queries.questions import SMALL_PART, SMALLEST_ERROR, Reach, Scale
+from icthmc_dsl.plan.members import make_member_plan
 
-# For the coordinates of the outputs' intervals, and then each `param`: the log-likelihoods, and the cases.
-Rereader = Callable[[Floats], tuple[Floats, Cases | None]]
+MOST_VARIABLES = 40  # beyond this the second order alone has over 860 monomials
+MOST_SWEEP_WORK = 3e9  # of one row, at the first order: about half a second
+_POINT_ACCURACY = 1e-13
+_TIGHT = 1e-7  # relative: a wider value at a point has a number in it that the coordinates do not fix
+_SLOPE_RADIUS = 2.0**-40  # the first order's coefficients are the slopes times this
+_SWEEP_COST = 1 / 400  # of an addition in a sweep, in the engine's units of work
 
-_MEMBER_TOLERANCE = 1e-10  # slopes are differences of answers, so these need digits to spare
-_MOST_ENTRIES = 1_000_000  # of the arrays for one plan
-_ENDLESS_WORK = 20_000  # an infinite horizon takes a solver in Python
-_CURVE_WORK = 4  # about how much more a step costs when its rates are polynomials
-_MOST_JUMPS = 2000  # beyond this a small chain is squared
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """What a gap is measured against."""
+
+    scale: Scale | None
+    ranges: Floats  # rows x 2, unless the scale is the value's size
+    keeps_digits: bool
+    tol: float
+
+    def scales(self, tasks: Ints, values: Floats) -> Floats:
+        if self.scale is Scale.SIZE:
+            return np.maximum(1, np.where(np.isfinite(values), np.abs(values), 0))
+        return np.ptp(self.ranges, axis=1)[tasks // 2]
+
+    def enough(self, tasks: Ints, values: Floats) -> Floats:
+        enough = self.tol * self.scales(tasks, values)
+        if self.keeps_digits:
+            return np.minimum(enough, np.maximum(SMALL_PART * np.abs(values), SMALLEST_ERROR))
+        return enough
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    chain: Chain
-    problem: Problem
-    cases: Cases
-    solve: Solver
-    outputs: tuple[Output, ...]
-    reread: Rereader
-
-    @cached_property
-    def space(self) -> ParameterSpace:
-        return ParameterSpace.of(
-            self.chain, self.problem, parameters=parameters_of(self.outputs, self.chain).values()
-        )
-
-    @cached_property
-    def output_parameters(self) -> Affine:
-        return parameter_forms(self.space, parameters_of(self.outputs, self.chain))
-
-    @cached_property
-    def parametrisation(self) -> Parametrisation:
-        return Parametrisation(
-            self.space, sum(len(output.uncertain) for output in self.outputs), self.output_parameters
-        )
-
-    @cached_property
-    def rows(self) -> Ints:
-        """How many of its subject's points each case can see."""
-        timeline, cases = self.problem.timeline, self.cases
-        return timeline.position(cases.subject, cases.until) - timeline.offsets[cases.subject]
+    node: Node
+    parts: Sequence[EnginePart]
+    wide_parts: Sequence[Answers]  # for rates that may vary
+    numbers: MemberNumbers
+    size: int
+    threads: int
 
     @property
-    def is_evidence(self) -> bool:
-        return self.cases.kind is EVIDENCE
+    def space(self) -> ParameterSpace:
+        return self.numbers.space
 
     @cached_property
-    def keeps_digits(self) -> bool:
-        is_probability = self.cases.kind.scale is Scale.PROBABILITY
-        return is_probability or all(each.is_never_negative for each in self.cases.questions)
+    def enclosures(self) -> Enclosures:
+        plan = make_member_plan(self.parts[0].problem, self.numbers, [each.cases for each in self.parts])
+        return Enclosures(plan, self.node, self.size, self.threads)
+
+    @cached_property
+    def starts(self) -> Starts:
+        return Starts.of(self.node, self.parts[0].problem, self.parts[0].cases, self.numbers, self.size)
+
+    def _summed(self, of_parts: Sequence[Floats]) -> Floats:
+        _, leaves = select(self.node, np.arange(self.size))
+        return np.sum([np.bincount(x.owner, of_parts[x.place][x.case], self.size) for x in leaves], axis=0)
+
+    @cached_property
+    def engine_work(self) -> Floats:
+        return self._summed([each.work for each in self.parts])
 
     @cached_property
     def jumps(self) -> Floats:
-        """The fastest exit rate times each case's finite horizon."""
-        cases = self.cases
-        timeline, regimes = self.problem.timeline, self.problem.rates
-        last = timeline.time_before(cases.subject, timeline.offsets[cases.subject] + self.rows)
-        times = np.column_stack([cases.times, last])
-        spans = np.where(np.isfinite(times), times - timeline.starts[cases.subject, None], 0).max(axis=1)
-        return np.bincount(regimes.source, regimes.upper.max(axis=0)).max(initial=0) * spans
+        return self._summed([each.jumps for each in self.parts])
 
     @cached_property
-    def _changes_ahead(self) -> Ints:
-        """Of the rates that follow time."""
-        hidden = self.cases.hidden
-        return hidden.counts if hidden and self.problem.segments is not None else np.zeros_like(self.rows)
+    def _may_be_swept(self) -> Bools:
+        if not self.space.is_narrowed.all() or self.enclosures.is_too_long:
+            return np.zeros(self.size, dtype=bool)
+        # A sweep gives any value to a state whose total is infinite, so no process may reach one.
+        is_infinite = [
+            (np.isinf(wide.lower) | np.isinf(wide.upper)) & (part.cases.kind.reach is not Reach.RECORD)
+            for part, wide in zip(self.parts, self.wide_parts, strict=True)
+        ]
+        is_finite = (self._summed([1.0 * each for each in is_infinite]) == 0) & self.enclosures.is_bounded
+        work = self.enclosures.work * OVERHEAD * np.maximum(self.starts.counts, 1)
+        return is_finite & (self.starts.counts > 0) & (work <= MOST_SWEEP_WORK)
+
+    @cached_property
+    def _used(self) -> dict[int, Ints]:
+        """The coordinates of each row that is swept."""
+        if not self._may_be_swept.any():
+            return {}
+        labels = self.enclosures.plan.labels
+        used = self.enclosures.labels @ incidence(*labels.uses, (labels.count, self.space.size))
+        rows = np.flatnonzero(self._may_be_swept & (np.diff(used.indptr) <= MOST_VARIABLES))
+        return {row: used.indices[used.indptr[row] : used.indptr[row + 1]] for row in rows.tolist()}
+
+    def _teams(self, used: dict[int, Ints]) -> list[Team]:
+        sets = [frozenset(each.tolist()) for each in used.values()]
+        teams = teams_of(np.array(list(used), dtype=np.int64), sets, self.space.couplings)
+        return [each for each in teams if len(each.coordinates) <= MOST_VARIABLES]
+
+    @cached_property
+    def teams(self) -> list[Team]:
+        """Of the rows that are swept."""
+        return self._teams(self._used)
+
+    @cached_property
+    def proving_teams(self) -> list[Team]:
+        """A pooled coordinate is no variable in a row that meets several of the unknowns behind it."""
+        if not (self.teams and self.space.is_pooled.any()):
+            return self.teams
+        plan, reads = self.enclosures.plan, self.enclosures.labels
+        label, coordinate = plan.labels.uses[:, self.space.is_pooled[plan.labels.uses[1]]]
+        variant = np.zeros(plan.labels.count, dtype=np.int64)
+        variant[plan.rate_labels] = self.numbers.rate_variant
+        kinds, kind = np.unique([coordinate, variant[label]], axis=1, return_inverse=True)
+        met = reads @ incidence(label, kind.ravel(), (plan.labels.count, kinds.shape[1]))
+        used = {}
+        for row in np.flatnonzero(self.is_swept).tolist():
+            counts = np.bincount(
+                kinds[0, met.indices[met.indptr[row] : met.indptr[row + 1]]], minlength=self.space.size
+            )
+            used[row] = self._used[row][counts[self._used[row]] < 2]
+        # A host's further coordinates might be among those left out, so no team is joined to another.
+        sets = {frozenset(each.tolist()) for each in used.values()}
+        return [
+            team
+            for own in sorted(sets, key=sorted)
+            for team in self._teams({row: each for row, each in used.items() if own == set(each.tolist())})
+        ]
+
+    @cached_property
+    def _team_of_row(self) -> Ints:
+        team = np.full(self.size, -1)
+        for number, each in enumerate(self.teams):
+            team[each.rows] = number
+        return team
+
+    @property
+    def is_swept(self) -> Bools:
+        return self._team_of_row >= 0
 
     @cached_property
     def work(self) -> Floats:
-        """Of one answer for each case: its rows and expected jumps, times the states and edges."""
-        regimes = self.problem.rates
-        jumps = np.minimum(self.jumps, _MOST_JUMPS * max(regimes.size / 10, 1) ** 2)
-        is_endless = np.isposinf(self.cases.horizon)
-        size = regimes.size + len(regimes.target)
-        steps = self.rows + self._changes_ahead
-        return (4 + steps + jumps / 4) * size * (_CURVE_WORK if regimes.curves else 1) + is_endless * (
-            _ENDLESS_WORK + 100 * size
-        )
+        """Of one value of each row."""
+        if not self.teams:
+            return self.engine_work
+        swept = self.enclosures.work * self.starts.counts * OVERHEAD * _SWEEP_COST
+        return np.where(self.is_swept, swept, self.engine_work)
 
-    def at_points(self, case: Ints, points: Floats, initial: Floats | None = None) -> Floats:
-        """Pairs x 2: a value that the point reaches or undercuts, and the same for the negated query.
+    def values(self, task: Ints, point: Ints, coordinates: Floats) -> Floats:
+        """What each task's point reaches or undercuts: inf if it is no member, or cannot produce the rows."""
+        pairs, pair = np.unique(point * self.size + task // 2, return_inverse=True)
+        point, row = np.divmod(pairs, self.size)
+        values, is_tight, _ = self._swept(row, point, coordinates, 0)
+        if len(left := np.flatnonzero(~is_tight)):
+            values[left] = np.minimum(values[left], self._by_engine(row[left], point[left], coordinates))
+        return values[pair, task % 2]
 
-        Inf where the point is no member, or cannot produce the rows. `initial` replaces the initial set.
-        """
-        values = np.empty((len(case), 2))
-        for part in self._chunks(case):
-            values[part] = self._of_points(
-                case[part], points[part], None if initial is None else initial[part]
-            )
-        return values
+    def slopes(self, task: Ints, coordinates: Floats) -> Floats:
+        """Tasks x coordinates, exactly. A task's are NaN if no sweep gives them."""
+        _, is_tight, slopes = self._swept(task // 2, np.arange(len(task)), coordinates, 1)
+        return np.where(is_tight[:, None], slopes[np.arange(len(task)), task % 2], np.nan)
 
-    def over_boxes(self, case: Ints, box: Ints, ends: Callable[[Ints], Floats], tol: float) -> Floats:
-        """Pairs x 2: what no member in the box undercuts. `ends` gives boxes' low and high coordinates."""
-        values = np.empty((len(case), 2))
-        for part in self._chunks(case):
-            boxes, own = np.unique(box[part], return_inverse=True)
-            copies = self.copies(case[part], own)
-            low, high = ends(boxes)
-            problem = self.space.boxes(low, high, copies).restrict(copies.problem)
-            found = self._answers(problem, copies.cases, tol)
-            values[part] = self._signed(found, 0)
-        return values
+    def _swept(self, row: Ints, point: Ints, coordinates: Floats, order: int) -> tuple[Floats, Bools, Floats]:
+        """Both tasks' values from their best starts, whether those are sharp, and at order 1 their slopes."""
+        values = np.full((len(row), 2), np.inf)
+        is_tight = np.zeros(len(row), dtype=bool)
+        slopes = np.zeros((len(row), 2, self.space.size * order))
+        for number in np.unique(self._team_of_row[row][self.is_swept[row]]).tolist():
+            team = self.teams[number]
+            own = np.flatnonzero(self._team_of_row[row] == number)
+            pair, origin = self.starts.of_rows(row[own])
+            pair = own[pair]
+            boxes = team.boxes(coordinates[point[pair, None], team.coordinates], _SLOPE_RADIUS * order)
+            basis = Basis.of(len(team.coordinates), order)
+            fractions = self.enclosures.of(row[pair], origin, boxes, basis, _POINT_ACCURACY)
+            found = fractions.quotients()
+            low, high = found.range()
+            is_sharp = np.isfinite(high - low) & (high - low <= _TIGHT * np.maximum(np.abs(high), 1e-6))
+            is_tight[own] = True
+            is_tight[pair[~is_sharp & (fractions.denominator.range()[1] > 0)]] = False
+            for side, ends in enumerate((high, -low)):
+                ranked = np.lexsort((-ends, pair))  # of the values for one place, the last is kept
+                values[pair[ranked], side] = ends[ranked]
+                if order:
+                    signed = found.coefficients[ranked, 0, 1:] * ((1 - 2 * side) / _SLOPE_RADIUS)
+                    slopes[pair[ranked, None], side, team.coordinates] = signed
+        return values, is_tight & np.isfinite(values).all(axis=1), slopes
 
-    def _errors(self, found: Answers) -> Floats:
-        """Of each end. They have one `error`, but a small probability is known better than that."""
-        errors = np.column_stack([found.error, found.error])
-        if self.keeps_digits:
-            ends = np.column_stack([found.lower, found.upper])
-            own = np.maximum(1.002 * SMALL_PART * ends, SMALLEST_ERROR)
-            np.minimum(errors, own, out=errors, where=(found.status != Status.LOOSE)[:, None])
-        return errors
+    def _by_engine(self, row: Ints, point: Ints, coordinates: Floats) -> Floats:
+        node, leaves = select(self.node, row)
+        found = [self.parts[x.place].at_points(x.case, point[x.owner], coordinates) for x in leaves]
+        if isinstance(node, Part):
+            return found[0]
+        low, high = _range_of(node, [np.sort(each * [1, -1]) for each in found])
+        return np.column_stack([high, -low])
 
-    def _signed(self, found: Answers, inwards: Floats | float) -> Floats:
-        with np.errstate(invalid="ignore"):
-            values = np.column_stack([found.lower, -found.upper]) + inwards
-        values[np.isnan(values)] = np.inf
-        values[found.status == Status.IMPOSSIBLE, 0] = -np.inf if self.is_evidence else np.inf
-        return values
-
-    def _chunks(self, case: Ints) -> Iterator[slice]:
-        space = self.space
-        regimes = np.minimum(self.rows[case] + self._changes_ahead[case] + 1, len(space.regimes))
-        per_regime = space.rates.entries
-        entries = (self.rows[case] + 4) * space.regimes.size + regimes * per_regime + space.size
-        chunk = np.cumsum(np.maximum(entries, self.work[case] / 20)) // _MOST_ENTRIES
-        cuts = [*np.unique(chunk, return_index=True)[1].tolist(), len(case)]
-        return map(slice, cuts, cuts[1:])
-
-    def copies(self, case: Ints, box: Ints) -> Copies:
-        tails = self.cases.tails
-        if tails:  # a tail's own members may lie outside the box
-            tails = replace(tails, distinct=[tail.without_members() for tail in tails.distinct])
-        return Copies.of(
-            self.problem, replace(self.cases, labels={}, tails=tails).take(case), box, self.rows[case]
-        )
-
-    def _of_points(self, case: Ints, points: Floats, initial: Floats | None) -> Floats:
-        firsts, point = unique_points(points) if initial is None else (np.arange(len(case)),) * 2
-        copies = self.copies(case, point)
-        coordinates = self.parametrisation.coordinates(points[firsts])
-        box = self.space.points(coordinates, copies)
-        if initial is not None:
-            box = replace(box, initial=initial[copies.first_case])
-        problem, cases = box.restrict(copies.problem), copies.cases
-        outputs = points[copies.first_case, self.parametrisation.first_output : self.parametrisation.size]
-        if outputs.size:
-            parameters = values_at(self.output_parameters, coordinates)[point[copies.first_case]]
-            problem, cases = self._precise(problem, cases, case, np.hstack([outputs, parameters]))
-        found = self._answers(problem, cases, _MEMBER_TOLERANCE)
-        is_member = self.space.are_members(coordinates, copies)[cases.subject]
-        return np.where(is_member[:, None], self._signed(found, self._errors(found)), np.inf)
-
-    def _precise(
-        self, problem: Problem, cases: Cases, case: Ints, coordinates: Floats
-    ) -> tuple[Problem, Cases]:
-        """Each copy reads its rows with its own member of the outputs."""
-        firsts, kind = unique_points(coordinates)
-        timeline = problem.timeline
-        is_read = timeline.row != NO_ROW
-        rows, row_kind = timeline.row[is_read], kind[timeline.subject[is_read]]
-        logs = problem.log_likelihood[rows]
-        question = cases.question.copy()
-        questions: list[Question] = list(cases.questions)
-        for number, first in enumerate(firsts):
-            whole, asked = self.reread(coordinates[first])
-            logs[row_kind == number] = whole[rows[row_kind == number]]
-            if asked is not None:
-                pairs = kind[cases.subject] == number
-                used, place = np.unique(asked.question[case[pairs]], return_inverse=True)
-                question[pairs] = len(questions) + place
-                questions += [asked.questions[k] for k in used]
-        timeline = replace(timeline, row=np.where(is_read, is_read.cumsum() - 1, NO_ROW))
-        problem = replace(problem, log_likelihood=logs, lower_log_likelihood=None, timeline=timeline)
-        return problem, replace(cases, questions=tuple(questions), question=question)
-
-    def _answers(self, problem: Problem, cases: Cases, tol: float) -> Answers:
-        order = np.argsort(cases.subject, kind="stable")
-        (found,) = self.solve(problem, [cases.take(order)], tol)
-        back = np.argsort(order)
-        numbers = found.lower[back], found.upper[back], found.error[back]
-        return Answers(*numbers, found.status[back], found.impossible_row[back])
-
-    def scales(self, values: Floats) -> Floats:
-        """What the tolerance is a fraction of, for cases x 2 values."""
-        if self.cases.kind.scale is Scale.SIZE:
-            return np.maximum(1, np.where(np.isfinite(values), np.abs(values), 0))
-        return np.ptp(self.cases.payoff_ranges, axis=1, keepdims=True).repeat(2, axis=1)
+    def over_boxes(self, task: Ints, boxes: Boxes, tol: float) -> Floats:
+        """What no member in each task's box undercuts, from the bounds for rates that may vary there."""
+        node, leaves = select(self.node, task // 2)
+        found = [self.parts[x.place].over_boxes(x.case, x.owner, boxes, tol) for x in leaves]
+        if isinstance(node, Part):
+            return found[0][np.arange(len(task)), task % 2]
+        low, high = _range_of(node, [each * [1, -1] for each in found])
+        return np.where(task % 2, -high, low)
 
 
-def unique_points(points: Floats) -> tuple[Ints, Ints]:
-    """Where each distinct row first occurs, and which of those each row is."""
-    padded = np.column_stack([points, np.zeros(len(points))]).ravel()
-    return np.unique(padded.view(f"V{8 * points.shape[1] + 8}"), return_index=True, return_inverse=True)[1:]
+def _range_of(node: Node, parts: Sequence[Floats]) -> tuple[Floats, Floats]:
+    return combined(node, [Polynomials.between(Basis.of(0, 0), *each.T) for each in parts]).range()

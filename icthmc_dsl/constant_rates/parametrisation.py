@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.parameters.numbers import Affine
-from icthmc_dsl.model.parameters.space import Coupling, ParameterSpace
+from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
+from icthmc_dsl.model.parameters.space import Coupling
 
 MOST_AXES = 96  # for free coordinates, and again for constrained ones; beyond it, neighbours move together
 MOST_VERTICES = 48  # of a coupling; each is an axis, and two such couplings fit in MOST_AXES
@@ -17,19 +17,18 @@ _MOST_VERTEX_AXES = 6  # up to here all the cube's vertices are tried: 64, a qua
 
 
 class Parametrisation:
-    """The axes are free coordinates, then the weights of each coupling's vertices, then the outputs' own.
+    """The axes are free coordinates, and then the weights of each coupling's vertices.
 
     A polished point goes on with a shift for each of the `constrained` coordinates.
     """
 
-    def __init__(self, space: ParameterSpace, outputs: int, in_outputs: Affine) -> None:
-        self._space = space
+    def __init__(self, numbers: MemberNumbers) -> None:
+        self._space = space = numbers.space
         edge, coordinate, factor = space.influence
         is_free = np.zeros(space.size, dtype=bool)
         is_free[coordinate[factor != 0]] = True
-        is_free[in_outputs.coordinate[in_outputs.factor != 0]] = True
-        if space.initial:
-            is_free[space.initial.coordinates] = True
+        for each in (numbers.initial, numbers.likelihoods, *numbers.actions, *filter(None, numbers.payoffs)):
+            is_free[each.uses[1]] = True
         is_free[[coordinate for coupling in space.couplings for coordinate in coupling.coordinates]] = False
         upwards = np.sign(space.regimes.target - space.regimes.source)[edge] * factor
         rises = np.bincount(coordinate, upwards, space.size) > 0
@@ -41,8 +40,7 @@ class Parametrisation:
         counts = np.array([len(each) for each in self._vertices], dtype=np.int64)
         firsts = (np.cumsum(counts) - counts) * (counts.sum() <= MOST_AXES) + len(self._rises)
         self._weights = [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]
-        self.first_output = int((firsts + counts).max(initial=len(self._rises)))
-        self.size = self.first_output + outputs
+        self.size = int((firsts + counts).max(initial=len(self._rises)))
         self.free_axes = len(self._rises)
         self.constrained = [coordinate for coupling in space.couplings for coordinate in coupling.coordinates]
         self.may_lack_vertices = bool((counts > _SURELY_FOUND).any() or counts.sum() > MOST_AXES)
@@ -61,6 +59,32 @@ class Parametrisation:
         if points.shape[1] > self.size:
             coordinates[:, self.constrained] += points[:, self.size :]
         return coordinates
+
+    def pulled_back(self, points: Floats, slopes: Floats) -> Floats:
+        """Slopes along the axes, from those along the coordinates."""
+        result = np.zeros(points.shape)
+        free = slopes[:, self._free]
+        is_wide = self._space.ratio[self._free] >= _WIDE
+        logs = np.log(self._space.ratio[self._free[is_wide]])
+        free[:, is_wide] *= logs * np.exp(points[:, self._axis[is_wide]] * logs) / np.expm1(logs)
+        np.add.at(result.T, self._axis, free.T)
+        for coupling, vertices, axes in zip(
+            self._space.couplings, self._vertices, self._weights, strict=True
+        ):
+            weights = points[:, axes] + ~points[:, axes].any(axis=1, keepdims=True)
+            total = weights.sum(axis=1, keepdims=True)
+            rises = slopes[:, coupling.coordinates] @ vertices.T
+            result[:, axes] += (rises - (weights * rises).sum(axis=1, keepdims=True) / total) / total
+        if points.shape[1] > self.size:
+            result[:, self.size :] = slopes[:, self.constrained]
+        return result
+
+    def inwards(self, points: Floats) -> Floats:
+        """For each axis, the sign of a small step that stays in the cube."""
+        places = points.copy()
+        if points.shape[1] > self.size:
+            places[:, self.size :] = self.coordinates(points)[:, self.constrained]
+        return np.where(places > 0.5, -1.0, 1.0)
 
     def samples(self, count: int) -> Floats:
         """The centre, some vertices of the cube, and seeded points inside and on the faces."""

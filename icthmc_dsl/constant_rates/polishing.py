@@ -2,25 +2,24 @@
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.objective import Objective
+from icthmc_dsl.constant_rates.landscape import Landscape
 from icthmc_dsl.model.arrays import Floats
 
 MOST_STEPS = 40  # of SLSQP; the search charges its budget for all of them beforehand
-_NUDGE = 1e-6  # a difference's step, which may cross a constraint by this much
 _SLACK = 1e-12  # by which rounding may miss a constraint whose largest factor is 1
 
 
 class Polisher:
     """Its variables are the parametrisation's free axes, and then the constrained coordinates."""
 
-    def __init__(self, objective: Objective) -> None:
-        self._objective = objective
-        self._free = objective.parametrisation.free_axes
-        self._coordinates = objective.parametrisation.constrained
+    def __init__(self, landscape: Landscape) -> None:
+        self._landscape = landscape
+        self._free = landscape.parametrisation.free_axes
+        self._coordinates = landscape.parametrisation.constrained
         self.size = self._free + len(self._coordinates)
         place = {coordinate: k for k, coordinate in enumerate(self._coordinates, self._free)}
         rows, ends = [], []
-        for coupling in objective.space.couplings:
+        for coupling in landscape.objective.space.couplings:
             for terms, (low, high) in coupling.constraints():
                 row = np.zeros(self.size)
                 row[[place[coordinate] for coordinate in terms]] = list(terms.values())
@@ -36,23 +35,25 @@ class Polisher:
 
         start = np.append(
             point[: self._free],
-            self._objective.parametrisation.coordinates(point[None])[0, self._coordinates],
+            self._landscape.parametrisation.coordinates(point[None])[0, self._coordinates],
         )
 
         def points(places: Floats) -> Floats:
             result = np.tile(point, (len(places), 1))
             result[:, : self._free] = places[:, : self._free]
-            result[:, self._objective.parametrisation.size :] = (places - start)[:, self._free :]
+            result[:, self._landscape.parametrisation.size :] = (places - start)[:, self._free :]
             return result
 
         def values(places: Floats) -> Floats:
-            return self._objective.at_points(np.full(len(places), task // 2), points(places))[:, task % 2]
+            return self._landscape.values(np.full(len(places), task), points(places))
+
+        axes = np.append(np.arange(self._free), np.arange(self._landscape.parametrisation.size, len(point)))
 
         def with_slope(place: Floats) -> tuple[float, Floats]:
-            nudge = np.where(place > 0.5, -_NUDGE, _NUDGE)
-            found = (values(np.vstack([place, place + np.diag(nudge)]).clip(0, 1)) - value) / spread
-            found = np.where(np.isfinite(found), found, 1.0)
-            return found[0], (found[1:] - found[0]) / nudge
+            if not np.isfinite(found := values(place := place.clip(0, 1)[None])).all():
+                return 1.0, np.zeros(self.size)
+            slopes = self._landscape.slopes(np.array([task]), points(place), found, axes)
+            return (found[0] - value) / spread, slopes[0] / spread
 
         is_equal = self._ends[:, 0] == self._ends[:, 1]
         limits = [LinearConstraint(self._rows[k], *self._ends[k].T) for k in (is_equal, ~is_equal) if k.any()]

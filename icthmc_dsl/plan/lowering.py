@@ -35,22 +35,28 @@ class Lowered:
 
 
 def lower_query(builder: TapeBuilder, cases: Cases) -> Lowered:
-    problem = builder.problem
-    windows = Windows.of(builder.problem, cases)
-    status, impossible_row = _statuses(builder, windows)
-    jobs = np.zeros(len(status), JOB)
-    jobs["first"] = windows.first
-    jobs["end"] = windows.end
-    jobs["is_partial"] = status == Status.PARTIAL.value
-    usual = UNKNOWN_PAST if problem.is_excerpt else INITIAL_SET if problem.initial else ANY_STATE
-    jobs["origin"] = np.where(cases.origin >= 0, cases.origin, usual)
-    jobs["initial_rate_set"] = problem.timeline.initial[cases.subject]
-    jobs["initial_box"] = builder.possibility.initial_support[cases.subject]
-    whole = Portion.of(cases, windows, jobs).where(impossible_row == NONE)
+    whole = whole_portion(builder, cases)
+    status, impossible_row = _statuses(builder, whole.windows)
+    whole.jobs["is_partial"] = status == Status.PARTIAL.value
+    whole = whole.where(impossible_row == NONE)
     portions = list(_lowered(builder, cases, whole)) if len(whole) else [whole]
     possible = np.concatenate([each.case for each in portions])
     scales = join([each.scales for each in portions])
     return Lowered(join([each.jobs for each in portions]), Readout(status, impossible_row, possible, scales))
+
+
+def whole_portion(builder: TapeBuilder, cases: Cases) -> Portion:
+    """Every case, with a job that knows its subject's stages and its start."""
+    problem = builder.problem
+    windows = Windows.of(problem, cases)
+    jobs = np.zeros(len(cases.subject), JOB)
+    jobs["first"] = windows.first
+    jobs["end"] = windows.end
+    usual = UNKNOWN_PAST if problem.is_excerpt else INITIAL_SET if problem.initial else ANY_STATE
+    jobs["origin"] = np.where(cases.origin >= 0, cases.origin, usual)
+    jobs["initial_rate_set"] = problem.timeline.initial[cases.subject]
+    jobs["initial_box"] = builder.possibility.initial_support[cases.subject]
+    return Portion.of(cases, windows, jobs)
 
 
 def _statuses(builder: TapeBuilder, windows: Windows) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from icthmc_dsl.constant_rates import Member
+from icthmc_dsl.constant_rates.members import Member
 from icthmc_dsl.data import Observations, Summary
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing

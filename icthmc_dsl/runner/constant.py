@@ -3,25 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from icthmc_dsl.constant_rates import Objective, narrowed
 from icthmc_dsl.data import Observations
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.bounds import combined
+from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.combination import Node
+from icthmc_dsl.model.queries.combination import Node, Part
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound
-from icthmc_dsl.model.queries.query import Forecast
-from icthmc_dsl.model.queries.questions import LIKELIEST, Kind
+from icthmc_dsl.model.queries.query import Forecast, Query
+from icthmc_dsl.model.queries.questions import LIKELIEST, Kind, Scale
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.likeliest import first_round, likeliest
 from icthmc_dsl.runner.solver import Engine
 from icthmc_dsl.runner.verdicts import with_verdicts
+
+if TYPE_CHECKING:
+    from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,31 +62,47 @@ class ConstantRates:
         ranges: Floats,
         tol: float,
     ) -> Answers:
-        """A formula's rows. Each part has its own member here, so they hold but are `loose`."""
-        own = [
-            replace(self, query=query)._narrowed(cases, tol, found)
-            for query, cases, found in zip(self.query.parts, parts, wide_parts, strict=True)
+        """A formula's rows, whose parts share one member."""
+        # The proof loads numba and scipy, and most models never need it.
+        from icthmc_dsl.constant_rates.engine_part import EnginePart
+        from icthmc_dsl.constant_rates.objective import Accuracy, Objective
+        from icthmc_dsl.constant_rates.ranges import narrowed
+        from icthmc_dsl.constant_rates.starts import needs_coordinates
+        from icthmc_dsl.runner.numbers import member_numbers
+
+        is_probability = kind.scale is Scale.PROBABILITY
+        is_never_negative = isinstance(node, Part) and all(
+            each.is_never_negative for each in parts[0].questions
+        )
+        accuracy = Accuracy(kind.scale, ranges, is_probability or is_never_negative, tol)
+        with_initial = needs_coordinates(node, self.problem)
+        numbers = member_numbers(self.specification, self.observations, self.problem, parts, with_initial)
+        solve = Engine(self.jobs, shows_progress=None)
+        is_imprecise = any(output.is_imprecise for output in self.specification.outputs)
+        queries = self.query.parts if isinstance(self.query, Compound) else [self.query]
+        by_engine = [
+            EnginePart(
+                numbers.space,
+                self.problem,
+                cases,
+                solve,
+                partial(self._reread, numbers, query) if is_imprecise else None,
+            )
+            for query, cases in zip(queries, parts, strict=True)
         ]
-        found = combined(node, own, ranges)
-        status = np.where(wide.status == Status.IMPOSSIBLE, wide.status, Status.LOOSE.value)
-        with np.errstate(invalid="ignore"):
-            return replace(found, error=found.upper - found.lower, status=status)
+        threads = self.jobs if isinstance(self.jobs, int) else 1
+        return narrowed(
+            Objective(node, by_engine, wide_parts, numbers, len(wide.lower), threads), wide, accuracy
+        )
 
     def _narrowed(self, cases: Cases, tol: float, wide: Answers | None = None) -> Answers:
-        specification = self.specification
-        solve = Engine(self.jobs, shows_progress=None)
-        objective = Objective(
-            specification.chain, self.problem, cases, solve, specification.outputs, self._reread
-        )
-        return narrowed(objective, wide or solve(self.problem, [cases], tol)[0], tol)
+        wide = wide or Engine(self.jobs, shows_progress=None)(self.problem, [cases], tol)[0]
+        return self.combined(Part(0), [cases], [wide], wide, cases.kind, cases.payoff_ranges, tol)
 
-    def _reread(self, coordinates: Floats) -> tuple[Floats, Cases | None]:
-        outputs = self.specification.outputs
-        *pieces, values = np.split(coordinates, np.cumsum([len(output.uncertain) for output in outputs]))
-        parameters = dict(enumerate(values.tolist()))
-        precise = {each: each.precise(piece, parameters) for each, piece in zip(outputs, pieces, strict=True)}
+    def _reread(self, numbers: "MemberNumbers", query: Query, point: Floats) -> tuple[Floats, Cases | None]:
+        precise = numbers.outputs.members(point)
         cohort = self.observations.reread(self.specification.with_outputs(precise))
-        if isinstance(self.query, Compound) or not isinstance(self.query.asked.question, Forecast):
+        if not isinstance(query.asked.question, Forecast):
             return cohort.log_likelihood, None
-        cases = self.query.with_outputs(precise).cases(cohort)
+        cases = query.with_outputs(precise).cases(cohort)
         return cohort.log_likelihood, cases if self.row is None else cases.take(np.array([self.row]))

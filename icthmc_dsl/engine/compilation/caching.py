@@ -14,10 +14,12 @@ from numba.core.serialize import dumps
 
 from icthmc_dsl.syntax.cache_folder import cache_folder, cache_folder_in
 
+_POLYNOMIAL = "polynomial"  # this folder's kernels call no others, so they have a cache of their own
+
 
 def keep_on_disk(dispatcher: Any) -> None:
     usual = numba.config.CACHE_DIR
-    if not (folder := _folder(usual)):
+    if not (folder := _folder(usual, _POLYNOMIAL in dispatcher.py_func.__module__.split("."))):
         return
     numba.config.CACHE_DIR = str(folder)
     with suppress(RuntimeError):  # no folder is writable
@@ -27,18 +29,21 @@ def keep_on_disk(dispatcher: Any) -> None:
     numba.config.CACHE_DIR = usual
 
 
-def _folder(chosen: str) -> Path | None:
+def _folder(chosen: str, is_polynomial: bool) -> Path | None:
     """Under NUMBA_CACHE_DIR if that is set and safe, else in the user's cache folder."""
-    name = _fingerprint()
+    name = _fingerprint(is_polynomial)
     if chosen and (folder := cache_folder_in(Path(chosen), name)):
         return folder
     return own / name if (own := cache_folder()) else None
 
 
-def _fingerprint() -> str:
+def _fingerprint(is_polynomial: bool) -> str:
     """numba watches only the entry point's own file, and reuses file names across versions and processors."""
     package = Path(__file__).parents[2]
-    sources = [*sorted(package.glob("engine/**/*.py")), package / "plan/tape.py"]
+    kernels = sorted(package.glob("engine/**/*.py"))
+    sources = [path for path in kernels if (path.parent.name == _POLYNOMIAL) == is_polynomial]
+    sources += [package / "plan/tape.py", *sorted(package.glob("engine/compilation/*.py"))]
+    sources += [package / "plan/members/tape.py"] * is_polynomial
     target = f"{numba.__version__} {get_host_cpu_name()}".encode()
     return hashlib.sha256(target + b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 

@@ -9,8 +9,7 @@ from enum import Enum, auto
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import Bools, Floats
-from icthmc_dsl.model.outputs.sheet import Sheet
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.queries.events import Formula
 from icthmc_dsl.model.queries.functions import Function
 
@@ -193,6 +192,11 @@ class Wait(_Sum):
     @classmethod
     def of_set(cls, span: Span, sets: Bools) -> "Wait":
         return cls(Function(np.ones(sets.shape[1])), sets[0], span)
+
+    def counted(self, source: Ints) -> Function:
+        """The reward, with nothing paid in the target. `source` gives that of each edge."""
+        states, edges = self.reward.states, self.reward.edges
+        return Function(states * ~self.target, None if edges is None else edges * ~self.target[source])
 
     def steps(self, times: Floats, discount: float) -> list[str]:
         is_time = self.reward.edges is None and (self.reward.states == 1).all()

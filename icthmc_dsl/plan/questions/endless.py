@@ -97,6 +97,16 @@ def _minding_infinities(
         yield from _with_infinities(builder, alike, possible, least, most, is_non_negative)
 
 
+def range_in_tail(
+    builder: TapeBuilder, portion: Portion, reward: Function, ending: Bools | None, span: Span
+) -> tuple[Floats, Floats]:
+    """The least and the greatest total from each state, once the cases are in their tail."""
+    if portion.discount[0] and reward.edges is None:
+        reward = Function(reward.states, np.zeros(len(builder.problem.rates.target)))
+    sign, (least, most) = _after_settling(builder, portion, reward, ending, span)
+    return (least.low, most.high) if sign > 0 else (-most.high, -least.low)
+
+
 def _after_settling(
     builder: TapeBuilder, portion: Portion, reward: Function, ending: Bools | None, span: Span
 ) -> tuple[float, Extremes]:

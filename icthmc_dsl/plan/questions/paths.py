@@ -1,7 +1,8 @@
 """Events over several times and windows, on the chain with a memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,10 +19,27 @@ from icthmc_dsl.plan.questions.final import add_final_payoff
 from icthmc_dsl.plan.sharing import place_sharing
 
 
+class Alike(NamedTuple):
+    portion: Portion
+    marks: Floats
+    legs: list[Leg]
+    truth: Floats  # of the event, in each state of the last leg
+    last_chain: Callable[[Regimes], Regimes] | None  # builds that leg's chain, if a window never closes
+
+
 def lower(builder: TapeBuilder, asked: Event, portion: Portion) -> Iterator[Portion]:
-    """Cases whose times come in the same order share their chains."""
     portion.jobs["keeps_digits"] = True
     portion.jobs["unit"] = 1.0
+    for part, marks, legs, truth, last_chain in alike(builder, asked, portion):
+        if last_chain:
+            part.jobs["payoff"] = add_final_payoff(builder, part.windows, last_chain, truth)
+        else:
+            part.jobs["payoff"] = builder.add_payoff(truth, truth, truth, truth)
+        yield from place_sharing(builder, part, marks, legs)
+
+
+def alike(builder: TapeBuilder, asked: Event, portion: Portion) -> Iterator[Alike]:
+    """Cases whose times come in the same order share their chains."""
     is_endless = np.isinf(portion.times.max(axis=1))
     is_ahead = portion.times.min(axis=1) >= portion.windows.time_before(portion.windows.end)
     ending = portion.windows.ending * is_endless
@@ -44,12 +62,7 @@ def lower(builder: TapeBuilder, asked: Event, portion: Portion) -> Iterator[Port
             segments, truth = _segments(builder, asked, ranks, marks.shape[1])
             legs = [_leg(builder, segment) for segment in segments]
             last_chain = partial(with_memory, on_entering=segments[-1].on_entering)
-        payoff = truth.ravel().astype(np.float64)
-        if endless:
-            part.jobs["payoff"] = add_final_payoff(builder, part.windows, last_chain, payoff)
-        else:
-            part.jobs["payoff"] = builder.add_payoff(payoff, payoff, payoff, payoff)
-        yield from place_sharing(builder, part, marks, legs)
+        yield Alike(part, marks, legs, truth.ravel().astype(np.float64), last_chain if endless else None)
 
 
 def _ranks(times: Floats) -> Ints:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from icthmc_dsl.model.chain.products import with_ledger
-from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.questions import Total, Wait
 from icthmc_dsl.plan.builder import TapeBuilder
 from icthmc_dsl.plan.placing import place
@@ -34,11 +33,7 @@ def lower_total(builder: TapeBuilder, asked: Total, portion: Portion) -> Iterato
 def lower_wait(builder: TapeBuilder, asked: Wait, portion: Portion) -> Iterator[Portion]:
     from icthmc_dsl.plan.questions import endless
 
-    states, edges = asked.reward.states, asked.reward.edges
-    is_counted = ~asked.target
-    reward = Function(
-        states * is_counted, None if edges is None else edges * is_counted[builder.problem.rates.source]
-    )
+    reward = asked.counted(builder.problem.rates.source)
     yield from endless.lower(builder, portion, reward, asked.target, asked.span)
 
 

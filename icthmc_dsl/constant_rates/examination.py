@@ -1,0 +1,148 @@
+"""What the Taylor models of a task's N and D say of its value N / D on a box.
+
+No member undercuts a level if G = N - level * D is nowhere negative.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from icthmc_dsl.constant_rates.boxes import SLACK
+from icthmc_dsl.constant_rates.sweeps import Fractions
+from icthmc_dsl.constant_rates.teams import Team
+from icthmc_dsl.engine.polynomial.calls import best_vertices, least_values, monomial_values
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.formulas.polynomials import Basis, Boxes
+
+_ROUNDING = 2.0**-52
+_MEMBER_SLACK = 1e-12  # by which rounding may take a point past a constraint
+
+
+class Finding(NamedTuple):
+    bound: Floats  # that no member in the box undercuts
+    side: Floats  # boxes x variables: members that may undercut the level lie towards this end,
+    share: Floats  # within this share of the range
+    weights: Floats  # about how much each variable adds to what is still unproved
+
+
+class _Least(NamedTuple):
+    value: Floats  # of a polynomial, under the constraints
+    point: Floats
+    slopes: Floats
+    vertex: Floats  # the best for its linear part
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    team: Team
+    boxes: Boxes
+    basis: Basis
+    numerator: Floats  # boxes x monomials
+    denominator: Floats
+    numerator_error: Floats
+    denominator_error: Floats
+
+    @classmethod
+    def of(cls, team: Team, boxes: Boxes, fractions: Fractions, sign: Floats) -> "Examination":
+        """The errors also cover the rounding of a sum over the monomials."""
+        both = fractions.numerator, fractions.denominator
+        basis = both[0].basis
+        rounding = _ROUNDING * (basis.size + basis.order + 4)
+        errors = (each.remainder + rounding * np.abs(each.coefficients).sum(axis=(1, 2)) for each in both)
+        return cls(
+            team,
+            boxes,
+            basis,
+            both[0].coefficients[:, 0] * sign[:, None],
+            both[1].coefficients[:, 0],
+            *errors,
+        )
+
+    @np.errstate(all="ignore")
+    def best_members(self) -> tuple[Floats, Floats]:
+        """For each box, a value that some member reaches or undercuts (else inf), and its coordinates."""
+        points = [np.zeros(self.boxes.centre.shape)]
+        level, value = self._at(points[0])
+        values = [value]
+        for _ in range(2):  # Dinkelbach's method, which is all but there by then
+            least = self._least(
+                self.numerator - np.nan_to_num(level, posinf=0, neginf=0)[:, None] * self.denominator
+            )
+            for point in (least.point, least.vertex)[: 1 + (least.vertex is not least.point)]:
+                estimate, value = self._at(point)
+                level = np.fmin(level, estimate)
+                points.append(point)
+                values.append(value)
+        best = np.argmin(values, axis=0), np.arange(len(level))
+        return np.array(values)[best], self._coordinates(np.array(points)[best])
+
+    @np.errstate(all="ignore")
+    def against(self, level: Floats) -> Finding:
+        """The levels are finite."""
+        gap = self.numerator - level[:, None] * self.denominator
+        error = self.numerator_error + np.abs(level) * self.denominator_error
+        least = self._least(gap)
+        margin = least.value - error * (1 + 4 * _ROUNDING)
+        lowest = self._least(self.denominator).value - self.denominator_error
+        highest = np.abs(self.denominator).sum(axis=1) + self.denominator_error
+        rise = np.where(
+            margin >= 0, margin / highest * (1 - 1e-12), margin / lowest.clip(min=0) * (1 + 1e-12)
+        )
+        bound = np.where(highest == 0, np.inf, np.nextafter(level + rise, -np.inf))
+        bound = np.where(margin >= 0, np.maximum(bound, level), bound)
+        share = np.where(least.slopes > 0, np.fmin(-margin[:, None] / (2 * least.slopes), 1), 1).clip(min=0)
+        weights = self._weights(gap, level, error, least)
+        return Finding(np.where(np.isnan(bound), -np.inf, bound), least.point, share, weights)
+
+    def _coordinates(self, points: Floats) -> Floats:
+        return (self.boxes.centre + self.boxes.radius * points).clip(0, 1)
+
+    def _at(self, points: Floats) -> tuple[Floats, Floats]:
+        """The polynomials' quotient, and a bound on the true one. Both are inf if it is no member."""
+        monomials = monomial_values(self.basis, points)
+        top, bottom = (np.einsum("bm,bm->b", each, monomials) for each in (self.numerator, self.denominator))
+        rows, most = self.team.constraints
+        is_member = (self._coordinates(points) @ rows.T <= most + _MEMBER_SLACK).all(axis=1)
+        highest = top + self.numerator_error
+        bound = highest / (bottom - np.sign(highest) * self.denominator_error)
+        is_possible = is_member & (bottom > self.denominator_error)
+        return np.where(is_member & (bottom > 0), top / bottom, np.inf), np.where(is_possible, bound, np.inf)
+
+    @cached_property
+    def _constraints(self) -> tuple[Floats, Floats]:
+        """In each box's own variables."""
+        rows, most = self.team.constraints
+        own = rows * self.boxes.radius[:, None]
+        unit = np.abs(own).sum(axis=2) + SLACK
+        return own / unit[..., None], (most - self.boxes.centre @ rows.T + SLACK) / unit
+
+    def _least(self, polynomials: Floats) -> _Least:
+        """Taking off a constraint's slack, times a multiplier, only lowers a member's value."""
+        if not (len(self.team.constraints[1]) and self.basis.order):
+            value, point, slopes = least_values(self.basis, polynomials)
+            return _Least(value, point, slopes, point)
+        rows, most = self._constraints
+        linear = slice(1, 1 + self.basis.variables)
+        vertex, multipliers = best_vertices(polynomials[:, linear], rows, most)
+        lowered = polynomials.copy()
+        lowered[:, linear] += np.einsum("bc,bcv->bv", multipliers, rows)
+        lowered[:, 0] -= (multipliers * most).sum(axis=1)
+        value, point, slopes = least_values(self.basis, lowered)
+        rounding = _ROUNDING * (most.shape[1] + 4) * (multipliers * (1 + np.abs(most))).sum(axis=1)
+        return _Least(value - rounding, point, slopes, vertex)
+
+    def _weights(self, gap: Floats, level: Floats, error: Floats, least: _Least) -> Floats:
+        """The remainder is shared out as the highest order is. Curvature counts where no slope wins."""
+        powers, degree = self.basis.powers, self.basis.degree
+        is_top = degree == self.basis.order
+        top = (
+            np.abs(self.numerator[:, is_top]) + np.abs(level[:, None] * self.denominator[:, is_top])
+        ) @ powers[is_top]
+        first = np.abs(gap[:, degree == 1])
+        top += 1e-3 * top.sum(axis=1, keepdims=True) * first / (first.sum(axis=1, keepdims=True) + 1e-300)
+        curved = np.abs(gap[:, degree > 1]) @ (powers[degree > 1] / degree[degree > 1, None])
+        weights = error[:, None] * top / top.sum(axis=1, keepdims=True) + curved * (least.slopes == 0)
+        is_known = np.isfinite(weights).all(axis=1) & weights.any(axis=1)
+        return np.where(is_known[:, None], weights, self.boxes.radius**2)

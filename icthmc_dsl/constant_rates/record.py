@@ -1,0 +1,72 @@
+"""The best member found so far for each task, and what is proved of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from icthmc_dsl.constant_rates.objective import Accuracy
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+
+Locator = Callable[[Ints], Floats]  # all coordinates of some of the points that were offered together
+
+_MARGIN = 0.9  # of the tolerance, since a better member may still move the scale
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    accuracy: Accuracy
+    bounds: Floats  # that no member undercuts
+    values: Floats  # inf while no member is known that can produce the rows
+    floors: Floats  # a gap that no splitting can close
+    _offer: Ints
+    _place: Ints
+    _locators: list[Locator]
+
+    @classmethod
+    def of(cls, accuracy: Accuracy, bounds: Floats) -> "Record":
+        count = len(bounds)
+        return cls(
+            accuracy,
+            bounds,
+            np.full(count, np.inf),
+            np.zeros(count),
+            np.full(count, -1),
+            np.zeros(count, np.int64),
+            [],
+        )
+
+    def offer(self, task: Ints, values: Floats, locate: Locator) -> None:
+        order = np.lexsort((values, task))
+        best = order[np.unique(task[order], return_index=True)[1]]
+        best = best[values[best] < self.values[task[best]]]
+        if len(best):
+            self.values[task[best]] = values[best]
+            self._offer[task[best]] = len(self._locators)
+            self._place[task[best]] = best
+            self._locators.append(locate)
+
+    def offer_some(self, task: Ints, values: Floats, own: Floats, coordinates: Ints, others: Floats) -> None:
+        """For points that give just some coordinates."""
+        self.offer(task, values, partial(_completed, own, coordinates, others))
+
+    def coordinates(self, task: Ints) -> Floats:
+        """Each of these tasks has a member."""
+        offers = self._offer[task]
+        found = [self._locators[k](self._place[task[offers == k]]) for k in np.unique(offers).tolist()]
+        return np.concatenate(found)[np.argsort(offers, kind="stable").argsort()]
+
+    def room(self, task: Ints) -> Floats:
+        """How far a bound may stay below the value."""
+        return np.maximum(_MARGIN * self.accuracy.enough(task, self.values[task]), self.floors[task])
+
+    @np.errstate(invalid="ignore")
+    def is_met(self, task: Ints, bounds: Floats) -> Bools:
+        return (bounds >= self.values[task]) | (bounds >= self.values[task] - self.room(task))
+
+
+def _completed(own: Floats, coordinates: Ints, others: Floats, places: Ints) -> Floats:
+    whole = np.tile(others, (len(places), 1))
+    whole[:, coordinates] = own[places]
+    return whole

@@ -1,0 +1,153 @@
+"""Jobs' values on boxes, as fractions of Taylor models."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from icthmc_dsl.constant_rates.endings import EndlessChain
+from icthmc_dsl.constant_rates.usage import labels_of_jobs
+from icthmc_dsl.engine.polynomial.calls import sweep
+from icthmc_dsl.model.arrays import Bools, Ints, ranges
+from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials, apply
+from icthmc_dsl.model.parameters.expansion import expand
+from icthmc_dsl.plan.members import MemberPlan
+from icthmc_dsl.plan.members.tape import Ending
+from icthmc_dsl.plan.tape import EVIDENCE
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LEAST_EXPONENT = -1000  # a numerator further below its denominator is only known to be small
+_LOG_ROUNDING = 1e-14  # of the logarithm of a scale
+
+
+@dataclass(frozen=True, eq=False)
+class Fractions:
+    """No denominator is negative, and one is 0 just where the member cannot produce the rows."""
+
+    numerator: Polynomials
+    denominator: Polynomials
+
+    @classmethod
+    def whole(cls, values: Polynomials) -> "Fractions":
+        return cls(values, Polynomials.constant(values.basis, np.ones(len(values))))
+
+    def take(self, chosen: Ints | slice) -> "Fractions":
+        return Fractions(self.numerator.take(chosen), self.denominator.take(chosen))
+
+    def quotients(self) -> Polynomials:
+        if self.denominator.coefficients[:, :, 1:].any():
+            return self.numerator / self.denominator
+        low, high = self.denominator.range()
+        with np.errstate(all="ignore"):
+            slack = np.where(low > 0, 1.001 * (high - low) / low + 2.0**-51, np.inf)
+            factor = Polynomials.constant(self.numerator.basis, 1 / high, slack / high)
+        return self.numerator * factor
+
+
+class Sweeps:
+    def __init__(self, plan: MemberPlan) -> None:
+        self.plan = plan
+        self.labels = labels_of_jobs(plan)
+        is_own = np.zeros(plan.labels.count, dtype=bool)
+        for first, formulas in plan.labels.formulas:
+            is_own[first : first + formulas.size] = True
+        for ending in plan.endings:
+            is_own[ending.first_label : ending.first_label + ending.chain.size] = True
+        self.is_own: Bools = is_own  # whether each box has its own number for the label
+        self._own: csr_array = self.labels.multiply(is_own).tocsr()
+        self._own.eliminate_zeros()
+
+    def fractions(
+        self, job: Ints, box: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float
+    ) -> Fractions:
+        """For each job in its box, from its origin: a state, or NONE for the job's own start."""
+        plan = self.plan
+        counts = np.diff(self._own.indptr)[job]
+        labels = self._own.indices[ranges(self._own.indptr[job], counts)]
+        keys = np.unique(box.repeat(counts) * plan.labels.count + labels)
+        owner, label = np.divmod(keys, plan.labels.count)
+        numbers = self._expanded(owner, label, boxes, basis)
+        for chain, endings in self._endless:
+            self._solve(chain, endings, keys, numbers)
+        is_failed = np.zeros(len(boxes.centre), dtype=bool)
+        is_failed[owner[np.isinf(numbers.remainder) & np.isinf(plan.ranges[label, 1])]] = True
+        numbers.remainder[np.isinf(numbers.remainder) & is_failed[owner]] = 0
+        order = np.argsort(box, kind="stable")
+        found = sweep(plan, numbers, label, owner, (job[order], box[order], origin[order]), accuracy)
+        back = order.argsort()
+        fractions = self._scaled(job, found[0].take(back), found[1].take(back), found[2][back])
+        fractions.numerator.remainder[is_failed[box]] = np.inf
+        return fractions
+
+    def _expanded(self, owner: Ints, label: Ints, boxes: Boxes, basis: Basis) -> Polynomials:
+        degree = self.plan.time_degree
+        numbers = Polynomials(basis, np.zeros((len(label), degree + 1, basis.size)), np.zeros(len(label)))
+        for first, formulas in self.plan.labels.formulas:
+            if len(own := np.flatnonzero((label >= first) & (label < first + formulas.size))):
+                found = expand(
+                    formulas, label[own] - first, boxes, owner[own], basis, degree * bool(formulas.growing)
+                )
+                numbers.coefficients[own, : found.time_degree + 1] = found.coefficients
+                numbers.remainder[own] = found.remainder
+        return numbers
+
+    @cached_property
+    def _endless(self) -> list[tuple[EndlessChain, tuple[Ints, Ints]]]:
+        """Endings that are solved together: the first label of each, and those of its edges."""
+        alike: dict[tuple, list[Ending]] = defaultdict(list)
+        for each in self.plan.endings:
+            shape = each.chain.start.tobytes(), each.chain.target.tobytes(), (each.chain.lower > 0).tobytes()
+            alike[*shape, each.function.amounts.tobytes(), each.discount, each.is_average].append(each)
+        groups = []
+        for endings in alike.values():
+            chain = EndlessChain(endings[0])
+            edges = np.array([each.chain.lower[chain.edges] for each in endings], dtype=np.int64)
+            groups.append((chain, (np.array([each.first_label for each in endings]), edges)))
+        return groups
+
+    def _solve(
+        self, chain: EndlessChain, endings: tuple[Ints, Ints], keys: Ints, numbers: Polynomials
+    ) -> None:
+        """Fills in the numbers of these endings."""
+        firsts, edges = endings
+        label = keys % self.plan.labels.count
+        if not len(places := np.flatnonzero(np.isin(label, firsts))):
+            return
+        edges = edges[firsts.searchsorted(label[places])]
+        low, high = self.plan.ranges[edges.ravel()].T
+        wanted = ((keys - label)[places, None] + edges).ravel()
+        own = numbers.take(np.minimum(keys.searchsorted(wanted), len(keys) - 1))
+        in_time = np.abs(own.coefficients[:, 1:]).sum(axis=(1, 2))
+        own = Polynomials(own.basis, own.coefficients[:, :1], own.remainder + 2 * in_time)
+        rates = own.where(self.is_own[edges.ravel()], Polynomials.between(own.basis, low, high))
+        least, most = (end.reshape(edges.shape) for end in rates.range())
+        found = chain.values(rates, least.clip(min=0), np.minimum(most, 2 * high.reshape(edges.shape)))
+        states = (places[:, None] + np.arange(chain.ending.chain.size)).ravel()
+        numbers.coefficients[states, :1] = found.coefficients
+        numbers.remainder[states] = found.remainder
+
+    def _scaled(
+        self, job: Ints, numerator: Polynomials, denominator: Polynomials, exponents: Ints
+    ) -> Fractions:
+        shift = exponents[:, 0] - exponents[:, 1]
+        if shift.any():
+            with np.errstate(over="ignore"):
+                scaled = numerator * np.ldexp(1.0, np.maximum(shift, _LEAST_EXPONENT))
+            is_lost = shift < _LEAST_EXPONENT
+            scaled.remainder[is_lost] += np.maximum(*np.abs(scaled.take(is_lost).range()))
+            numerator = scaled
+        is_evidence = self.plan.tape.jobs["kind"][job] == EVIDENCE
+        if not is_evidence.any():
+            return Fractions(numerator, denominator)
+        scales = self.plan.log_scales[job], np.log(2) * exponents[:, 1]
+        slack = _LOG_ROUNDING * (np.abs(scales[0]) + np.abs(scales[1]))
+        logs = Fractions.whole(
+            apply("log", denominator) + Polynomials.constant(numerator.basis, sum(scales), slack)
+        )
+        return Fractions(
+            logs.numerator.where(is_evidence, numerator), logs.denominator.where(is_evidence, denominator)
+        )
