@@ -7,7 +7,7 @@ from scipy.stats import gamma, norm
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
-from icthmc_dsl.constant_rates import splitting
+from icthmc_dsl.constant_rates import ranges
 
 ASSUME = "assume constant rates\n"
 TIMES, LEVELS = [0.5, 1.0, 1.8, 2.5, 3.1], [0.2, 1.4, 0.9, 2.2, 0.1]
@@ -25,8 +25,7 @@ constraint rate(a -> b) + rate(b -> c) <= 1.2\n"""
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr(splitting, "USUAL_BOXES", 600)
-    monkeypatch.setattr(splitting, "EXTRA_BOXES", 200)
+    monkeypatch.setattr(ranges, "PROOF_WORK", 1e9)
 
 
 def cycle(ab, bc, ca):
@@ -206,7 +205,9 @@ def test_the_monitor_agrees_with_a_table():
     assert (live.lower, live.attained_upper) == (whole.lower, whole.attained_upper)
 
 
-def test_loose_rows_are_no_shortfall(tmp_path, capsys):
+def test_loose_rows_are_no_shortfall(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(ranges, "FIRST_ROUNDS", 1)
+    monkeypatch.setattr(ranges, "MOST_ROUNDS", 1)
     path = tmp_path / "m.icm"
     path.write_text(
         ASSUME + HIDDEN.format(rates=TIED, mean=1) + "initial a = 1\nobserve level = 1 at t for t in 1..9"

@@ -7,7 +7,7 @@ import pytest
 from scipy.integrate import quad, solve_ivp
 
 import icthmc_dsl as icm
-from icthmc_dsl.constant_rates import splitting
+from icthmc_dsl.constant_rates import ranges
 from icthmc_dsl.diagnostics import ModelError
 
 REST = "states a, b, c\nrate b -> a = 0.7\nrate b -> c = 0.2\nrate c -> a = 0.4\ninitial a = 1\n"
@@ -18,8 +18,7 @@ CONSTANT = "assume constant rates\n"
 
 @pytest.fixture(autouse=True)
 def small_budget(monkeypatch):
-    monkeypatch.setattr(splitting, "USUAL_BOXES", 300)
-    monkeypatch.setattr(splitting, "EXTRA_BOXES", 0)
+    monkeypatch.setattr(ranges, "PROOF_WORK", 1e9)
 
 
 def polygon(t, *limits):

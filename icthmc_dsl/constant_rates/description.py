@@ -88,8 +88,7 @@ def _by_start(part: EnginePart, case: int, is_upper: bool, point: Floats) -> tup
     states = rows.target[rows.upper > 0] if rows else np.arange(size)
     one = part.cases.take(np.array([case]))
     asked = replace(one, kind=EVIDENCE, questions=(Evidence(),), times=np.zeros((1, 0)))
-    reread = part.reread
-    evidence = replace(part, cases=asked, reread=reread and (lambda where: (reread(where)[0], None)))
+    evidence = replace(part, cases=asked)
     each = (
         np.arange(len(states)),
         np.tile(point, (len(states), 1)),

@@ -53,7 +53,7 @@ class Enclosures:
     def work(self) -> Floats:
         """Of one sweep of each row, for each monomial."""
         row, job = self._jobs
-        return np.bincount(row, work_of_jobs(self.plan)[job], self.size)
+        return np.bincount(row, work_of_jobs(self.plan)[job], self.size).astype(np.float64)
 
     @cached_property
     def is_bounded(self) -> Bools:

@@ -3,7 +3,7 @@
 It serves where no sweep can: on chains that are too stiff or too large, and for infinite values.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Boxes
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.copies import Copies
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.answers import Answers, Status
@@ -19,8 +20,8 @@ from icthmc_dsl.model.queries.questions import EVIDENCE, SMALL_PART, SMALLEST_ER
 from icthmc_dsl.model.timeline.problem import Problem, Solver
 from icthmc_dsl.model.timeline.timeline import NO_ROW
 
-# For coordinates of the outputs' uncertain parameters: the rows' log-likelihoods, and the query's cases.
-Rereader = Callable[[Floats], tuple[Floats, Cases | None]]
+# For a point: the rows' log-likelihoods, and the precise outputs that give them.
+Rereader = Callable[[Floats], tuple[Floats, Mapping[Output, Output]]]
 
 _MEMBER_TOLERANCE = 1e-10  # slopes are differences of answers, so these need digits to spare
 _MOST_ENTRIES = 1_000_000  # of the arrays for one plan
@@ -149,15 +150,13 @@ class EnginePart:
             box = replace(box, initial=initial[copies.box_of_subject])
         problem, cases = box.restrict(copies.problem), copies.cases
         if self.reread:
-            problem, cases = self._precise(
-                self.reread, problem, cases, case, coordinates[copies.box_of_subject]
-            )
+            problem, cases = self._precise(self.reread, problem, cases, coordinates[copies.box_of_subject])
         found = self._answers(problem, cases, _MEMBER_TOLERANCE)
         is_member = self.space.are_members(coordinates, copies)[cases.subject]
         return np.where(is_member[:, None], self._signed(found, self._errors(found)), np.inf)
 
     def _precise(
-        self, reread: Rereader, problem: Problem, cases: Cases, case: Ints, coordinates: Floats
+        self, reread: Rereader, problem: Problem, cases: Cases, coordinates: Floats
     ) -> tuple[Problem, Cases]:
         """Each copy reads its rows with its own member of the outputs."""
         firsts, kind = unique_points(coordinates)
@@ -166,15 +165,14 @@ class EnginePart:
         rows, row_kind = timeline.row[is_read], kind[timeline.subject[is_read]]
         logs = problem.log_likelihood[rows]
         question = cases.question.copy()
-        questions: list[Question] = list(cases.questions)
+        questions: list[Question] = []
         for number, first in enumerate(firsts):
-            whole, asked = reread(coordinates[first])
+            whole, precise = reread(coordinates[first])
             logs[row_kind == number] = whole[rows[row_kind == number]]
-            if asked is not None:
-                pairs = kind[cases.subject] == number
-                used, place = np.unique(asked.question[case[pairs]], return_inverse=True)
-                question[pairs] = len(questions) + place
-                questions += [asked.questions[k] for k in used]
+            pairs = np.flatnonzero(kind[cases.subject] == number)
+            asked = cases.take(pairs).with_outputs(precise)
+            question[pairs] = len(questions) + asked.question
+            questions += asked.questions
         timeline = replace(timeline, row=np.where(is_read, is_read.cumsum() - 1, NO_ROW))
         problem = replace(problem, log_likelihood=logs, lower_log_likelihood=None, timeline=timeline)
         return problem, replace(cases, questions=tuple(questions), question=question)

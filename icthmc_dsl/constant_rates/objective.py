@@ -3,7 +3,7 @@
 A task is one end of one row: task `2 * row + 1` minimises the negated query.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -96,7 +96,9 @@ class Objective:
             (np.isinf(wide.lower) | np.isinf(wide.upper)) & (part.cases.kind.reach is not Reach.RECORD)
             for part, wide in zip(self.parts, self.wide_parts, strict=True)
         ]
-        is_finite = (self._summed([1.0 * each for each in is_infinite]) == 0) & self.enclosures.is_bounded
+        is_finite = (
+            self._summed([each.astype(np.float64) for each in is_infinite]) == 0
+        ) & self.enclosures.is_bounded
         work = self.enclosures.work * OVERHEAD * np.maximum(self.starts.counts, 1)
         return is_finite & (self.starts.counts > 0) & (work <= MOST_SWEEP_WORK)
 
@@ -106,7 +108,9 @@ class Objective:
         if not self._may_be_swept.any():
             return {}
         labels = self.enclosures.plan.labels
-        used = self.enclosures.labels @ incidence(*labels.uses, (labels.count, self.space.size))
+        used = self.enclosures.labels @ incidence(
+            labels.uses[0], labels.uses[1], (labels.count, self.space.size)
+        )
         rows = np.flatnonzero(self._may_be_swept & (np.diff(used.indptr) <= MOST_VARIABLES))
         return {row: used.indices[used.indptr[row] : used.indptr[row + 1]] for row in rows.tolist()}
 
@@ -164,6 +168,16 @@ class Objective:
         swept = self.enclosures.work * self.starts.counts * OVERHEAD * _SWEEP_COST
         return np.where(self.is_swept, swept, self.engine_work)
 
+    def are_members(self, count: int, locate: Callable[[Ints], Floats]) -> Bools:
+        """For points that meet the couplings: an initial set with formulas has a constraint of its own."""
+        is_member = np.ones(count, dtype=bool)
+        if (initial := self.space.initial) and initial.formulas:
+            every = np.arange(count)
+            points = locate(every)
+            for line in range(len(initial.lower)):
+                is_member &= initial.at(points, every, np.full(count, line))[1]
+        return is_member
+
     def values(self, task: Ints, point: Ints, coordinates: Floats) -> Floats:
         """What each task's point reaches or undercuts: inf if it is no member, or cannot produce the rows."""
         pairs, pair = np.unique(point * self.size + task // 2, return_inverse=True)
@@ -202,6 +216,7 @@ class Objective:
                 if order:
                     signed = found.coefficients[ranked, 0, 1:] * ((1 - 2 * side) / _SLOPE_RADIUS)
                     slopes[pair[ranked, None], side, team.coordinates] = signed
+        values[~self.are_members(len(coordinates), coordinates.__getitem__)[point]] = np.inf
         return values, is_tight & np.isfinite(values).all(axis=1), slopes
 
     def _by_engine(self, row: Ints, point: Ints, coordinates: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Guaranteed bounds: best-first branch and bound over boxes of coordinates. Every member lies in some box."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from math import comb
 
 import numpy as np
@@ -10,7 +11,7 @@ from icthmc_dsl.constant_rates.enclosures import OVERHEAD
 from icthmc_dsl.constant_rates.engine_part import unique_points
 from icthmc_dsl.constant_rates.examination import Examination
 from icthmc_dsl.constant_rates.objective import Objective
-from icthmc_dsl.constant_rates.record import Record
+from icthmc_dsl.constant_rates.record import Record, completed
 from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis
@@ -158,9 +159,11 @@ class Tree:
             task[first] // 2, leaves.origin[first], own, self._basis, accuracy
         )
         examination = Examination.of(
-            team, boxes.centred(team, leaves.ends), fractions.take(same), 1.0 - 2 * (task % 2)
+            team, boxes.centred(team, leaves.ends), fractions.take(same), np.where(task % 2, -1.0, 1.0)
         )
-        record.offer_some(task, *examination.best_members(), team.coordinates, self._others)
+        values, points = examination.best_members()
+        locate = partial(completed, points, team.coordinates, self._others)
+        record.offer(task, np.where(self._objective.are_members(len(task), locate), values, np.inf), locate)
         level = self._levels(task)
         finding = examination.against(level)
         bound = np.maximum(leaves.bound, finding.bound)
@@ -181,7 +184,7 @@ class Tree:
     def _halved(self, leaves: _Leaves, weights: Floats) -> _Leaves:
         widths = np.diff(leaves.ends, axis=1)[:, 0]
         weights = weights * (widths > _SMALLEST_WIDTH)
-        is_whole = ~weights.any(axis=1)
+        is_whole = weights.sum(axis=1) == 0
         np.minimum.at(self._settled, leaves.task[is_whole], leaves.bound[is_whole])
         leaves, weights = leaves[~is_whole], weights[~is_whole]
         for _ in range(_MOST_HALVINGS if len(weights) else 0):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -47,10 +46,6 @@ class Record:
             self._place[task[best]] = best
             self._locators.append(locate)
 
-    def offer_some(self, task: Ints, values: Floats, own: Floats, coordinates: Ints, others: Floats) -> None:
-        """For points that give just some coordinates."""
-        self.offer(task, values, partial(_completed, own, coordinates, others))
-
     def coordinates(self, task: Ints) -> Floats:
         """Each of these tasks has a member."""
         offers = self._offer[task]
@@ -66,7 +61,8 @@ class Record:
         return (bounds >= self.values[task]) | (bounds >= self.values[task] - self.room(task))
 
 
-def _completed(own: Floats, coordinates: Ints, others: Floats, places: Ints) -> Floats:
+def completed(own: Floats, coordinates: Ints, others: Floats, places: Ints) -> Floats:
+    """A `Locator` for points that give just some coordinates, once those are bound."""
     whole = np.tile(others, (len(places), 1))
     whole[:, coordinates] = own[places]
     return whole

@@ -146,7 +146,7 @@ class Sweeps:
         scales = self.plan.log_scales[job], np.log(2) * exponents[:, 1]
         slack = _LOG_ROUNDING * (np.abs(scales[0]) + np.abs(scales[1]))
         logs = Fractions.whole(
-            apply("log", denominator) + Polynomials.constant(numerator.basis, sum(scales), slack)
+            apply("log", denominator) + Polynomials.constant(numerator.basis, np.add(*scales), slack)
         )
         return Fractions(
             logs.numerator.where(is_evidence, numerator), logs.denominator.where(is_evidence, denominator)

@@ -87,7 +87,7 @@ def _explain(
         *_pinned_parameters(specification, observations, pins, cases, row, tol),
         *_pinned_outputs(specification, observations, pins, row, tol),
     ]
-    constant = ConstantRates(specification, observations, problem, query).of_row(cases, row, tol)
+    constant = ConstantRates(specification, observations, problem).of_row(cases, row, tol)
     return Explanation(
         title=row_name(observations, cases, row),
         among=len(rows),

@@ -41,7 +41,7 @@ def answer_compound(run: Run, query: Compound) -> Findings:
     notes += fast_rate_notes(observations, problem, unrolled.parts, first)
     error = found.error
     if specification.has_constant_rates:
-        constant = ConstantRates(specification, observations, problem, query, run.solve.workers)
+        constant = ConstantRates(specification, observations, problem, run.solve.workers)
         with run.finishing():
             found = constant.combined(unrolled.node, posed, parts, found, rows.kind, unrolled.ranges, tol)
     else:

@@ -1,6 +1,6 @@
 """Queries under `assume constant rates`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,11 +9,10 @@ import numpy as np
 
 from icthmc_dsl.data import Observations
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Node, Part
-from icthmc_dsl.model.queries.compound import AnyQuery, Compound
-from icthmc_dsl.model.queries.query import Forecast, Query
 from icthmc_dsl.model.queries.questions import LIKELIEST, Kind, Scale
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
@@ -28,18 +27,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ConstantRates:
-    """One query on one table. The specification need not say `assume constant rates`."""
+    """Queries on one table. The specification need not say `assume constant rates`."""
 
     specification: Specification
     observations: Observations
     problem: Problem
-    query: AnyQuery
     jobs: int | Cluster = 1
-    row: int | None = None  # the one case that is asked, if not all
 
     def of_row(self, cases: Cases, row: int, tol: float) -> Answers:
         """The guaranteed and attained ends of one of the query's cases."""
-        return replace(self, row=row)._narrowed(cases.take(np.array([row])), tol)
+        return self._narrowed(cases.take(np.array([row])), tol)
 
     def answers(self, cases: Cases, wide: Answers, tol: float) -> Answers:
         """`wide` answers the first round for rates that may vary."""
@@ -79,17 +76,8 @@ class ConstantRates:
         numbers = member_numbers(self.specification, self.observations, self.problem, parts, with_initial)
         solve = Engine(self.jobs, shows_progress=None)
         is_imprecise = any(output.is_imprecise for output in self.specification.outputs)
-        queries = self.query.parts if isinstance(self.query, Compound) else [self.query]
-        by_engine = [
-            EnginePart(
-                numbers.space,
-                self.problem,
-                cases,
-                solve,
-                partial(self._reread, numbers, query) if is_imprecise else None,
-            )
-            for query, cases in zip(queries, parts, strict=True)
-        ]
+        reread = partial(self._reread, numbers) if is_imprecise else None
+        by_engine = [EnginePart(numbers.space, self.problem, cases, solve, reread) for cases in parts]
         threads = self.jobs if isinstance(self.jobs, int) else 1
         return narrowed(
             Objective(node, by_engine, wide_parts, numbers, len(wide.lower), threads), wide, accuracy
@@ -99,10 +87,6 @@ class ConstantRates:
         wide = wide or Engine(self.jobs, shows_progress=None)(self.problem, [cases], tol)[0]
         return self.combined(Part(0), [cases], [wide], wide, cases.kind, cases.payoff_ranges, tol)
 
-    def _reread(self, numbers: "MemberNumbers", query: Query, point: Floats) -> tuple[Floats, Cases | None]:
+    def _reread(self, numbers: "MemberNumbers", point: Floats) -> tuple[Floats, Mapping[Output, Output]]:
         precise = numbers.outputs.members(point)
-        cohort = self.observations.reread(self.specification.with_outputs(precise))
-        if not isinstance(query.asked.question, Forecast):
-            return cohort.log_likelihood, None
-        cases = query.with_outputs(precise).cases(cohort)
-        return cohort.log_likelihood, cases if self.row is None else cases.take(np.array([self.row]))
+        return self.observations.reread(self.specification.with_outputs(precise)).log_likelihood, precise

@@ -27,7 +27,7 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
 
     def finished(query: Query, cases: Cases, found: Answers) -> Answers:
         if specification.has_constant_rates:
-            constant = ConstantRates(specification, observations, problem, query, solve.workers)
+            constant = ConstantRates(specification, observations, problem, solve.workers)
             found = constant.answers(cases, found, tol)
         else:
             found = completed(cases, found, tol, lambda more: solve(problem, [more], tol)[0])

@@ -55,7 +55,7 @@ def _number_table(ranges: Floats, own: Polynomials, label: Ints, own_start: Ints
     is_wild = (own.remainder > high / 2 - low / 2) | (most - least > 4 * (np.abs(low) + np.abs(high)))
     if is_wild.any():
         own = own.where(~is_wild, Polynomials.between(own.basis, low, high))
-    first_numbers, first_monomials, first_curves = _terms(plain, *ranges.T, 0)
+    first_numbers, first_monomials, first_curves = _terms(plain, ranges[:, 0], ranges[:, 1], 0)
     numbers, monomials, curves = _terms(own, low, high, len(first_monomials))
     curves = np.vstack([first_curves, curves])
     return NumberTable(

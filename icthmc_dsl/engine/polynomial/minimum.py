@@ -36,7 +36,11 @@ def _least_slope(monomials: Monomials, polynomial: Floats, i: int, scratch: Floa
     order, count = len(monomials.up_to) - 1, monomials.powers.shape[1]
     if order < 3:  # a linear derivative has no better bound than the plain one
         return 0.0
-    derivative, point, slope = scratch[0, : monomials.up_to[order - 1]], scratch[1, :count], scratch[2, :count]
+    derivative, point, slope = (
+        scratch[0, : monomials.up_to[order - 1]],
+        scratch[1, :count],
+        scratch[2, :count],
+    )
     sign = 1.0 if polynomial[1 + i] > 0 else -1.0
     for m in range(len(derivative)):
         derivative[m] = sign * (monomials.powers[m, i] + 1) * polynomial[monomials.product[1 + i, m]]
@@ -47,7 +51,9 @@ def _least_slope(monomials: Monomials, polynomial: Floats, i: int, scratch: Floa
 
 
 @kernel
-def _fix_plainly_monotone(monomials: Monomials, polynomial: Floats, point: Floats, slope: Floats, rounding: float) -> None:
+def _fix_plainly_monotone(
+    monomials: Monomials, polynomial: Floats, point: Floats, slope: Floats, rounding: float
+) -> None:
     """Fixes each variable whose linear term outweighs all others in its derivative."""
     is_changed = True
     while is_changed:

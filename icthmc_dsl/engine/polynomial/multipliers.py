@@ -68,7 +68,8 @@ def _pivot(
     for column in range(tableau.shape[1]):
         tableau[row, column] /= pivot
     for other in range(len(tableau)):
-        if other != row and (factor := tableau[other, entering]) != 0:
+        factor = tableau[other, entering]
+        if other != row and factor != 0:
             for column in range(tableau.shape[1]):
                 tableau[other, column] -= factor * tableau[row, column]
     factor = cost[entering]

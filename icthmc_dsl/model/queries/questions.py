@@ -10,6 +10,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.outputs.sheet import Sheet
 from icthmc_dsl.model.queries.events import Formula
 from icthmc_dsl.model.queries.functions import Function
 
