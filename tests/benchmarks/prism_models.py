@@ -84,4 +84,50 @@ def ring(states):
     return "ctmc\nmodule ring\n" + "\n".join(lines) + "\nendmodule\n"
 
 
+def polling(states):
+    """Stiff: a fast server goes round slow stations."""
+    count = min(range(2, 20), key=lambda n: abs(math.log(1.5 * n * 2**n / states)))
+    stations = "".join(
+        f"""module station{k}
+  w{k} : bool;
+  [] !w{k} -> 1 / {count} : (w{k}'=true);
+  [done] at = {k} -> 1 : (w{k}'=false);
+  [done] at != {k} -> 1 : true;
+endmodule
+"""
+        for k in range(count)
+    )
+    return f"""ctmc
+formula found = {" | ".join(f"(at = {k} & w{k})" for k in range(count))};
+module server
+  at : [0..{count - 1}];
+  serving : bool;
+  [] !serving & !found -> 200 : (at'=mod(at+1, {count}));
+  [] !serving & found -> 200 : (serving'=true);
+  [done] serving -> 1 : (serving'=false) & (at'=mod(at+1, {count}));
+endmodule
+{stations}rewards "services"
+  [done] at = 0 : 1;
+endrewards
+"""
+
+
 SHAPES = (queue, phases, line, plant, ring)
+WITH_PROPERTIES = {
+    line: """
+"idle": S=? [ y = 0 ];
+"backlog_soon": P=? [ F<=200 x + y >= 20 ];
+"idle_later": P=? [ F[50,50] x = 0 ];
+""",
+    plant: """
+"down": S=? [ m0 > 0 ];
+"first_to_fail": P=? [ !(m1 > 0 & m2 > 0) U m0 > 0 ];
+"three_down": P=? [ F<=2000 m0 > 0 & m1 > 0 & m2 > 0 ];
+""",
+    polling: """
+"served_first": P=? [ !(serving & at = 1) U serving & at = 0 ];
+"busy": S=? [ serving ];
+"full_soon": P=? [ F<=20 w0 & w1 & w2 ];
+"services": R{"services"}=? [ C<=10 ];
+""",
+}

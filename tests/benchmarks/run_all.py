@@ -23,6 +23,7 @@ FEATURES = [
     "reading",
     "constant_rates",
     "ageing",
+    "properties",
     "leaps",
     "cores",
 ]
