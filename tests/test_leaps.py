@@ -1,17 +1,28 @@
-"""Guess and residual, against closed forms and scipy."""
+"""Leaps, against closed forms and scipy."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.integrate import odeint
 from scipy.linalg import expm
 from scipy.stats import gamma, poisson
-from stress.leaps import forced_leaps
+from stress.checks import check
+from stress.leaps import FORECASTS, forced_leaps, leaps_for
 
 import icthmc_dsl as icm
+from icthmc_dsl.engine.residual import proof
+from icthmc_dsl.engine.residual.gaps import Gap, through
 from icthmc_dsl.engine.residual.intervals import Intervals
+from icthmc_dsl.engine.residual.patience import Patience
 from icthmc_dsl.engine.residual.proof import POINTS, path_errors
+from icthmc_dsl.engine.residual.truncation import truncate
+from icthmc_dsl.engine.residual.uniformisation import lower_flows
+from icthmc_dsl.engine.tables import CONTROL
+from icthmc_dsl.horizon import Enclosure
 from icthmc_dsl.model.chain.rows import Rows
 
+SEEDS = (18, 40, 46)  # of the stress run
 QUEUE = """
 states q[1..{size}]
 rate q[i] -> q[i + 1] in [0.9, 1.1] for i in 1..{size} - 1
@@ -27,18 +38,18 @@ initial s[0] = 1
 """
 
 
-def queue_flow(values):
+def queue_flow(values, fast=None):
     def slope(values, _):
         rise = np.diff(values)
         up, down = np.minimum(0.9 * rise, 1.1 * rise), np.minimum(-0.9 * rise, -1.1 * rise)
-        down[0] = -1e6 * rise[0]
+        down[0] = -fast * rise[0] if fast else down[0]
         return np.append(up, 0) + np.append(0, down)
 
     return odeint(slope, values, (0, 20), ml=1, mu=1, rtol=1e-11, atol=1e-13, mxstep=10**6)[-1]
 
 
-def answer(text, **options):
-    with forced_leaps(patience=5) as outcomes:
+def answer(text, method="residual", **options):
+    with forced_leaps(method, patience=5) as outcomes:
         return icm.compile(text).run(progress=False, **options)["p"], outcomes
 
 
@@ -52,7 +63,7 @@ def test_a_stiff_queue_with_switches():
     result, outcomes = answer(QUEUE.format(size=700))
     payoff = 1.0 * (np.arange(700) == 6)
     assert outcomes == [True]
-    assert_encloses(result, queue_flow(payoff)[4], -queue_flow(-payoff)[4], doubt=1e-10)
+    assert_encloses(result, queue_flow(payoff, 1e6)[4], -queue_flow(-payoff, 1e6)[4], doubt=1e-10)
 
 
 @pytest.mark.parametrize(("size", "leaps"), [(20, False), (700, True)])
@@ -63,8 +74,9 @@ def test_the_plan_says_where_it_leaps(size, leaps):
 
 
 @pytest.mark.parametrize("time", [15, 5, 0.5])
-def test_a_small_chance_keeps_its_digits(time):
-    result, outcomes = answer(LINE + f"query p = P(ever s[15] during [0, {time}])")
+@pytest.mark.parametrize("method", FORECASTS)
+def test_a_small_chance_keeps_its_digits(time, method):
+    result, outcomes = answer(LINE + f"query p = P(ever s[15] during [0, {time}])", method)
     least, most = gamma.cdf([time, 1.2 * time], 15)
     assert outcomes == [True]
     assert_encloses(result, least, most, doubt=1e-12 * least)
@@ -72,7 +84,8 @@ def test_a_small_chance_keeps_its_digits(time):
 
 
 @pytest.mark.parametrize("top", [12, 20, 40])
-def test_a_rare_overflow_keeps_its_digits(top):
+@pytest.mark.parametrize("method", FORECASTS)
+def test_a_rare_overflow_keeps_its_digits(top, method):
     text = f"""
     states q[0..{top}]
     rate q[i] -> q[i + 1] in [1, 1.1] for i in 0..{top - 1}
@@ -80,7 +93,7 @@ def test_a_rare_overflow_keeps_its_digits(top):
     initial q[0] = 1
     query p = P(q[{top}] at 200)
     """
-    result, outcomes = answer(text)
+    result, outcomes = answer(text, method)
 
     def chance(arrivals):
         """By uniformisation, which subtracts nothing."""
@@ -97,8 +110,9 @@ def test_a_rare_overflow_keeps_its_digits(top):
     assert result.error <= max(1e-3 * chance(1.1), 1e-15)
 
 
-def test_a_total_over_a_later_window():
-    result, outcomes = answer(LINE + "query p = E(time in s[30] during [20, 40])")
+@pytest.mark.parametrize("method", FORECASTS)
+def test_a_total_over_a_later_window(method):
+    result, outcomes = answer(LINE + "query p = E(time in s[30] during [20, 40])", method)
 
     def waited(time, rate):
         return time * gamma.cdf(rate * time, 30) - 30 / rate * gamma.cdf(rate * time, 31)
@@ -132,7 +146,8 @@ def test_any_path_at_all_is_enclosed(seed):
 
 
 @pytest.mark.parametrize("amounts", [(1, 1), (1, -0.5)])
-def test_amounts_on_uncertain_jumps_move_with_their_rates(amounts):
+@pytest.mark.parametrize("method", FORECASTS)
+def test_amounts_on_uncertain_jumps_move_with_their_rates(amounts, method):
     text = f"""
     states up, down
     rate up -> down in [1, 2]
@@ -141,7 +156,7 @@ def test_amounts_on_uncertain_jumps_move_with_their_rates(amounts):
     function pay {{up -> down: {amounts[0]}, down -> up: {amounts[1]}}}
     query p = E(pay during [0, 4])
     """
-    result, outcomes = answer(text)
+    result, outcomes = answer(text, method)
 
     def total(best):
         def slope(values, _):
@@ -152,3 +167,49 @@ def test_amounts_on_uncertain_jumps_move_with_their_rates(amounts):
 
     assert outcomes == [True]
     assert_encloses(result, total(np.minimum), total(np.maximum), doubt=1e-10)
+
+
+def plain_queue(size):
+    up = np.arange(size - 1)
+    ends = np.full((2, 2 * len(up)), [[0.9], [1.1]])
+    rows = Rows.from_edges(size, np.append(up, up + 1), np.append(up + 1, up), *ends)
+    return Intervals(rows, np.zeros(len(rows.target), np.int8))
+
+
+def patience():
+    return Patience(np.inf, np.zeros(1, CONTROL))
+
+
+@pytest.mark.parametrize("error", [1e-1, 1e-9])
+def test_uniformisation_encloses_every_state_and_narrows_with_its_windows(error):
+    payoff = np.random.default_rng(0).random(30)
+    payoffs = [Enclosure(payoff, payoff), Enclosure(-payoff, -payoff)]
+    widths = []
+    for coarseness in (np.inf, 0.1, 0.005):
+        flows = lower_flows(plain_queue(30), payoffs, 20.0, error, coarseness, patience())
+        for (low, high), truth in zip(flows, (queue_flow(payoff), queue_flow(-payoff)), strict=True):
+            assert (low <= truth + 1e-10).all() and (truth - 1e-10 <= high).all()
+        widths.append((high - low).max())
+    assert error > 1e-9 or widths[0] > 3 * widths[1] > 30 * widths[2]
+
+
+@pytest.mark.parametrize("chance", [1e-2, 1e-6])
+def test_a_truncation_pays_for_what_lies_beyond_it(chance):
+    chain, states = plain_queue(400), np.arange(400)
+    truncation = truncate(chain, states[:1], 20.0, chance, patience())
+    payoff = 1.0 * (states > truncation.kept.max())
+    gap = Gap(chain, states, states[:1], states, 20.0, truncation)
+    cross = partial(lower_flows, error=1e-12, coarseness=0.1, patience=patience())
+    ((low, high),) = through([gap], [Enclosure(-payoff, -payoff)], cross)
+    assert -1.1 * chance < low[0] < queue_flow(-payoff)[0] <= high[0]
+
+
+@pytest.mark.parametrize("has_proof", [True, False])
+def test_poor_guesses_are_harmless_only_thanks_to_their_residuals(has_proof, monkeypatch):
+    if not has_proof:
+        monkeypatch.setattr(proof, "_residuals", lambda *_: None)
+    for seed in SEEDS:
+        with leaps_for(seed) as outcomes:
+            faults = check(seed).faults
+        assert any(outcomes)
+        assert not faults if has_proof else any("UNSAFE" in each for each in faults)

@@ -1,4 +1,6 @@
-"""Which jobs cross their way ahead by guess and residual (docs/method.md, "Leaps"). It solves nothing."""
+"""Which jobs cross their way ahead in a leap (docs/method.md, "Leaps"). It solves nothing."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,8 @@ FEWEST_STATES = 100  # on fewer, squaring takes milliseconds
 LEAST_SECONDS = 0.05  # of steps; a leap has to load scipy and kernels of its own
 LEAST_GAIN = 1.5  # a leap may need a second try
 PATIENCE = 3  # times the forecast for steps, which switches and small answers prolong too
-SWITCHING = 2  # what switches multiply the windows by: 1 on a queue, and 30 on some large systems
+SWITCHING = 2  # what switches multiply the windows by: 1 on a queue, and over 100 on some large systems
+SWITCHING_RISK = 4  # so uniformisation, which does not mind them, is taken if it is at most this much slower
 MOST_JUMPS_PER_TOLERANCE = 1e15  # each jump adds a rounding to the residual
 FIRST_JUMPS = 16  # in the first window, where the payoff is still rough
 GROWTH = 8  # from one window to the next
@@ -19,6 +22,9 @@ GROWTH = 8  # from one window to the next
 PASSES_PER_WINDOW = 100
 SECONDS_PER_PASS = 4e-5
 SECONDS_PER_EDGE_AND_PASS = 5e-9
+SECONDS_PER_EDGE_AND_TERM = 1e-9  # of uniformisation, for both bounds
+TERMS_PER_JUMP = 1.4  # since each window's series has a tail
+TERMS_PER_ROOT = 40  # more of them for each root of the jumps, where switches keep the windows short
 SECONDS_PER_CUBED_STATE = 1e-9  # in one squaring
 PRECISE_PART = 1 / 6  # of the time for steps, where they have no switches to rule out
 
@@ -26,6 +32,35 @@ PRECISE_PART = 1 / 6  # of the time for steps, where they have no switches to ru
 def seconds_for_passes(size: Floats | int, passes: Floats | int) -> Floats:
     """`size` counts states and edges."""
     return np.multiply(passes, SECONDS_PER_PASS + SECONDS_PER_EDGE_AND_PASS * size)
+
+
+def seconds_for_terms(size: Floats | int, terms: Floats | float) -> Floats:
+    """Of a series of uniformisation."""
+    return SECONDS_PER_PASS + np.multiply(terms, SECONDS_PER_EDGE_AND_TERM * size)
+
+
+class Forecast(NamedTuple):
+    """The seconds that each method takes."""
+
+    residual: Floats
+    uniformisation: Floats
+    has_choices: Bools | bool
+
+    @property
+    def prefers_uniformisation(self) -> Bools:
+        return self.uniformisation < np.where(self.has_choices, SWITCHING_RISK, 1) * self.residual
+
+    @property
+    def seconds(self) -> Floats:
+        return np.where(self.prefers_uniformisation, self.uniformisation, self.residual)
+
+
+def forecast(size: Floats | int, jumps: Floats, has_choices: Bools | bool) -> Forecast:
+    windows = (jumps > 0) + np.log1p(jumps / FIRST_JUMPS) / np.log(GROWTH)
+    windows = windows * np.where(has_choices, 2 * SWITCHING, 1)  # for both bounds
+    terms = TERMS_PER_JUMP * jumps + TERMS_PER_ROOT * np.sqrt(jumps) * has_choices
+    by_residual = seconds_for_passes(size, PASSES_PER_WINDOW * windows)
+    return Forecast(by_residual, seconds_for_terms(size, terms), has_choices)
 
 
 def choose(builder: TapeBuilder, jobs: Table, stages: Table, rate_sets: Table) -> list[Leap]:
@@ -75,10 +110,7 @@ def _seconds(builder: TapeBuilder, rate_sets: Table, jumps: Floats) -> tuple[Flo
     stepping = jumps * size * SECONDS_PER_EDGE_AND_JUMP * np.where(has_choices, 1, PRECISE_PART)
     squaring = states**3 * np.log2(2 + jumps) * SECONDS_PER_CUBED_STATE
     stepping = np.where(states <= MOST_STATES_TO_SQUARE, np.minimum(stepping, squaring), stepping)
-    windows = (jumps > 0) + np.log1p(jumps / FIRST_JUMPS) / np.log(GROWTH)
-    windows *= np.where(has_choices, SWITCHING, 1)
-    sides = 1 + has_choices
-    return sides * stepping, sides * seconds_for_passes(size, PASSES_PER_WINDOW * windows)
+    return (1 + has_choices) * stepping, forecast(size, jumps, has_choices).seconds
 
 
 def _wanted(builder: TapeBuilder, job: np.void) -> Bools:

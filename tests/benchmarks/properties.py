@@ -134,11 +134,15 @@ def time_side(side, case, names, cap):
     """In this process, which loads one side's libraries only."""
 
     def work(case, number, name):
-        return partial(by_storm, case, number) if side == "Storm" else partial(by_us, case, name, MARGINS[side])
+        return (
+            partial(by_storm, case, number) if side == "Storm" else partial(by_us, case, name, MARGINS[side])
+        )
 
     with tempfile.TemporaryDirectory() as folder:
         small = saved(folder, polling, 1500)  # large enough to load the kernels for large chains
-        warm_ups = [work(small, *each) for each in enumerate(("served_first", "busy", "full_soon", "services"))]
+        warm_ups = [
+            work(small, *each) for each in enumerate(("served_first", "busy", "full_soon", "services"))
+        ]
         for each in warm_ups:
             each()
         gc.freeze()
@@ -211,7 +215,9 @@ def print_memory(table, side):
     }
     if ratios:
         result = f"Geometric mean {geometric_mean(ratios.values()):.2f}x. {worst(ratios)}"
-        print_target(f"Rates {side}: memory", result, f"{MEMORY_TARGET}x", max(ratios.values()) <= MEMORY_TARGET)
+        print_target(
+            f"Rates {side}: memory", result, f"{MEMORY_TARGET}x", max(ratios.values()) <= MEMORY_TARGET
+        )
 
 
 def print_ties(folder, cap):
@@ -227,7 +233,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("models", nargs="*", metavar="MODEL[:NAME=VALUE,...]")
-    parser.add_argument("--cap", type=float, default=10, help="processor seconds for one answer (default: 10)")
+    parser.add_argument(
+        "--cap", type=float, default=10, help="processor seconds for one answer (default: 10)"
+    )
     parser.add_argument("--side", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     cases = []

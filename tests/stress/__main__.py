@@ -8,15 +8,17 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import icthmc_dsl
 from stress.checks import check
-from stress.leaps import forced_leaps
+from stress.leaps import leaps_for
 from stress.models import Model
 from stress.queries import random_query
 
 SLOW_SECONDS, MOST_SECONDS = 0.5, 2
+WARM_UP_SEEDS = range(8)  # they compile the kernels of both kinds of leap
 # Each names a file of the engine, a piece of it, and what replaces that piece.
 SABOTAGE = {
     "correction": ("flow/corrected_step.py", "scratch.totals[state, LOW] -= low", "pass"),
@@ -59,18 +61,28 @@ def _tally(seed):
     return [f"query: {query}", *(f"{kind}: {word}" for word in words)]
 
 
-def run(seeds):
+def run(seeds, tally=_tally):
     """Return whether all held."""
     check(2)  # compile before any clock runs
     signal.signal(signal.SIGPROF, _give_up)
-    counts = Counter(word for seed in seeds for word in _tally(seed))
+    counts = Counter(word for seed in seeds for word in tally(seed))
     print(*(f"{count:8} {word}" for word, count in sorted(counts.items())), sep="\n")
     return not any(word.endswith(("faults", "raised")) for word in counts)
 
 
 def run_with_leaps(seeds):
-    with forced_leaps() as outcomes:
-        has_held = run(seeds)
+    outcomes = []
+
+    def tally(seed):
+        with leaps_for(seed) as taken:
+            words = _tally(seed)
+        outcomes.extend(taken)
+        return words
+
+    for seed in WARM_UP_SEEDS:
+        with leaps_for(seed):
+            check(seed)
+    has_held = run(seeds, tally)
     print(f"{sum(outcomes):8} leaps taken\n{outcomes.count(False):8} leaps left to the steps")
     return has_held and any(outcomes)
 
@@ -90,7 +102,9 @@ def run_without(part, seeds):
         options = {"env": os.environ | {"PYTHONPATH": paths}, "cwd": folder, "text": True}
         printed = subprocess.run(command, stdout=subprocess.PIPE, **options).stdout
     print(printed)
-    return "UNSAFE" in printed
+    tripped = sum("UNSAFE" in line for line in printed.splitlines())
+    print(f"{tripped:8} models with an unsafe bound")
+    return tripped > 0
 
 
 def main():
@@ -98,11 +112,13 @@ def main():
     parser.add_argument("seeds", type=int, nargs="+", help="as for range()")
     parser.add_argument("--show", action="store_true", help="print the models and their data")
     parser.add_argument("--without", choices=SABOTAGE, help="succeed only if a bound is then found unsafe")
-    parser.add_argument("--leaps", action="store_true", help="try guess and residual on every way ahead")
+    parser.add_argument("--leaps", action="store_true", help="try a leap on every way ahead")
     options = parser.parse_args()
     seeds = range(*options.seeds)
     if options.show:
-        for model in map(Model, seeds):
+        for seed in seeds:
+            with leaps_for(seed) if options.leaps else nullcontext():
+                model = Model(seed)
             print(model.text() + random_query(model).text(), f"# data: {model.data()}", sep="\n")
         return True
     if options.without:

@@ -42,7 +42,7 @@ def cut_box(lower, upper, weights, limit, is_equality=False):
 
 def random_row(random, x, targets, rate, factor):
     """`rate()` draws a positive rate."""
-    kind = random.choice(["fixed", "intervals", "intervals", "hull", "constraint", "parameter"])
+    kind = random.choice(DRAWN_KINDS)
     heads = [f"rate s{x} -> s{y}" for y in targets]
     lines, vertices = KINDS[kind](random, x, targets, heads, rate, factor)
     return Row(kind, lines, targets, np.array(vertices, float), factor)
@@ -105,6 +105,7 @@ def _parameter(random, x, targets, heads, rate, factor):
     return [*lines, f"param {name} in [0, 1]"], [[t[0] * t[end] for t in terms] for end in (2, 3)]
 
 
+DRAWN_KINDS = ("fixed", "intervals", "intervals", "hull", "constraint", "parameter")
 KINDS = {
     "fixed": _fixed,
     "intervals": _intervals,

@@ -81,6 +81,18 @@ def lane(values: Lanes, place: int) -> float:
     return values[place]
 
 
+def _smaller(_: Any, first: Any, second: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, both: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *both), *both)
+
+    return _LANES(_LANES, _LANES), generate
+
+
+@compiled_as(_smaller)
+def smaller(first: Lanes, second: Lanes) -> Lanes:
+    return np.where(first < second, first, second)
+
+
 def _none_negative(_: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         failing = builder.fcmp_unordered("<", arguments[0], ir.Constant(_VECTOR, None))

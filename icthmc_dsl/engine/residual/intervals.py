@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.plan.leaps import Forecast, forecast
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,14 +18,32 @@ class Intervals:
     tied: NDArray[np.int8]  # as in `Regimes`
 
     @classmethod
-    def within(cls, regime: Regimes, states: Bools, edges: Bools) -> "Intervals":
+    def of(cls, regime: Regimes) -> "Intervals":
+        return cls(
+            regime[0], np.zeros(len(regime.target), np.int8) if regime.tied is None else regime.tied[0]
+        )
+
+    def within(self, states: Bools, edges: Bools) -> "Intervals":
         """No marked edge may lead out of the marked states."""
-        edges = edges & states[regime.source]
+        rows = self.rows
+        edges = edges & states[rows.source]
+        kept = np.flatnonzero(edges)
         number = states.cumsum() - 1
-        start = number[regime.source[edges]].searchsorted(np.arange(states.sum() + 1))
-        rows = Rows(start, number[regime.target[edges]], regime.lower[0, edges], regime.upper[0, edges])
-        tied = np.zeros(len(edges), np.int8) if regime.tied is None else regime.tied[0] * np.roll(edges, 1)
-        return cls(rows, tied[edges])
+        start = number[rows.source[kept]].searchsorted(np.arange(number[-1] + 2))
+        tied = self.tied[kept] * edges[kept - 1]
+        return Intervals(Rows(start, number[rows.target[kept]], rows.lower[kept], rows.upper[kept]), tied)
+
+    @property
+    def size(self) -> int:
+        """Its states and edges, on which the cost of a pass depends."""
+        return self.rows.size + len(self.tied)
+
+    @cached_property
+    def has_choices(self) -> bool:
+        return not self.rows.is_precise
+
+    def forecast(self, duration: float) -> Forecast:
+        return forecast(self.size, self.rows.upper_exit.max() * duration, self.has_choices)
 
     def rates(self, is_raised: Bools) -> Floats:
         """With each interval at one end. `is_raised` is equal on tied edges."""

@@ -1,55 +1,44 @@
 """Taking the plan's leaps: each replaces a job's payoff and way ahead by what they come to."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.engine.residual.intervals import Intervals
-from icthmc_dsl.engine.residual.path import lower_flow
+from icthmc_dsl.engine.residual.gaps import Crossing, Gap, reachable_gaps, through
+from icthmc_dsl.engine.residual.path import Outrun, lower_flow
 from icthmc_dsl.engine.residual.patience import Patience, TooSlow
+from icthmc_dsl.engine.residual.relay import relayed_flows
 from icthmc_dsl.engine.residual.scale import largest_change, rough_flow, within_scale
+from icthmc_dsl.engine.residual.truncation import truncate
+from icthmc_dsl.engine.residual.uniformisation import lower_flows
 from icthmc_dsl.engine.search.accuracy import SMALL_PART, SMALLEST_ERROR
 from icthmc_dsl.horizon import Enclosure
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.chain.graphs import reached_from
-from icthmc_dsl.plan.tape import NONE, PAYOFF, PAYOFF_ENDS, Leap, Table, Tape
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.plan.leaps import seconds_for_passes
+from icthmc_dsl.plan.tape import PAYOFF, PAYOFF_ENDS, Leap, Table, Tape
 
 LEAP_PART = 0.5  # of the error allowed; the rest is for the job that takes the result as its payoff
 TRIES = 3  # each aims at the error that the last one's answer allows
 LEAST_ERROR = 1e-11  # of the largest change; below it the fit's rounding makes the pieces short
 FLOOR_PART = 0.02  # of the smallest error allowed, so that a scale alone can show an answer to be below that
 RELATIVE_ERROR = SMALL_PART / 10  # against a scale, which is mostly a few times the answer
-
-
-class _Gap(NamedTuple):
-    """A stage, on the states that can be reached in it. `later` says where each finds its value."""
-
-    chain: Intervals
-    states: Ints
-    later: Ints
-    duration: float
+TRUNCATION_PART = 0.02  # of the error, for the chance of being lost; the width pays for that four times
+PASSES_TO_TRUNCATE = 50  # on the whole chain; a quicker leap would not repay the search
+COARSENESS = 0.1  # enough for 1e-6 on polling systems and clusters with margins of 10%
+FINEST, COARSEST = 1e-3, 2.0  # for finer windows the steps' higher order wins; coarser ones save nothing
 
 
 def take(tape: Tape, leap: Leap, control: Table) -> list[Floats] | None:
     """The new payoff's four ends, or None if the job has to take its steps."""
-    job = tape.jobs[leap.job]
-    payoff = tape.payoffs[job["payoff"]]
-    ends = [tape.values[payoff[name] :][: payoff["width"]] for name in PAYOFF_ENDS]
-    gaps = _gaps(tape, leap)
-    patience = Patience(leap.patience, control)
-    is_precise = all(gap.chain.rows.is_precise for gap in gaps) and np.array_equal(ends[:2], ends[2:])
-    try:
-        lower = _side(tape, leap, gaps, Enclosure(*ends[:2]), 1, patience)
-        upper = (
-            lower if is_precise or not lower else _side(tape, leap, gaps, Enclosure(*ends[2:]), -1, patience)
-        )
-    except TooSlow:
+    flows = None
+    with suppress(TooSlow), np.errstate(all="ignore"):  # a guess may overflow, and then fails its proof
+        flows = _Way(tape, leap, control).flows()
+    if not flows:
         return None
-    if not (lower and upper):
-        return None
+    lower, upper = flows[0], flows[1].negated() if len(flows) > 1 else flows[0]
     # The job cannot be in any other state, so those get the trivial bounds.
     found = np.repeat([[0.0], [1.0], [0.0], [1.0]], len(leap.wanted), axis=1)
     found[:, leap.wanted] = np.clip([*lower, *upper], 0, 1)
@@ -70,84 +59,139 @@ def with_results(tape: Tape, results: dict[int, list[Floats]]) -> Tape:
     return replace(tape, jobs=jobs, values=np.concatenate(values), payoffs=np.array(payoffs, PAYOFF))
 
 
-def _gaps(tape: Tape, leap: Leap) -> list[_Gap]:
-    job = tape.jobs[leap.job]
-    gaps = []
-    later = np.flatnonzero(leap.wanted)
-    for stage, regime in zip(tape.stages[job["ahead"] : job["ahead_end"]], leap.regimes, strict=True):
-        rows = regime[0]
-        is_used = (rows.upper > 0) & (rows.source != rows.target) & (stage["duration"] > 0)
-        is_reached = reached_from(rows.size, rows.source[is_used], rows.target[is_used], later)
-        states = np.flatnonzero(is_reached)
-        later = states if stage["relabel"] == NONE else tape.relabellings[stage["relabel"] + states]
-        chain = Intervals.within(regime, is_reached, is_used)
-        gaps.append(_Gap(chain, states, later, float(stage["duration"])))
-    return gaps
+class _Way:
+    """The lower flows of a job's payoff and of its negation. A precise job needs only the first."""
 
+    def __init__(self, tape: Tape, leap: Leap, control: Table) -> None:
+        self._tolerance = tape.tolerance
+        self._job = job = tape.jobs[leap.job]
+        self._patience = Patience(leap.patience, control)
+        self._gaps = gaps = reachable_gaps(tape, leap)
+        self._count = max(sum(gap.duration > 0 for gap in gaps), 1)
+        payoff = tape.payoffs[job["payoff"]]
+        ends = [tape.values[payoff[name] :][: payoff["width"]] for name in PAYOFF_ENDS]
+        self._has_choices = any(gap.chain.has_choices for gap in gaps)
+        self._payoffs = [Enclosure(*ends[:2])]
+        if self._has_choices or not np.array_equal(ends[:2], ends[2:]):
+            self._payoffs.append(Enclosure(*ends[2:]).negated())
+        self._change = largest_change(gaps[-1].chain, ends[0][gaps[-1].later], gaps[-1].duration)
+        self._truncated_for = np.inf
+        self._error = self._allowed(job["unit"])
+        if job["keeps_digits"] or job["unit"] < 1:
+            (rough,) = through(gaps, self._payoffs[:1], self._each(rough_flow))
+            self._error = self._allowed(self._size(rough, 0) / 2)
 
-def _side(
-    tape: Tape, leap: Leap, gaps: list[_Gap], payoff: Enclosure, sign: int, patience: Patience
-) -> Enclosure | None:
-    """The lower or the upper flow in the wanted states, if it can be made as narrow as the job needs."""
-    job = tape.jobs[leap.job]
-    allowed = partial(_allowed_error, tape, job)
-    signed = payoff if sign > 0 else payoff.negated()
-    count = max(sum(gap.duration > 0 for gap in gaps), 1)
+    def flows(self) -> list[Enclosure] | None:
+        """In the wanted states, if they can be made as narrow as the job needs."""
+        if not self._needs_scale(self._error):
+            self._truncate(self._error)
+        if not self._prefers_uniformisation():
+            with suppress(Outrun):
+                return self._by_residual(has_rival=self._has_choices)
+        return self._by_uniformisation() or self._by_residual(has_rival=False)
 
-    def flow(cross: Callable[..., Enclosure], **options: float | None) -> Enclosure:
-        found = _through(gaps, leap.wanted, signed, partial(cross, patience=patience, **options))
-        return found if sign > 0 else found.negated()
+    def _prefers_uniformisation(self) -> bool:
+        gaps = [gap for gap in self._gaps if len(gap.chain.tied)]
+        return all(gap.crossed.forecast(gap.duration).prefers_uniformisation for gap in gaps)
 
-    def size(found: Enclosure) -> float:
-        """The least that the answer can have, as it is a mixture of these values."""
-        return max(found.low.min() - job["zero"], job["zero"] - found.high.max(), 0.0)
+    def _by_uniformisation(self) -> list[Enclosure] | None:
+        error = self._error
+        coarseness = np.clip(COARSENESS * self._tolerance / 1e-6, COARSENESS, COARSEST)
+        coarseness = coarseness if self._has_choices else np.inf
+        for _ in range(TRIES + 1):  # one may only learn the answer's size
+            self._truncate(error)
+            cross = lower_flows if self._needs_scale(error) else relayed_flows
+            options = {"error": error / self._count, "coarseness": coarseness, "patience": self._patience}
+            flows = through(self._gaps, self._payoffs, partial(cross, **options))
+            allowed = np.array([self._allowed(self._size(each, side)) for side, each in enumerate(flows)])
+            if (excess := np.max([_width(each) for each in flows] / allowed)) <= 1:
+                return flows
+            if error > 2 * allowed.min():
+                error = allowed.min()
+            elif not FINEST <= (coarseness := coarseness / excess / 2) < np.inf:
+                break
+        return None
 
-    def width(found: Enclosure) -> float:
-        return (found.high - found.low).max()
+    def _by_residual(self, has_rival: bool) -> list[Enclosure] | None:
+        flows = []
+        for side in range(len(self._payoffs)):
+            if not (found := self._side_by_residual(side, has_rival)):
+                return None
+            flows.append(found)
+        return flows
 
-    last = gaps[-1]
-    change = largest_change(last.chain, payoff.low[last.later], last.duration)
-    error = allowed(job["unit"])
-    if job["keeps_digits"] or job["unit"] < 1:
-        error = allowed(size(flow(rough_flow)) / 2)
-    floor = None
-    for _ in range(TRIES):
-        if floor is None and error < LEAST_ERROR * change:
-            floor = FLOOR_PART * allowed(0.0)
-            error = RELATIVE_ERROR
-            if width(found := flow(within_scale, floor=floor)) <= allowed(size(found)):
+    def _side_by_residual(self, side: int, has_rival: bool) -> Enclosure | None:
+        def flow(cross: Callable[..., Enclosure], **options: float | None) -> Enclosure:
+            return through(self._gaps, [self._payoffs[side]], self._each(cross, **options))[0]
+
+        def allowed(found: Enclosure) -> float:
+            return self._allowed(self._size(found, side))
+
+        error = self._error
+        floor = None
+        for _ in range(TRIES):
+            if floor is None and self._needs_scale(error):
+                self._restore()
+                floor = FLOOR_PART * self._allowed(0.0)
+                error = RELATIVE_ERROR
+                if _width(found := flow(within_scale, floor=floor)) <= allowed(found):
+                    return found
+            if floor is None:
+                self._truncate(error)
+            share = (1 - 4 * TRUNCATION_PART) * error / self._count
+            found = flow(lower_flow, error=share, floor=floor, has_rival=has_rival)
+            if _width(found) <= allowed(found):
                 return found
-        found = flow(lower_flow, error=error / count, floor=floor)
-        if width(found) <= allowed(size(found)):
-            return found
-        if floor is None:
-            error = min(allowed(size(found)), width(found) / 2)
-        elif (error := error * allowed(size(found)) / width(found) / 4) < LEAST_ERROR:
-            break
-    return None
+            if floor is None:
+                error = min(allowed(found), _width(found) / 2)
+            elif (error := error * allowed(found) / _width(found) / 4) < LEAST_ERROR:
+                break
+        return None
+
+    def _truncate(self, error: float) -> None:
+        """A truncation for up to twice this error is kept."""
+        if self._truncated_for <= 2 * error or not self._change > 0:
+            return
+        self._restore()
+        self._truncated_for = error
+        chance = TRUNCATION_PART * error / self._count / self._change
+        for place, gap in enumerate(self._gaps):
+            if len(gap.chain.tied) and _is_worth_truncating(gap):
+                origins = gap.states.searchsorted(gap.origins)
+                truncation = truncate(gap.chain, origins, gap.duration, chance, self._patience)
+                self._gaps[place] = gap._replace(truncation=truncation)
+
+    def _restore(self) -> None:
+        self._gaps = [gap._replace(truncation=None) for gap in self._gaps]
+        self._truncated_for = np.inf
+
+    def _each(self, cross: Callable[..., Enclosure], **options: float | None) -> Crossing:
+        """From a method that takes one payoff at a time."""
+        return lambda chain, payoffs, duration: [
+            cross(chain, each, duration, patience=self._patience, **options) for each in payoffs
+        ]
+
+    def _needs_scale(self, error: float) -> bool:
+        return error < LEAST_ERROR * self._change
+
+    def _size(self, found: Enclosure, side: int) -> float:
+        """The least that the answer can have, as it is a mixture of these values."""
+        low, high = found.negated() if side else found
+        return max(low.min() - self._job["zero"], self._job["zero"] - high.max(), 0.0)
+
+    def _allowed(self, size: float) -> float:
+        """The leap's part of `accuracy.allowed_error`, which only kernels can call."""
+        job = self._job
+        error = self._tolerance * max(job["unit"], size)
+        if job["keeps_digits"]:
+            error = min(error, max(SMALL_PART * size, SMALLEST_ERROR * job["unit"]))
+        return LEAP_PART * min(error, 1.0)
 
 
-def _allowed_error(tape: Tape, job: np.void, size: float) -> float:
-    """The leap's part of `accuracy.allowed_error`, which only kernels can call."""
-    error = tape.tolerance * max(job["unit"], size)
-    if job["keeps_digits"]:
-        error = min(error, max(SMALL_PART * size, SMALLEST_ERROR * job["unit"]))
-    return LEAP_PART * min(error, 1.0)
+def _is_worth_truncating(gap: Gap) -> bool:
+    seconds = gap.chain.forecast(gap.duration).seconds
+    return bool(seconds > seconds_for_passes(gap.chain.size, PASSES_TO_TRUNCATE))
 
 
-def _through(
-    gaps: list[_Gap],
-    wanted: Bools,
-    payoff: Enclosure,
-    cross: Callable[[Intervals, Enclosure, float], Enclosure],
-) -> Enclosure:
-    states = np.arange(len(payoff.low))
-    for gap in reversed(gaps):
-        places = states.searchsorted(gap.later)
-        payoff = Enclosure(payoff.low[places], payoff.high[places])
-        if len(gap.chain.tied) and payoff.low.min() < payoff.high.max():  # so an exact 0 or 1 stays exact
-            with np.errstate(all="ignore"):  # a guess may overflow, and then fails its proof
-                payoff = cross(gap.chain, payoff, gap.duration)
-        states = gap.states
-    places = states.searchsorted(np.flatnonzero(wanted))
-    return Enclosure(payoff.low[places], payoff.high[places])
+def _width(found: Enclosure) -> float:
+    return (found.high - found.low).max()

@@ -18,6 +18,10 @@ SHORTEST_WINDOW = 1e-4  # of the first; only rounding can make one so short fail
 PASSES_PER_PIECE = 5  # what fitting and proving one costs, in the resolvent's passes
 
 
+class Outrun(Exception):
+    """There are so many switches that uniformisation would have come further."""
+
+
 def lower_flow(
     chain: Intervals,
     payoff: Enclosure,
@@ -25,13 +29,20 @@ def lower_flow(
     error: float,
     floor: float | None,
     patience: Patience,
+    has_rival: bool,
 ) -> Enclosure:
-    """The `error` is absolute. With a `floor` it is relative to a scale, which is at least that."""
+    """The `error` is absolute. With a `floor` it is relative to a scale, which is at least that.
+
+    Only with a rival can it raise Outrun.
+    """
     scale, factor = np.ones(chain.rows.size), 1.0
     if floor is not None:
         scale, factor = find_scale(chain, np.maximum(np.abs(payoff.low), floor), duration, patience)
     path = _Path(chain, scale, payoff.low, error / factor, patience)
-    path.follow(duration)
+    # The forecasts are for both bounds. Under a scale, uniformisation would have to cross the whole gap.
+    expected = chain.forecast(duration)
+    head_start = float(expected.residual if floor is None else expected.uniformisation) / 2
+    path.follow(duration, head_start if has_rival else np.inf)
     # The sums of errors are rounded, and so was the payoff when it was scaled.
     unit = scale * factor * (1 + (path.pieces + 8) * ROUNDING)
     margin = 8 * ROUNDING * np.abs(path.values)
@@ -53,12 +64,13 @@ class _Path:
         self._error = error
         self._patience = patience
         self._time = 0.0
-        self._has_choices = not chain.rows.is_precise
+        self._has_choices = chain.has_choices
         self._is_raised = np.zeros(len(chain.tied), dtype=bool)
         self._rate = chain.rates(self._is_raised)
 
-    def follow(self, duration: float) -> None:
+    def follow(self, duration: float, head_start: float) -> None:
         rows = self._rows
+        lead = self._patience.seconds - head_start
         window = FIRST_JUMPS / rows.upper_exit.max()
         shortest = SHORTEST_WINDOW * min(window, duration)
         if self._has_choices:
@@ -67,6 +79,8 @@ class _Path:
         while (began := self._time) < duration:
             if window < shortest:
                 raise TooSlow
+            if self._patience.seconds < lead - self._chain.forecast(began).uniformisation / 2:
+                raise Outrun
             length = min(window, duration - began)
             self._freeze(self.values, self._allowance / length)
             resolvent = Resolvent(rows, self._rate, SHIFT * length, self._scale)
