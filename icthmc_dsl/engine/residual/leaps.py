@@ -100,9 +100,9 @@ class _Way:
         coarseness = coarseness if self._has_choices else np.inf
         for _ in range(TRIES + 1):  # one may only learn the answer's size
             self._truncate(error)
-            cross = lower_flows if self._needs_scale(error) else relayed_flows
-            options = {"error": error / self._count, "coarseness": coarseness, "patience": self._patience}
-            flows = through(self._gaps, self._payoffs, partial(cross, **options))
+            method = lower_flows if self._needs_scale(error) else relayed_flows
+            cross = partial(method, error=error / self._count, coarseness=coarseness, patience=self._patience)
+            flows = through(self._gaps, self._payoffs, cross)
             allowed = np.array([self._allowed(self._size(each, side)) for side, each in enumerate(flows)])
             if (excess := np.max([_width(each) for each in flows] / allowed)) <= 1:
                 return flows
@@ -149,7 +149,7 @@ class _Way:
         return None
 
     def _truncate(self, error: float) -> None:
-        """A truncation for up to twice this error is kept."""
+        """One that was made for at most twice this error is kept."""
         if self._truncated_for <= 2 * error or not self._change > 0:
             return
         self._restore()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from icthmc_dsl.engine.compilation.jit import entry_point
+from icthmc_dsl.engine.compilation.lanes import WIDTH, lanes, load, smaller, store
 from icthmc_dsl.engine.residual.intervals import Intervals
 from icthmc_dsl.model.arrays import Floats, Ints
 
@@ -42,7 +43,8 @@ def path_errors(
     if not -FARTHEST < points.min() <= points.max() < FARTHEST:
         return Errors(np.inf, np.inf, 0.0)
     worst = np.zeros((3, POINTS))
-    rows, sums = chain.rows, np.zeros((5, POINTS))
+    rows, sums = chain.rows, np.zeros((3, POINTS))
+    points = np.ascontiguousarray(points)  # as `load` needs
     _residuals(
         rows.start, rows.target, rows.lower, rows.upper, chain.tied, scale, rate, points, length, worst, sums
     )
@@ -70,23 +72,27 @@ def _residuals(
 ) -> None:
     """At each point, the greatest over the states of each of the three `Errors`."""
     least, frozen, size = sums[0], sums[1], sums[2]
-    lowered, raised = sums[3], sums[4]  # an interval's part of the row, at either end
+    nothing = lanes(0.0, 0.0, 0.0, 0.0)
     for state in range(len(start) - 1):
-        for k in range(POINTS):
-            least[k] = frozen[k] = size[k] = 0.0
-        for edge in range(start[state], start[state + 1]):
-            other, low, high, chosen = np.uint64(target[edge]), lower[edge], upper[edge], rate[edge]
-            first, second = (high, low) if tied[edge] < 0 else (low, high)
-            for k in range(POINTS):
-                change = points[other, k] - points[state, k]
-                lowered[k] += first * change
-                raised[k] += second * change
-                frozen[k] += chosen * change
-                size[k] += high * abs(change)
-            if edge + 1 == start[state + 1] or not tied[edge + 1]:
-                for k in range(POINTS):
-                    least[k] += min(lowered[k], raised[k])
-                    lowered[k] = raised[k] = 0.0
+        for group in range(0, POINTS, WIDTH):
+            k = min(group, POINTS - WIDTH)  # the last group overlaps the one before
+            own = load(points, POINTS * state + k)
+            least_sum = frozen_sum = size_sum = nothing
+            lowered = raised = nothing  # an interval's part of the row, at either end
+            for edge in range(start[state], start[state + 1]):
+                low, high = lower[edge], upper[edge]
+                first, second = (high, low) if tied[edge] < 0 else (low, high)
+                change = load(points, POINTS * target[edge] + k) - own
+                lowered = lowered + first * change
+                raised = raised + second * change
+                frozen_sum = frozen_sum + rate[edge] * change
+                size_sum = size_sum - high * smaller(change, nothing - change)
+                if edge + 1 == start[state + 1] or not tied[edge + 1]:
+                    least_sum = least_sum + smaller(lowered, raised)
+                    lowered = raised = nothing
+            store(least, k, least_sum)
+            store(frozen, k, frozen_sum)
+            store(size, k, size_sum)
         # Beyond the sum's own: the products, the slope, and the rates and times that entered as floats.
         rounding = (start[state + 1] - start[state] + 12) * ROUNDING
         weight = 1 / scale[state]

@@ -72,6 +72,7 @@ def _chances_of_reaching(
     chain: Intervals, is_cut: Bools, duration: float, floor: float, patience: Patience
 ) -> Floats:
     """At most, from each state."""
+    payoff = is_cut.astype(np.float64)
     with suppress(TooSlow):  # no scale was found
-        return within_scale(chain, Enclosure(1.0 * is_cut, 1.0 * is_cut), duration, floor, patience).high
+        return within_scale(chain, Enclosure(payoff, payoff), duration, floor, patience).high
     return np.ones(len(is_cut))

@@ -15,7 +15,7 @@ from icthmc_dsl.report.plan_text.phrases import indented, left_out, number
 
 MOST_QUERIES = 20  # each takes several lines, and the plan is for a person
 
-BY_LEAP = ", by guess and residual (by steps if that is not accurate or quick enough)"
+BY_LEAP = ", by guess and residual or by uniformisation (by steps if that is not accurate or quick enough)"
 
 
 def queries(
