@@ -200,7 +200,8 @@ def test_a_truncation_pays_for_what_lies_beyond_it(chance):
     payoff = 1.0 * (states > truncation.kept.max())
     gap = Gap(chain, states, states[:1], states, 20.0, truncation)
     cross = partial(lower_flows, error=1e-12, coarseness=0.1, patience=patience())
-    ((low, high),) = through([gap], [Enclosure(-payoff, -payoff)], cross)
+    with np.errstate(divide="ignore"):  # nothing moves among the kept states
+        ((low, high),) = through([gap], [Enclosure(-payoff, -payoff)], cross)
     assert -1.1 * chance < low[0] < queue_flow(-payoff)[0] <= high[0]
 
 

@@ -197,8 +197,15 @@ def worst(ratios):
 
 
 def print_times(table, side):
+    """A capped time counts as the cap. Two of them have no ratio."""
     mean_target, row_target = TARGETS[side]
-    ratios = {label: row[side].seconds / row["Storm"].seconds for label, row in table.items()}
+    ratios = {
+        label: row[side].seconds / row["Storm"].seconds
+        for label, row in table.items()
+        if row[side].states or row["Storm"].states
+    }
+    if not ratios:
+        raise SystemExit("Every row reached the cap. Raise --cap.")
     unfinished = sum(row[side].status != "ok" for row in table.values())
     mean, over = geometric_mean(ratios.values()), sum(each > row_target for each in ratios.values())
     result = f"{mean:.2f}x Storm's time; {unfinished} of {len(table)} rows capped or loose"
