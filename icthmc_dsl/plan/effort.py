@@ -128,14 +128,12 @@ def _sweeping(jobs: Table, gaps: Floats, states: int) -> float:
 
 
 def _leaping(leap: Leap) -> float:
-    """Each uncertain rate of a state may switch, and begin a new window. Only the run tells how many do."""
     rates = leap.regimes[0]
-    seconds = leap.seconds * max(np.count_nonzero(rates.lower < rates.upper) / rates.size, 1)
     if len(leap.regimes) > 1:
-        return seconds
+        return leap.seconds
     is_used = rates.upper[0] > 0
     reached = fewest_jumps(rates.size, rates.target[is_used], rates.source[is_used], leap.wanted)
-    return seconds * float(np.isfinite(reached).mean())  # it leaves out the other states
+    return leap.seconds * float(np.isfinite(reached).mean())  # it leaves out the other states
 
 
 def _solving(equations: Equations) -> float:
