@@ -19,6 +19,7 @@ WINDOW = 0.45  # of the error allowed, on each side of a guess: a probe that suc
 SEARCH_GAIN = 0.01  # an estimate that has just moved far is worth finding only to this part of that move
 ROUGH_LOSS = 1e-5  # for each jump of the first probe, whose guess is blind and which seldom proves much
 CONTRACTION = 0.7  # Newton's moves must shrink by this, or bisection is about as quick
+LONG_PAST = 8  # rows; over fewer, one search says little about the next
 USUAL_MISS = (
     0.03  # of the last move: each guess changes the best rates further back, so convergence is linear
 )
@@ -223,7 +224,8 @@ def bracket_root(
     guess = Guess((outer + inner) / 2, math.inf, 0)
     widening = 1.0
     move = 1.0
-    usual, control.probes = control.probes, 0
+    usual = control.probes if job.past + job.boxed - job.first >= LONG_PAST else 0
+    control.probes = 0
     for probe in range(MOST_PROBES):
         half = WINDOW * widening * allowed_error(program, job, guess.mu)
         fills_bracket = widening > 1 and 2.5 * half > abs(inner - outer)  # at most a fifth is left to gain
