@@ -20,6 +20,14 @@ _ROUNDING = 2.0**-52
 _MEMBER_SLACK = 1e-12  # by which rounding may take a point past a constraint
 
 
+class Candidates(NamedTuple):
+    """A member in each box that comes near its least value. The numbers are inf if none was found."""
+
+    coordinates: Floats
+    estimate: Floats
+    value: Floats  # which it reaches or undercuts
+
+
 class Finding(NamedTuple):
     bound: Floats  # that no member in the box undercuts
     side: Floats  # boxes x variables: members that may undercut the level lie towards this end,
@@ -61,22 +69,20 @@ class Examination:
         )
 
     @np.errstate(all="ignore")
-    def best_members(self) -> tuple[Floats, Floats]:
-        """For each box, a value that some member reaches or undercuts (else inf), and its coordinates."""
-        points = [np.zeros(self.boxes.centre.shape)]
-        level, value = self._at(points[0])
-        values = [value]
+    def best_members(self) -> Candidates:
+        best = np.zeros(self.boxes.centre.shape)
+        level, value = self._at(best)
         for _ in range(2):  # Dinkelbach's method, which is all but there by then
             least = self._least(
-                self.numerator - np.nan_to_num(level, posinf=0, neginf=0)[:, None] * self.denominator
+                self.numerator - np.where(np.isfinite(level), level, 0)[:, None] * self.denominator
             )
             for point in (least.point, least.vertex)[: 1 + (least.vertex is not least.point)]:
-                estimate, value = self._at(point)
-                level = np.fmin(level, estimate)
-                points.append(point)
-                values.append(value)
-        best = np.argmin(values, axis=0), np.arange(len(level))
-        return np.array(values)[best], self._coordinates(np.array(points)[best])
+                estimate, bound = self._at(point)
+                is_better = estimate < level
+                best[is_better] = point[is_better]
+                level[is_better] = estimate[is_better]
+                value[is_better] = bound[is_better]
+        return Candidates(self._coordinates(best), level, value)
 
     @np.errstate(all="ignore")
     def against(self, level: Floats) -> Finding:

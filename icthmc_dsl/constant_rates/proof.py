@@ -9,9 +9,9 @@ import numpy as np
 from icthmc_dsl.constant_rates import boxes
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD
 from icthmc_dsl.constant_rates.engine_part import unique_points
-from icthmc_dsl.constant_rates.examination import Examination
+from icthmc_dsl.constant_rates.examination import Candidates, Examination
 from icthmc_dsl.constant_rates.objective import Objective
-from icthmc_dsl.constant_rates.record import Record, completed
+from icthmc_dsl.constant_rates.record import Record, completed, least_of_each
 from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis
@@ -27,9 +27,9 @@ _AIM = (
     1 / 8
 )  # of the room: boxes are trimmed against a level this near the value, so that bounds come out close
 _ENOUGH_TRIMMED = 1 / 4  # of a box's weight; with more left it is halved as well
-_LEAST_CHOSEN = 64  # of a task's boxes in one round
+_LEAST_CHOSEN = 4  # of a task's boxes in one round; the rest wait, as a better member may settle them
 _MOST_HALVINGS = 4  # in one round, while the boxes cost less than the round itself
-_SERIES_PART = 1e-5  # of the tolerance, for the end of each step's series
+_SERIES_PART = 1e-4  # of the tolerance, for the end of each step's series
 _SMALLEST_WIDTH = 1e-12  # of a box that is still halved
 _COARSEST = 1e-3  # the engine's tolerance for a box follows the gap that is left, up to this
 
@@ -63,6 +63,7 @@ class Tree:
         self._team = team
         self._others = others
         self._weights = weights
+        self._accuracy = _SERIES_PART * record.accuracy.tol
         self._tasks = (2 * team.rows[:, None] + np.arange(2)).ravel()
         self._settled = np.full(len(record.bounds), np.inf)
         task, origin = self._tasks, np.full(len(self._tasks), NONE)
@@ -138,7 +139,8 @@ class Tree:
         order = np.lexsort((self._leaves.depth, -gaps, task))
         _, first, counts = np.unique(task[order], return_index=True, return_counts=True)
         rank = np.arange(len(order)) - first.repeat(counts)
-        chosen = order[rank < np.maximum(counts // 2, _LEAST_CHOSEN).repeat(counts)]
+        least = max(_LEAST_CHOSEN, 4 * ROUND_WORK / max(self._cost[task[order[first]] // 2].sum(), 1))
+        chosen = order[rank < np.maximum(counts // 2, least).repeat(counts)]
         return chosen[np.argsort(-gaps[chosen], kind="stable")]
 
     def _by_engine(self, leaves: _Leaves) -> Floats:
@@ -153,17 +155,14 @@ class Tree:
         first, same = unique_points(
             np.column_stack([task // 2, leaves.origin, leaves.ends.reshape(len(task), -1)])
         )
-        accuracy = max(_SERIES_PART * record.accuracy.tol, 1e-15)
         own = boxes.centred(team, leaves.ends[first])
         fractions = self._objective.enclosures.of(
-            task[first] // 2, leaves.origin[first], own, self._basis, accuracy
+            task[first] // 2, leaves.origin[first], own, self._basis, self._accuracy
         )
         examination = Examination.of(
             team, boxes.centred(team, leaves.ends), fractions.take(same), np.where(task % 2, -1.0, 1.0)
         )
-        values, points = examination.best_members()
-        locate = partial(completed, points, team.coordinates, self._others)
-        record.offer(task, np.where(self._objective.are_members(len(task), locate), values, np.inf), locate)
+        self._offer(leaves, examination.best_members())
         level = self._levels(task)
         finding = examination.against(level)
         bound = np.maximum(leaves.bound, finding.bound)
@@ -173,6 +172,27 @@ class Tree:
         weights = finding.weights * finding.share**2
         is_halved = weights.sum(axis=1) >= _ENOUGH_TRIMMED * finding.weights.sum(axis=1)
         return _Leaves(task, leaves.origin, bound, ends, leaves.depth + 1), weights, is_halved
+
+    def _offer(self, leaves: _Leaves, found: Candidates) -> None:
+        """A box's remainder is in its candidate's value, so each task's most promising is evaluated alone."""
+        record, task = self._record, leaves.task
+        locate = partial(completed, found.coordinates, self._team.coordinates, self._others)
+        is_member = self._objective.are_members(len(task), locate)
+        record.offer(task, np.where(is_member, found.value, np.inf), locate)
+        if self._cost[task // 2].sum() < ROUND_WORK:
+            return
+        best = least_of_each(task, np.where(is_member, found.estimate, np.inf))
+        best = best[is_member[best] & (found.estimate[best] < self._levels(task[best]))]
+        if len(best):
+            point = self._team.boxes(found.coordinates[best], 0.0)
+            basis = Basis.of(self._basis.variables, 0)
+            own = self._objective.enclosures.of(
+                task[best] // 2, leaves.origin[best], point, basis, self._accuracy
+            )
+            low, high = own.quotients().range()
+            record.offer(
+                task[best], np.where(task[best] % 2, -low, high), lambda places: locate(best[places])
+            )
 
     def _levels(self, task: Ints) -> Floats:
         """Until a task has a member, no part of a box can be set aside: its level is out of reach."""

@@ -37,8 +37,7 @@ class Record:
         )
 
     def offer(self, task: Ints, values: Floats, locate: Locator) -> None:
-        order = np.lexsort((values, task))
-        best = order[np.unique(task[order], return_index=True)[1]]
+        best = least_of_each(task, values)
         best = best[values[best] < self.values[task[best]]]
         if len(best):
             self.values[task[best]] = values[best]
@@ -66,3 +65,9 @@ def completed(own: Floats, coordinates: Ints, others: Floats, places: Ints) -> F
     whole = np.tile(others, (len(places), 1))
     whole[:, coordinates] = own[places]
     return whole
+
+
+def least_of_each(task: Ints, values: Floats) -> Ints:
+    """For each task, the place of its least value."""
+    order = np.lexsort((values, task))
+    return order[np.unique(task[order], return_index=True)[1]]
