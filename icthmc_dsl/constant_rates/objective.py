@@ -84,6 +84,14 @@ class Objective:
         return self._summed([each.work for each in self.parts])
 
     @cached_property
+    def readings(self) -> Floats:
+        """The most that one of each row's cases uses."""
+        most = np.zeros(self.size)
+        for leaf in select(self.node, np.arange(self.size))[1]:
+            np.maximum.at(most, leaf.owner, self.parts[leaf.place].rows[leaf.case])
+        return most
+
+    @cached_property
     def jumps(self) -> Floats:
         return self._summed([each.jumps for each in self.parts])
 

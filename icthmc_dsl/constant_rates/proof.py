@@ -125,6 +125,9 @@ class Tree:
 
     def _settle(self) -> None:
         leaves = self._leaves
+        np.maximum(
+            leaves.bound, self._record.bounds[leaves.task], out=leaves.bound
+        )  # another tree's, perhaps
         is_done = self._record.is_met(leaves.task, leaves.bound)
         np.minimum.at(self._settled, leaves.task[is_done], leaves.bound[is_done])
         self._leaves = leaves[~is_done]

@@ -17,11 +17,16 @@ from icthmc_dsl.constant_rates.teams import Team, teams_of
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis
 from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.combination import Part
 
 PROOF_WORK = 2e10  # for each query, after the first rounds: about 3 seconds
 FIRST_ROUNDS = 10  # they settle most tasks, which then need no search
 MOST_ROUNDS = 400
 MOST_SPLIT = 16  # coordinates, where the engine bounds the boxes; halving each just once makes 65,536
+# A polynomial must follow the whole series' likelihood, while the engine forgets old readings. From this many
+# on, the engine gets a few boxes for each task first.
+LONG_SERIES = 20
+_TRIAL_BOXES, _TRIAL_ROUNDS = 150, 12
 _SWEEPS = 12  # each open box may be swept this often, if that is more than PROOF_WORK
 _MOST_WORK = 6e11  # but not for over about two minutes
 _ENGINE_PART = 1 / 4  # of the budget, for the engine's last look at the open boxes
@@ -88,14 +93,22 @@ def _close_gaps(objective: Objective, record: Record, rows: Ints) -> list[str]:
     others = parametrisation.coordinates(np.full((1, parametrisation.size), 0.5))[0]
     teams = [replace(each, rows=np.intersect1d(each.rows, rows)) for each in objective.proving_teams]
     teams = [each for each in teams if len(each.rows)]
+    is_long = objective.readings >= LONG_SERIES
     trees = [Tree(objective, record, each, others) for each in teams]
-    for tree in trees:
-        tree.grow(FIRST_ROUNDS * (ROUND_WORK * 5 + 2 * tree.open_work), FIRST_ROUNDS)
+    for tree, team in zip(trees, teams, strict=True):
+        if not is_long[team.rows].all():
+            tree.grow(FIRST_ROUNDS * (ROUND_WORK * 5 + 2 * tree.open_work), FIRST_ROUNDS)
     is_cut = False
     if len(left := _open_rows(record, rows)):
         is_cut = search(Landscape(objective, parametrisation), record, left)
         for each in teams:
             _measure_floors(objective, record, each)
+        if isinstance(objective.node, Part):
+            long_rows = _open_rows(record, left[(is_long & objective.is_swept)[left]])
+            for tree in _engine_trees(objective, record, long_rows, others):
+                tree.grow(
+                    min(_TRIAL_BOXES * tree.open_work + _TRIAL_ROUNDS * ROUND_WORK, PROOF_WORK), _TRIAL_ROUNDS
+                )
         trees += _engine_trees(objective, record, _open_rows(record, left[~objective.is_swept[left]]), others)
         _grow(trees)
     _sharpen(objective, record, rows[objective.is_swept[rows]])
@@ -136,7 +149,7 @@ def _measure_floors(objective: Objective, record: Record, team: Team) -> None:
 
 
 def _engine_trees(objective: Objective, record: Record, rows: Ints, others: Floats) -> list[Tree]:
-    """For rows that cannot be swept, over the coordinates that move the rates most."""
+    """Over the coordinates that move the rates most; none if the boxes are too dear."""
     space = objective.space
     edge, coordinate, factor = space.influence
     reach = np.bincount(coordinate, np.abs(factor) * space.is_narrowed[edge], space.size) * ~space.is_pooled
