@@ -122,5 +122,5 @@ if __name__ == "__main__":
         "P(s[1] at t) for t in observations",
         study.data,
     )
-    for count in (2, 4, 6, 8, 10, 14, 20):
+    for count in (2, 5, 10, 14, 17, 20):
         growing(count)

@@ -61,8 +61,9 @@ def duration(seconds):
 def compare(ours, peer, within):
     """Print the ratio of two times, unless the answers differ by more than `within`."""
     difference = check(ours, peer, within)
+    ratio = peer.seconds / ours.seconds
     print(
-        f"{peer.name}: {peer.seconds:.3g} s, {peer.seconds / ours.seconds:,.0f} times the "
+        f"{peer.name}: {peer.seconds:.3g} s, {ratio:,.{int(ratio < 10)}f} times the "
         f"{ours.seconds * 1000:.3g} ms of {ours.name} (answers differ by {difference:.1e})",
         flush=True,
     )

@@ -13,8 +13,8 @@ from icthmc_dsl.plan.tape import Equations
 
 OUTER_LOOP = (
     "1. answer each query as above, with rates that may vary",
-    "2. answer it again for single members, in a search for the attained bounds",
-    "3. answer it again for ever smaller boxes of members, to narrow the proved bounds",
+    "2. sweep a polynomial in the uncertain numbers, on ever smaller boxes, to narrow those bounds",
+    "3. where a gap is left, search for members that reach further",
     "the work above is that of step 1; steps 2 and 3 each stop at a fixed budget for each query",
 )
 
