@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from icthmc_dsl.analysis.arms import arms_of
 from icthmc_dsl.analysis.compounds import has_question, term_of
 from icthmc_dsl.analysis.decisions import decision
 from icthmc_dsl.analysis.formulas import formula, is_number_word, state
@@ -73,6 +74,7 @@ def _part(
         decisions=tuple(decision(each, scope) for each in premises if isinstance(each, qu.Do)),
         replacements=replacing.replacements(question, labelled),
         label_variables={variable: covariate.spellings for variable, covariate in labelled.items()},
+        arms=arms_of(replacing.question, request),
     )
 
 

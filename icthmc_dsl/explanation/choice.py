@@ -19,6 +19,8 @@ LoopValues = Mapping[str, float | str | date]
 def matching_rows(observations: Observations, cases: Cases, subject: str | None, at: LoopValues) -> Ints:
     """Raises ValueError if there are none."""
     subjects = observations.cohort.subjects
+    if subject is not None and cases.is_of_cohort:
+        raise ValueError(f"`{cases.name}` sums up the subjects, so it has no row for `{subject}` alone")
     if subject is not None and str(subject) not in subjects:
         known = f"the ids are {listing(subjects)}" if any(subjects) else "the data has no `subject` column"
         raise ValueError(f"no subject is called `{subject}`; {known}")
@@ -38,7 +40,7 @@ def matching_rows(observations: Observations, cases: Cases, subject: str | None,
 
 
 def row_name(observations: Observations, cases: Cases, row: int) -> str:
-    subject = observations.cohort.subjects[cases.subject[row]]
+    subject = "" if cases.is_of_cohort else observations.cohort.subjects[cases.subject[row]]
     labels = observations.labels(cases).items()
     values = [f"{name} = {plain(cells(column[row : row + 1])[0])}" for name, column in labels]
     return ", ".join([cases.name, *[f"subject {plain(subject)}"] * bool(subject), *values])

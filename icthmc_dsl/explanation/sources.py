@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -33,17 +34,34 @@ def chain_sources(pins: Pins, problem: Problem, uses_initial: bool) -> Iterator[
         )
     initial = problem.initial
     if uses_initial and len(pins.initial) > 1 and (initial is None or (initial.lower < initial.upper).any()):
-        value = ", ".join(f"{p:.4g}" for p in pins.initial) if len(pins.initial) <= 5 else "its centre"
+        is_brief = len(pins.initial) <= 5 and not (pins.starts and len(problem.timeline.starts) > 1)
+        value = ", ".join(f"{p:.4g}" for p in pins.initial) if is_brief else "its centre"
         yield Source("the initial distribution", value, pins.box(edges=False).restrict(problem))
 
 
-def action_sources(names: Sequence[str], problem: Problem, case: Cases) -> Iterator[Source]:
-    """The imprecise actions that a lone subject or its case takes."""
-    taken = {*problem.timeline.action.tolist(), *(case.actions.action.tolist() if case.actions else ())}
-    for number, action in enumerate(problem.actions):
-        if number in taken and is_imprecise(action):
-            actions = [centre(each) if each is action else each for each in problem.actions]
+def action_sources(chain: Chain, problem: Problem, parts: Sequence[Cases]) -> Iterator[Source]:
+    """The imprecise actions that the subjects or their cases take. Each has all that `with` makes of it."""
+    names = action_names(chain, parts)
+    taken = np.concatenate(
+        [problem.timeline.action, *(each.actions.action for each in parts if each.actions)]
+    )
+    for number in np.unique(taken[taken >= 0]).tolist():
+        is_pinned = [name == names[number] for name in names]
+        if any(map(is_imprecise, compress(problem.actions, is_pinned))):
+            pairs = zip(problem.actions, is_pinned, strict=True)
+            actions = [centre(each) if is_own else each for each, is_own in pairs]
             yield Source(f"action {names[number]}", "its centre", replace(problem, actions=actions))
+
+
+def action_names(chain: Chain, parts: Sequence[Cases]) -> list[str]:
+    """For the actions of the problem in which these were posed. One that no case takes has an empty name."""
+    stated = list(chain.actions)
+    names = stated.copy()
+    for replaced in (each.replaced for each in parts if each.hidden):
+        if replaced and replaced.action_of is not None:
+            name_of = {place: stated[k] for case in replaced.action_of.tolist() for k, place in enumerate(case)}
+            names += [name_of.get(len(stated) + k, "") for k in range(len(replaced.actions))]
+    return names
 
 
 def _groups(pins: Pins, most: int) -> list[Ints]:

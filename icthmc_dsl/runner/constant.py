@@ -34,10 +34,6 @@ class ConstantRates:
     problem: Problem
     jobs: int | Cluster = 1
 
-    def of_row(self, cases: Cases, row: int, tol: float) -> Answers:
-        """The guaranteed and attained ends of one of the query's cases."""
-        return self._narrowed(cases.take(np.array([row])), tol)
-
     def answers(self, cases: Cases, wide: Answers, tol: float) -> Answers:
         """`wide` answers the first round for rates that may vary."""
         found = self._narrowed(first_round(cases), tol, wide)

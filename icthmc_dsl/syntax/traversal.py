@@ -28,14 +28,15 @@ def own_words(statement: Node) -> set[str]:
     return {(node.variable if isinstance(node, Binding) else node.name).text for node in named}
 
 
-def outline(nodes: Iterable[Node]) -> list[Any]:
-    """A flat list that is equal for equal trees, and only for them."""
+def outline(nodes: Iterable[Node], without: tuple[type, ...] = ()) -> list[Any]:
+    """A flat list that is equal for equal trees, and only for them. It skips the nodes `without`."""
     pending: list[Any] = list(nodes)
     flat: list[Any] = []
     while pending:
         item = pending.pop()
         if isinstance(item, Node | tuple):
             parts = _fields(item) if isinstance(item, Node) else item
+            parts = [part for part in parts if not isinstance(part, without)]
             pending += parts
             item = (type(item), len(parts))
         flat.append(item)

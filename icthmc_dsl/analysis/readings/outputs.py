@@ -177,6 +177,7 @@ def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
     for name, rule in family.parameters.items():
         node = nodes[name]
         if rule.takes_label and _is_text(node, scope):
+            _refuse_parameter(node, scope)
             fixed[name] = str(next(iter(labels_of(node, frame, scope)), ""))
         elif rule.takes_label or rule is WHOLE:
             fixed[name] = numbers.plain(node, f"`{name}`", rule, frame, scope)
@@ -188,6 +189,12 @@ def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
         return family.build(**fixed)
     low, high = (family.build(**fixed, **{n: ends[side] for n, ends in ranged.items()}) for side in (0, 1))
     return Ranged(low, high, tuple(ranged), checks=tuple(x for ends in ranged.values() for x in ends.checks))
+
+
+def _refuse_parameter(label: Node, scope: Scope) -> None:
+    if isinstance(label, Name) and not label.is_quoted and scope.kind_of(label) is Kind.PARAMETER:
+        otherwise = f"the parameter, use a family with a spread, such as `Normal({label.text}, 0.1)`"
+        raise ModelError(systems.label_or_name(label.span, label.text, otherwise))
 
 
 def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:

@@ -3,7 +3,7 @@
 from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.diagnostic import warning
 
-MOST_CORNERS = 64  # of the parameters that constraints join in one formula, and as many simplices
+MOST_VERTICES = 64  # of the parameters that constraints join in one formula, and as many simplices
 
 
 def range_out_of_reach(span: Span) -> Diagnostic:
@@ -18,8 +18,8 @@ def curves_out_of_reach(span: Span) -> Diagnostic:
     return error("range-out-of-reach", span, message, hint)
 
 
-def too_many_corners(span: Span) -> Diagnostic:
-    message = f"constraints cut the parameters of this formula into more than {MOST_CORNERS} parts"
+def too_many_vertices(span: Span) -> Diagnostic:
+    message = f"constraints cut the parameters of this formula into more than {MOST_VERTICES} parts"
     return error("range-out-of-reach", span, message, "join fewer of them by constraints")
 
 

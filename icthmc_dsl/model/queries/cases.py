@@ -1,7 +1,7 @@
 """A query with its loops unrolled over a cohort: one case for each row of the results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.tails import Tails
 from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.questions import Expectation, Kind, Question, Reach
 from icthmc_dsl.model.queries.replacements import Replaced
 from icthmc_dsl.model.timeline.schedule import Schedule
@@ -44,6 +45,7 @@ class Cases:
     tails: Tails | None = None  # and these, for endless cases whose rates never settle
     replaced: Replaced | None = None  # by `with`; `until` is then the time of the last reading that is used
     is_of_cohort: bool = False  # each row sums up several subjects, of which `subject` is the first
+    arms: Arms = field(default_factory=Arms)
 
     def take(self, rows: Ints) -> "Cases":
         """Some cases, which may repeat."""

@@ -14,6 +14,7 @@ from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.formulas.expression import Expression, Variable, variables_of
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, Frame
 from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum
 from icthmc_dsl.model.queries.query import Amount, Query
@@ -106,6 +107,7 @@ class Compound:
             threshold=self.threshold
             and Threshold(self.threshold[0], self.threshold[1].of(frame.take(shown))),
             is_of_cohort=is_of_cohort(self.term),
+            arms=Arms.joined([part.arms for part in self.parts], [each.name for each in self.by]),
         )
         ranges = np.tile([-np.inf, np.inf], (len(shown), 1))
         if self.kind.scale is not Scale.SIZE:

@@ -23,6 +23,7 @@ from icthmc_dsl.model.formulas.loops import (
     Term,
 )
 from icthmc_dsl.model.outputs import Output
+from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.decisions import Decision, schedule_of_condition
 from icthmc_dsl.model.queries.magnitudes import check_cases
@@ -102,6 +103,7 @@ class Query:
     filter: Filter | None = None  # makes one row of those of the loop
     replacements: Replacements | None = None
     label_variables: Mapping[str, Sequence[str]] = field(default_factory=dict)  # loops over a covariate's
+    arms: Arms = field(default_factory=Arms)
 
     @property
     def parts(self) -> tuple["Query", ...]:
@@ -162,6 +164,7 @@ class Query:
             threshold=Threshold(self.threshold[0], self.threshold[1].of(frame)) if self.threshold else None,
             actions=actions,
             replaced=replaced,
+            arms=self.arms,
         )
         if self.longest_horizon:
             check_cases(cases, cohort, self.longest_horizon, self.asked.span)

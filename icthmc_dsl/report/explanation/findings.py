@@ -1,12 +1,13 @@
 """An explanation as data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from math import isnan, nan
 from typing import Any, NamedTuple
 
 from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.process import Process
 
 
@@ -15,6 +16,10 @@ class Range(NamedTuple):
 
     lower: float
     upper: float
+
+    @classmethod
+    def of(cls, row: Answers) -> "Range":
+        return cls(float(row.lower[0]), float(row.upper[0]))
 
     @property
     def width(self) -> float:
@@ -36,6 +41,13 @@ class Pinned(NamedTuple):
     bounds: Range
 
 
+class ExplainedPart(NamedTuple):
+    name: str
+    bounds: Range
+    # Behind the whole row's "lower" and "upper" bound; empty if the model is too large.
+    processes: Mapping[str, Process | None]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """Where one result's width comes from. Print it, or call `plot`."""
@@ -50,7 +62,8 @@ class Explanation:
     attained: Range  # by constant rates
     proved: Range  # for constant rates
     caveats: Sequence[str]  # on the search
-    processes: Mapping[str, Process | None]  # for "lower" and "upper"; empty if the model is too large
+    parameters: Mapping[str, Mapping[str, float]]  # where a formula attains its "lower" and "upper" value
+    parts: Sequence[ExplainedPart]  # none if the row sums up several subjects
     time_text: Callable[[float], str]
     is_dated: bool
     warnings: Sequence[Diagnostic]  # about the readings
@@ -58,6 +71,17 @@ class Explanation:
     @property
     def is_precise(self) -> bool:
         return not self.pinned
+
+    @property
+    def processes(self) -> Mapping[str, Process | None]:
+        """Those of a row that has one part."""
+        return self.parts[0].processes if len(self.parts) == 1 else {}
+
+    def titled_processes(self) -> Iterator[tuple[str, Process | None]]:
+        for side in ("lower", "upper"):
+            for part in (each for each in self.parts if each.processes):
+                which = f", in {part.name}" * (len(self.parts) > 1)
+                yield f"The process behind the {side} bound{which}", part.processes[side]
 
     def shrinkage(self, narrower: Range) -> float:
         """The share of the width that goes. NaN where that has no meaning."""

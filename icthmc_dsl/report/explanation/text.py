@@ -25,6 +25,8 @@ def _heading(found: Explanation) -> Iterator[str]:
     yield plain(found.title) + f" (the widest of {found.among:,} rows)" * (found.among > 1)
     estimate = "" if found.estimate is None or isnan(found.estimate) else f", estimate {found.estimate:.5g}"
     yield f"  bounds {found.bounds.text()}, width {found.bounds.width:.4g}{estimate}, status {found.status}"
+    if len(found.parts) > 1:
+        yield from (f"  {plain(part.name)}: {part.bounds.text()}" for part in found.parts)
 
 
 def _ranking(found: Explanation) -> Iterator[str]:
@@ -50,6 +52,9 @@ def _readings(found: Explanation) -> Iterator[str]:
             ),
         ]
     )
+    for side, parameters in found.parameters.items():
+        values = [f"{plain(name)} = {value:.4g}" for name, value in parameters.items()]
+        yield f"  the {side} end was found at {shortened(values, MOST_LINES)}"
     yield from (f"  note: {caveat}" for caveat in found.caveats)
 
 
@@ -65,11 +70,13 @@ def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _processes(found: Explanation) -> Iterator[Iterable[str]]:
-    if not found.processes:
+    if not found.parts:
+        yield ["The extreme processes are not shown, because each subject has its own."]
+    elif not found.parts[0].processes:
         yield ["The extreme processes are not shown, because the model has too many transitions."]
-    for side, process in found.processes.items():
+    for title, process in found.titled_processes():
         lines = _process(found, process) if process else ["not shown: which jumps are possible settles it"]
-        yield [f"The process behind the {side} bound", *_indented(lines)]
+        yield [plain(title), *_indented(lines)]
 
 
 def _process(found: Explanation, process: Process) -> Iterator[str]:

@@ -15,7 +15,22 @@ _NAME_WIDTH = 0.03  # of the axis: what a name that is set upright needs beside 
 _MOST_LINES = 200  # more would fill the panel
 
 
-def shared_actions(panel: Panel, cohort: Cohort, subjects: Ints) -> Schedule:
+def labelled_actions(
+    arms: Sequence[Panel], cohort: Cohort, subjects: Ints, names: Sequence[str]
+) -> tuple[Floats, list[str]]:
+    """The time and the name of each. One that only some arms take says which."""
+    takers: dict[tuple[float, int], list[str]] = {}
+    for arm in arms:
+        taken = _shared_actions(arm, cohort, subjects)
+        for key in dict.fromkeys(zip(taken.times.tolist(), taken.action.tolist(), strict=True)):
+            takers.setdefault(key, []).append(arm.arm.partition(": ")[0])
+    labels = [
+        names[action] + f" ({', '.join(own)})" * (len(own) < len(arms)) for (_, action), own in takers.items()
+    ]
+    return np.array([time for time, _ in takers], dtype=np.float64), labels
+
+
+def _shared_actions(panel: Panel, cohort: Cohort, subjects: Ints) -> Schedule:
     """Those that every row of the panel takes: its subjects', and its condition's."""
     schedules = ((cohort.actions, subjects), (panel.cases.actions, panel.rows))
     return Schedule.merged([_shared(each.take(owners), len(owners)) for each, owners in schedules if each])
@@ -42,7 +57,7 @@ def mark_actions(axes: Axes, places: Floats, names: Sequence[str], x: Floats) ->
     for place in distinct[np.diff(distinct, append=np.inf) > _NAME_WIDTH * np.ptp(x)].tolist():
         text = ", ".join(dict.fromkeys(names[k] for k in inside[places[inside] == place].tolist()))
         axes.annotate(
-            style.literal(text, 24),
+            style.literal(text, 32),
             (place, 1),
             xycoords=frame,
             xytext=(2, -2),

@@ -7,36 +7,37 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.plots import style
-from icthmc_dsl.report.plots.actions import mark_actions, shared_actions
-from icthmc_dsl.report.plots.panels import Panel
+from icthmc_dsl.report.plots.actions import labelled_actions, mark_actions
+from icthmc_dsl.report.plots.panels import Panel, at_shared_places
 from icthmc_dsl.report.plots.states import draw_members
 
 _MOST_POINTS = 600  # beyond this, neighbours are pooled
 _MOST_STROKES = 20_000  # of a cohort; further rows would only overdraw these
 _POOLS = 250  # each is then a few pixels wide
-_FEWEST_SHARED = 2  # one shared time is only the common start
 
 
-def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, actions: Sequence[str]) -> None:
+def horizontal_axis(
+    axes: Axes, arms: Sequence[Panel], cohort: Cohort, actions: Sequence[str]
+) -> list[Floats]:
+    """Labels it, and marks what the arms share. Returns the places of each arm's rows."""
+    panel = arms[0]
     calendar = cohort.calendar
     subjects = panel.subjects
-    limits = style.value_limits(panel)
-    x = panel.x
-    is_time = panel.axis_is_time
+    x = np.concatenate([arm.x for arm in arms])
+    is_time = all(arm.axis_is_time for arm in arms)
     seen = cohort.times[cohort.offsets[subjects[0]] : cohort.offsets[subjects[0] + 1]]
     if panel.cases.is_of_cohort:  # its rows stand for everyone
         seen = seen[:0]
     everyone = np.arange(len(cohort.subjects)) if panel.cases.is_of_cohort else subjects
-    taken = shared_actions(panel, cohort, everyone)
-    acted = taken.times
+    taken, names = labelled_actions(arms, cohort, everyone, actions)
     name = (f"time ({calendar.unit}s)" if calendar else "time") if is_time else panel.variable or ""
     if is_time and calendar and len(np.unique(calendar.origins[everyone])) == 1:
-        days = dates.date2num(calendar.dates(np.r_[x, seen, acted], subjects[0]))
+        days = dates.date2num(calendar.dates(np.r_[x, seen, taken], subjects[0]))
         if np.isfinite(days).all():
-            x, seen, acted = np.split(days, [len(x), len(x) + len(seen)])
+            x, seen, taken = np.split(days, [len(x), len(x) + len(seen)])
             name = "date"
             axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
             axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
@@ -46,13 +47,20 @@ def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, actions: Sequence[str])
     if is_time and len(subjects) == 1:
         _observations(axes, seen, x)
     if is_time:
-        mark_actions(axes, acted, [actions[number] for number in taken.action.tolist()], x)
+        mark_actions(axes, taken, names, x)
+    return np.split(x, np.cumsum([len(arm.rows) for arm in arms])[:-1])
+
+
+def draw_bands(axes: Axes, panel: Panel, cohort: Cohort, actions: Sequence[str]) -> None:
+    (x,) = horizontal_axis(axes, [panel], cohort, actions)
+    subjects = panel.subjects
+    limits = style.value_limits(panel)
     if panel.states:
         draw_members(axes, panel, x)
         return
     draw = _cohort if len(subjects) > 1 else _long_series if len(x) > _MOST_POINTS else _series
     draw(axes, panel, x, limits)
-    if is_time and len(subjects) == 1:
+    if panel.axis_is_time and len(subjects) == 1:
         limits = limits[0] - 0.04 * (limits[1] - limits[0]) * (panel["lower"] != -np.inf).all(), limits[1]
     style.mark_attained(axes, panel, x, is_upright=True)
     style.mark_extremes(axes, panel, x, is_upright=True)
@@ -96,7 +104,7 @@ def _cohort(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) ->
         ends = np.tile(x[here], 2), np.r_[lower[here], upper[here]]
         axes.plot(*ends, ".", color=colour, ms=2.5, mew=0, alpha=2 * alpha, rasterized=True)
         axes.plot([], [], style.MARKERS[kind], color=colour, ms=3, label=style.label_of(kind))
-    shared = _at_shared_places(panel, x)
+    shared = at_shared_places(panel, x)
     if not len(shared):
         style.remark(axes, "no mean: the subjects' times differ", "right")
         return
@@ -106,21 +114,6 @@ def _cohort(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) ->
     axes.fill_between(middle, low, high, color=style.INK, alpha=0.3, lw=0, zorder=3)
     axes.plot(middle, low, line, color=style.INK, lw=0.9, ms=4, zorder=4, label="cohort's mean bounds")
     axes.plot(middle, high, line, color=style.INK, lw=0.9, ms=4, zorder=4)
-
-
-def _at_shared_places(panel: Panel, x: Floats) -> Ints:
-    """The rows at the places where every subject has bounds, one for each.
-
-    Means of different subjects cannot be compared: the share that is dead would seem to fall.
-    """
-    known = np.flatnonzero(~np.isnan(panel["lower"]))
-    subjects, subject = np.unique(panel.cases.subject[panel.rows[known]], return_inverse=True)
-    place = np.unique(x[known], return_inverse=True)[1]
-    once = np.unique(place * len(subjects) + subject, return_index=True)[1]
-    is_shared = np.bincount(place[once]) == len(subjects)
-    if is_shared.sum() < _FEWEST_SHARED:
-        return known[:0]
-    return known[once[is_shared[place[once]]]]
 
 
 def _long_series(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:
@@ -144,6 +137,16 @@ def _means(
     axes: Axes, panel: Panel, x: Floats, edges: Floats, limits: tuple[float, float]
 ) -> tuple[Floats, Floats, Floats]:
     """Each pool's mean place and bounds. Also draws the mean estimate."""
+    middle, lower, upper, estimate = mean_bounds(panel, x, edges, limits)
+    if np.isfinite(estimate).any():
+        axes.plot(middle, estimate, "--", color=style.INK, lw=1, zorder=4, label="mean estimate")
+    return middle, lower, upper
+
+
+def mean_bounds(
+    panel: Panel, x: Floats, edges: Floats, limits: tuple[float, float]
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each pool's mean place, bounds and estimate."""
     pools = np.unique(edges.searchsorted(x, side="right"), return_inverse=True)[1]
 
     def mean(values: Floats) -> Floats:
@@ -151,9 +154,12 @@ def _means(
         with np.errstate(invalid="ignore"):
             return np.bincount(pools, np.where(is_known, values, 0)) / np.bincount(pools, is_known)
 
-    if np.isfinite(panel.estimate).any():
-        axes.plot(mean(x), mean(panel.estimate), "--", color=style.INK, lw=1, zorder=4, label="mean estimate")
-    return mean(x), mean(panel["lower"]).clip(*limits), mean(panel["upper"]).clip(*limits)
+    return (
+        mean(x),
+        mean(panel["lower"]).clip(*limits),
+        mean(panel["upper"]).clip(*limits),
+        mean(panel.estimate),
+    )
 
 
 def _observations(axes: Axes, seen: Floats, x: Floats) -> None:

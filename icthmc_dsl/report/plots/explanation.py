@@ -24,8 +24,8 @@ _Bar = tuple[str, Range, str, str]  # label, range, colour and caption
 def draw_explanation(found: Explanation) -> Figure:
     bars = {"Varying and constant rates": _readings(found), "If one thing were known": _ranking(found)}
     bars = {title: rows for title, rows in bars.items() if rows}
-    edges = {side: _edges(process) for side, process in found.processes.items() if process}
-    edges = {side: rows for side, rows in edges.items() if rows}
+    processes = {title: process for title, process in found.titled_processes() if process}
+    edges = {title: own for title, process in processes.items() if (own := _edges(process))}
     heights = [0.8 + 0.22 * len(rows) for rows in bars.values()]
     heights += [1.15 + 0.3 * min(len(rows), _MOST_ROWS) for rows in edges.values()]
     figure = Plot(figsize=(8, sum(heights) + 0.7), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
@@ -33,9 +33,8 @@ def draw_explanation(found: Explanation) -> Figure:
     panels = iter(figure.subplots(len(heights), squeeze=False, height_ratios=np.array(heights) - 0.6)[:, 0])
     for title, rows in bars.items():
         _draw_bars(next(panels), title, rows, found)
-    for side, process in found.processes.items():
-        if process and side in edges:
-            _draw_process(next(panels), side, process, edges[side], found)
+    for title, shown in edges.items():
+        _draw_process(next(panels), title, processes[title], shown, found)
     if edges:
         keys = [Patch(color=colour, label=f"rate {name}") for name, colour in _PLACES.items()]
         figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
@@ -83,7 +82,9 @@ def _edges(process: Process) -> list[Edge]:
     return sorted({edge for steps in courses for edge in schedule(steps)})
 
 
-def _draw_process(axes: Axes, side: str, process: Process, edges: Sequence[Edge], found: Explanation) -> None:
+def _draw_process(
+    axes: Axes, title: str, process: Process, edges: Sequence[Edge], found: Explanation
+) -> None:
     shown = edges[:_MOST_ROWS]
     low, between, high = _PLACES.values()
     lanes = (process.steps, -0.4, 0.8), (process.shunning, -0.4, 0.37), (process.seeking, 0.03, 0.37)
@@ -102,9 +103,7 @@ def _draw_process(axes: Axes, side: str, process: Process, edges: Sequence[Edge]
     axes.set_xlabel(fill(style.literal("; ".join(notes), 240), 95), fontsize=8)
     axes.margins(x=0)
     part = f" (the first {len(shown)} of {len(edges):,} rates)" * (len(edges) > len(shown))
-    _finish(
-        axes, f"The process behind the {side} bound{part}", [edge_name(edge, found.states) for edge in shown]
-    )
+    _finish(axes, style.literal(title, 80) + part, [edge_name(edge, found.states) for edge in shown])
 
 
 def _finish(axes: Axes, title: str, labels: Sequence[str]) -> None:

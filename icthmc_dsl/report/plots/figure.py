@@ -13,9 +13,10 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.columns import Columns
 from icthmc_dsl.report.plots import style
+from icthmc_dsl.report.plots.arms import draw_arms
 from icthmc_dsl.report.plots.bands import draw_bands
 from icthmc_dsl.report.plots.intervals import draw_named, draw_ranked
-from icthmc_dsl.report.plots.panels import Panel, panels_of
+from icthmc_dsl.report.plots.panels import Panel, overlaid, panels_of
 from icthmc_dsl.report.plots.states import draw_members_by_row
 
 _MOST_PANELS = 24  # a figure grows with each, and must stay readable
@@ -34,11 +35,12 @@ def draw(
     """`actions` has their names. Raises ValueError for an unknown subject."""
     if subject is not None and subject not in cohort.subjects:
         raise ValueError(f"no subject is called `{subject}`; ids are text, such as {cohort.subjects[0]!r}")
-    panels: list[Panel] = []
+    arms: list[Panel] = []
     for cases, columns in queries:
         is_wanted = cases.subject >= 0 if subject is None else cases.subject == cohort.subjects.index(subject)
         if is_wanted.any() and (subject is None or not cases.is_of_cohort):
-            panels += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
+            arms += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
+    panels = overlaid(arms)
     figure = Plot(figsize=(7, 1), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
     if len(panels) > _MOST_PANELS:
         figure.suptitle(f"The first {_MOST_PANELS} of {len(panels):,} panels", fontsize=10)
@@ -58,26 +60,34 @@ def rendered(figure: Figure, ending: str, dpi: int = 150) -> bytes:
     return file.getvalue()
 
 
-def _lay_out(figure: Figure, panels: list[Panel], cohort: Cohort, actions: Sequence[str]) -> None:
+def _height(arms: Sequence[Panel]) -> float:
+    names = sum(len(arm.names) for arm in arms)
+    return 1.25 + 0.2 * names if names and not arms[0].states else 2.7
+
+
+def _lay_out(figure: Figure, panels: list[list[Panel]], cohort: Cohort, actions: Sequence[str]) -> None:
     """Each panel has a subfigure, so that long labels beside one do not narrow the others."""
-    panels = sorted(panels, key=lambda panel: bool(panel.names))
+    panels = sorted(panels, key=lambda arms: bool(arms[0].names))
     across = 1 if len(panels) <= 3 else 2
     lines = [panels[k : k + across] for k in range(0, len(panels), across)]
-    heights = [
-        max(1.25 + 0.2 * len(p.names) if p.names and not p.states else 2.7 for p in line) for line in lines
-    ]
+    heights = [max(map(_height, line)) for line in lines]
     figure.set_size_inches(7 if across == 1 else 10, sum(heights) + 0.4)
     cells = figure.subfigures(len(lines), across, squeeze=False, height_ratios=heights)
     by_label: dict[str, Artist] = {}
-    for cell, panel in zip(cells.flat, panels, strict=False):
+    for cell, arms in zip(cells.flat, panels, strict=False):
         axes = cell.subplots()
-        if panel.variable:
+        panel = arms[0]
+        if panel.variable and len(arms) > 1:
+            draw_arms(axes, arms, cohort, actions)
+        elif panel.variable:
             draw_bands(axes, panel, cohort, actions)
         elif panel.states:
             draw_members_by_row(axes, panel)
+        elif panel.names:
+            draw_named(axes, arms)
         else:
-            (draw_named if panel.names else draw_ranked)(axes, panel)
-        style.finish(axes, panel)
+            draw_ranked(axes, panel)
+        style.finish(axes, arms)
         handles, labels = axes.get_legend_handles_labels()
         by_label |= dict(zip(labels, handles, strict=True))
     count = 5 if across == 2 else 3

@@ -1,20 +1,34 @@
 """Separate answers: each an interval, with its name and numbers if there are few."""
 
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.panels import Panel
 
 _MOST_RANKED = 3000  # more than a panel has pixels across
 
 
-def draw_named(axes: Axes, panel: Panel) -> None:
-    limits = style.value_limits(panel)
-    places = np.arange(len(panel.rows), dtype=np.float64)
+def draw_named(axes: Axes, arms: Sequence[Panel]) -> None:
+    limits = style.value_limits(*arms)
+    count = 0
+    for arm in arms:
+        _intervals(axes, arm, count + np.arange(len(arm.rows), dtype=np.float64), limits)
+        count += len(arm.rows)
+    axes.set(xlabel=arms[0].quantity, xlim=limits, ylim=(count - 0.4, -0.6))
+    axes.set_yticks(range(count), [style.literal(name, 36) for arm in arms for name in arm.names])
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axes.grid(axis="x", color="#e6e6e6")
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(axis="y", length=0)
+
+
+def _intervals(axes: Axes, panel: Panel, places: Floats, limits: tuple[float, float]) -> None:
     lower, upper = panel["lower"].clip(*limits), panel["upper"].clip(*limits)
     for kind in np.unique(panel.kind):
         here = panel.kind == kind
@@ -26,13 +40,7 @@ def draw_named(axes: Axes, panel: Panel) -> None:
         axes.plot(panel.estimate, places, "|", color=style.INK, ms=11, label="estimate")
     style.mark_attained(axes, panel, places, is_upright=False)
     style.mark_extremes(axes, panel, places, is_upright=False)
-    axes.set(xlabel=panel.quantity, xlim=limits, ylim=(len(places) - 0.4, -0.6))
-    axes.set_yticks(places, [style.literal(name, 36) for name in panel.names])
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
-    axes.grid(axis="x", color="#e6e6e6")
-    axes.spines["left"].set_visible(False)
-    axes.tick_params(axis="y", length=0)
-    for place, text in enumerate(_captions(panel)):
+    for place, text in zip(places.tolist(), _captions(panel), strict=True):
         frame = axes.get_yaxis_transform()
         axes.text(1.03, place, style.literal(text, 50), transform=frame, fontsize=8, va="center")
 

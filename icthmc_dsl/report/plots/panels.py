@@ -1,8 +1,9 @@
 """What each panel shows. Nothing here draws."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,9 @@ from icthmc_dsl.report.table import plain
 MOST_FACETS = 12
 MOST_NAMED = 30  # intervals in a panel that each get a label
 _MOST_SUBJECTS = 4  # with panels of their own
+MOST_ARMS = 6  # in one panel: more bands would hide each other
+_MOST_OVERLAID = 5000  # places along an arm, which is drawn without pooling
+_FEWEST_SHARED = 2  # one shared time is only the common start
 
 
 class Kind(IntEnum):
@@ -40,6 +44,8 @@ class Panel:
     rows: Ints  # those that are shown
     variable: str | None  # the loop variable along the horizontal axis; None for separate intervals
     names: Sequence[str] = ()  # of separate intervals, if they are few
+    facet: str = ""  # what sets it apart from the query's other panels, except those of other arms
+    arm: str = ""  # and from those
 
     def __getitem__(self, column: str) -> NDArray:
         return self.columns[column][self.rows]
@@ -107,15 +113,89 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
         yield Panel(cases.name, *common, rows, None, names)
         return
     keys = [name for name in cases.labels if name != variable and (variable or len(subjects) > 1)]
-    if variable and len(subjects) <= _MOST_SUBJECTS:
+    if variable and len(subjects) <= _MOST_SUBJECTS and not cases.is_of_cohort:
         keys = ["subject", *keys]
-    groups = _groups([cases.subject if key == "subject" else cases.labels[key] for key in keys], rows)
+
+    def split(keys: Sequence[str], rows: Ints) -> list[Ints]:
+        return _groups([cases.subject if key == "subject" else cases.labels[key] for key in keys], rows)
+
+    arm_keys = [key for key in keys if key in cases.arms.variables and variable]
+    if len(split(arm_keys, rows)) > MOST_ARMS:
+        arm_keys = []
+    keys = [key for key in keys if key not in arm_keys]
+    groups = split(keys, rows)
     for place, group in enumerate(groups[:MOST_FACETS], start=1):
-        title = ": ".join(filter(None, [cases.name, _caption(columns, keys, group[0])]))
-        title += f" (panel {place} of {len(groups):,})" * (len(groups) > MOST_FACETS)
+        facet = _caption(columns, keys, group[0])
+        facet += f" (panel {place} of {len(groups):,})" * (len(groups) > MOST_FACETS)
         is_named = variable is None and len(group) <= MOST_NAMED
         names = [_caption(columns, ["subject"], row) for row in group] if is_named else []
-        yield Panel(title, *common, group, variable, names)
+        for own in split(arm_keys, group):
+            arm = _caption(columns, arm_keys, own[0])
+            yield Panel(_title(cases.name, facet, arm), *common, own, variable, names, facet, arm)
+
+
+def overlaid(panels: Sequence[Panel]) -> list[list[Panel]]:
+    """The panels that share axes: the arms of one query, and of queries that differ in `with` or `do`."""
+    alike: dict[Hashable, list[Panel]] = {}
+    for place, panel in enumerate(panels):
+        key = panel.cases.arms.common, panel.variable, panel.facet
+        alike.setdefault(key if _may_share_axes(panel) else place, []).append(panel)
+    found: list[list[Panel]] = []
+    for arms in alike.values():
+        if not (len(arms) <= MOST_ARMS if arms[0].variable else sum(len(a.rows) for a in arms) <= MOST_NAMED):
+            by_query = groupby(arms, lambda arm: arm.cases.name)
+            found += [_named(list(own)) for _, own in by_query]
+        else:
+            found.append(_named(arms))
+    return found
+
+
+def _may_share_axes(panel: Panel) -> bool:
+    if panel.states or panel.cases.arms.common is None:
+        return False
+    if not panel.variable:
+        return bool(panel.names)
+    if len(panel.subjects) > 1 and not len(at_shared_places(panel, panel.x)):
+        return False
+    return len(panel.rows) <= _MOST_OVERLAID * len(panel.subjects)
+
+
+def _named(arms: list[Panel]) -> list[Panel]:
+    """With one title, and a name for each that tells it from the others."""
+    if len(arms) == 1:
+        return arms
+    queries = list(dict.fromkeys(arm.cases.name for arm in arms))
+    title = _title(", ".join(queries), arms[0].facet)
+    if len(queries) == 1:
+        return [replace(arm, title=title) for arm in arms]
+    return [
+        replace(
+            arm,
+            title=title,
+            arm=_title(arm.cases.name, arm.arm or arm.cases.arms.changes),
+            names=[_title(arm.cases.name, name) for name in arm.names],
+        )
+        for arm in arms
+    ]
+
+
+def _title(name: str, *captions: str) -> str:
+    return ": ".join(filter(None, [name, ", ".join(filter(None, captions))]))
+
+
+def at_shared_places(panel: Panel, x: Floats) -> Ints:
+    """The rows at the places where every subject has bounds, one for each.
+
+    Means of different subjects cannot be compared: the share that is dead would seem to fall.
+    """
+    known = np.flatnonzero(~np.isnan(panel["lower"]))
+    subjects, subject = np.unique(panel.cases.subject[panel.rows[known]], return_inverse=True)
+    place = np.unique(x[known], return_inverse=True)[1]
+    once = np.unique(place * len(subjects) + subject, return_index=True)[1]
+    is_shared = np.bincount(place[once]) == len(subjects)
+    if is_shared.sum() < _FEWEST_SHARED:
+        return known[:0]
+    return known[once[is_shared[place[once]]]]
 
 
 def kinds_of(cases: Cases, cohort: Cohort) -> Ints:

@@ -1,5 +1,7 @@
 """Colours, text and the marks that all panels share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -10,6 +12,15 @@ from icthmc_dsl.report.plots.panels import Kind, Panel
 MOST_MARKERS = 80  # more of full size would overlap across a panel
 COLOURS = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#555555")
 MARKERS = "osD^o"
+# The first two differ most in grey.
+ARMS = (
+    ("#0072B2", "-", "o"),
+    ("#E69F00", "--", "s"),
+    ("#009E73", "-.", "^"),
+    ("#CC79A7", ":", "D"),
+    ("#000000", (0, (7, 2)), "v"),
+    ("#56B4E9", (0, (4, 1, 1, 1, 1, 1)), "P"),
+)
 WARNING = "#D55E00"
 INK = "#222222"
 
@@ -23,22 +34,22 @@ def label_of(kind: int) -> str:
     return Kind(kind).name.lower().replace("_", " ")
 
 
-def value_limits(panel: Panel) -> tuple[float, float]:
+def value_limits(*arms: Panel) -> tuple[float, float]:
     """Probabilities that span much of [0, 1] get all of it. Infinite bounds get room to run off."""
-    values = np.r_[panel["lower"], panel["upper"], panel.thresholds]
+    values = np.concatenate([np.r_[arm["lower"], arm["upper"], arm.thresholds] for arm in arms])
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
-    if panel.quantity == "probability":
+    if arms[0].quantity == "probability":
         low, high = (0.0, 1.0) if low <= 0.5 < high or high == 0 else (low * (low > 0.5), high)
     span = max(high - low, 1e-3 * abs(high)) or 1.0
     below, above = (0.25 if (values == end).any() else 0.06 for end in (-np.inf, np.inf))
     return low - below * span, high + above * span
 
 
-def mark_attained(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
+def mark_attained(axes: Axes, panel: Panel, places: Floats, is_upright: bool, size: float = 5) -> None:
     if np.isfinite(values := panel.attained.ravel()).any():
         points = (np.tile(places, 2), values)[:: 1 if is_upright else -1]
-        size = 5 if len(places) <= MOST_MARKERS else 1.5
+        size = size if len(places) <= MOST_MARKERS else 1.5
         axes.plot(
             *points, "x", color=INK, ms=size, mew=size / 5, label="attained", rasterized=len(places) > 600
         )
@@ -88,9 +99,9 @@ def remark(axes: Axes, text: str, side: str) -> None:
     axes.annotate(text, corner, fontsize=8, color="#555555", ha=side, **place)  # type: ignore[arg-type]
 
 
-def finish(axes: Axes, panel: Panel) -> None:
-    axes.set_title(literal(panel.title), loc="left", fontsize=10, fontweight="bold", pad=17)
-    remark(axes, literal(", ".join(_notes(panel)), 120), "left")
+def finish(axes: Axes, arms: Sequence[Panel]) -> None:
+    axes.set_title(literal(arms[0].title), loc="left", fontsize=10, fontweight="bold", pad=17)
+    remark(axes, literal(", ".join(_notes(arms)), 120), "left")
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
     axes.set_axisbelow(True)
@@ -99,12 +110,14 @@ def finish(axes: Axes, panel: Panel) -> None:
         axis.get_offset_text().set_fontsize(8)
 
 
-def _notes(panel: Panel) -> list[str]:
-    notes = [" and ".join(label_of(kind) for kind in np.unique(panel.kind) if kind != Kind.BOUNDS)]
-    if len(panel.subjects) > 1:
+def _notes(arms: Sequence[Panel]) -> list[str]:
+    panel = arms[0]
+    kinds = np.unique(np.concatenate([arm.kind for arm in arms]))
+    notes = [" and ".join(label_of(kind) for kind in kinds if kind != Kind.BOUNDS)]
+    if len(panel.subjects) > 1 and not panel.cases.is_of_cohort:
         notes.append(f"{len(panel.subjects):,} subjects")
     for column in ("status",) if panel.states else ("status", "answer"):
-        cells = panel[column].tolist() if column in panel.columns else []
+        cells = [cell for arm in arms if column in arm.columns for cell in arm[column].tolist()]
         for word in ("impossible", "partial", "loose", "yes", "no", "undecided"):
             notes.append(f"{count:,} {word}" if (count := cells.count(word)) else "")
     return list(filter(None, notes))

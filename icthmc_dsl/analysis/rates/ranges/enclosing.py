@@ -9,9 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from icthmc_dsl.analysis.rates.ranges.building import ZERO, Builder, Ends, with_one_operator
-from icthmc_dsl.analysis.rates.ranges.corners import Corners, vertices
 from icthmc_dsl.analysis.rates.ranges.domains import guarded
 from icthmc_dsl.analysis.rates.ranges.parts import Ranges
+from icthmc_dsl.analysis.rates.ranges.vertices import Vertices, vertices
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import nonlinear as messages
 from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
@@ -76,12 +76,12 @@ class _Parameters:
                 self.part[unknown] = firsts.setdefault(component.part_of[form.terms[0][0]], unknown)
                 self.components[unknown] = component
 
-    def corners(self, unknowns: dict[str, int], span: Span) -> list[Corners]:
+    def joined(self, unknowns: dict[str, int], span: Span) -> list[Vertices]:
         """For those of one iteration."""
         parts = defaultdict(list)
         for name, unknown in unknowns.items():
             parts[self.part[unknown]].append(name)
-        found: list[Corners] = []
+        found: list[Vertices] = []
         for names in (names for names in parts.values() if len(names) > 1):
             own = [unknowns[name] for name in names]
             points = vertices(self.components[own[0]], own, span)
@@ -128,7 +128,7 @@ def _by_kind(build: Builder, found: Sequence[Ends], first: int) -> Ends:
     )
 
 
-def _kinds(formula: Nonlinear, known: _Parameters, span: Span) -> list[tuple[Ints, list[Corners]]]:
+def _kinds(formula: Nonlinear, known: _Parameters, span: Span) -> list[tuple[Ints, list[Vertices]]]:
     """Iterations whose parameters coincide, are fixed and are joined in the same way."""
     unknowns = list(formula.parameters.values())
     columns = [known.low[each] == known.high[each] for each in unknowns]
@@ -136,15 +136,15 @@ def _kinds(formula: Nonlinear, known: _Parameters, span: Span) -> list[tuple[Int
         is_joined = (known.part[a] == known.part[b]) & (a != b)
         columns += [a == b, np.where(is_joined, a, -1), np.where(is_joined, b, -1)]
     firsts, kind = distinct_rows(columns, formula.frame.size)
-    alike: dict[Hashable, tuple[list[int], list[Corners]]] = {}
+    alike: dict[Hashable, tuple[list[int], list[Vertices]]] = {}
     for number, first in enumerate(firsts.tolist()):
         own = _unknowns_at(formula, first)
-        joined = known.corners({name: u for name, u in own.items() if name == _first_name(own, name)}, span)
+        joined = known.joined({name: u for name, u in own.items() if name == _first_name(own, name)}, span)
         pattern = tuple((_first_name(own, n), known.low[u] == known.high[u]) for n, u in own.items())
-        key = pattern, tuple(tuple(corners.items()) for corners in joined)
+        key = pattern, tuple(tuple(each.items()) for each in joined)
         alike.setdefault(key, ([], joined))[0].append(number)
-        if len(alike) > messages.MOST_CORNERS:
-            raise ModelError(messages.too_many_corners(span))
+        if len(alike) > messages.MOST_VERTICES:
+            raise ModelError(messages.too_many_vertices(span))
     return [(np.flatnonzero(np.isin(kind, numbers)), joined) for numbers, joined in alike.values()]
 
 
@@ -166,7 +166,7 @@ def _number(name: str, column: Floats, rows: Ints, frame: Frame) -> Expression:
 
 
 def _ends(
-    formula: Nonlinear, known: _Parameters, rows: Ints, joined: Sequence[Corners], frame: Frame, span: Span
+    formula: Nonlinear, known: _Parameters, rows: Ints, joined: Sequence[Vertices], frame: Frame, span: Span
 ) -> Ends:
     own = _unknowns_at(formula, rows[0])
     parameters, limits = {}, {}

@@ -7,8 +7,8 @@ from functools import reduce
 from itertools import pairwise
 
 from icthmc_dsl.analysis.rates.ranges.building import ONE, ZERO, Builder, Ends, fresh, parts_of, point
-from icthmc_dsl.analysis.rates.ranges.corners import Corners, simplices
 from icthmc_dsl.analysis.rates.ranges.slopes import Slope, Slopes
+from icthmc_dsl.analysis.rates.ranges.vertices import Vertices, simplices
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import nonlinear as messages
 from icthmc_dsl.model.formulas.arithmetic import PI, Operator
@@ -34,7 +34,7 @@ class Ranges:
 
     build: Builder
     parameters: Mapping[str, Ends]
-    joined: Sequence[Corners]
+    joined: Sequence[Vertices]
     growing: frozenset[str]
 
     def used(self, expression: Expression) -> list[str]:
@@ -110,7 +110,7 @@ class Ranges:
     def reach(self, *expressions: Expression) -> set[str]:
         """Their parameters, and those that constraints join to them."""
         names = {name for expression in expressions for name in self.used(expression)}
-        return names.union(*(corners for corners in self.joined if names & corners.keys()))
+        return names.union(*(vertices for vertices in self.joined if names & vertices.keys()))
 
     def _choice(self, build: Builder, test: Ends, if_true: Ends, if_false: Ends) -> Ends:
         both = Ends(build("min", if_true.low, if_false.low), build("max", if_true.high, if_false.high))
@@ -171,8 +171,8 @@ class Ranges:
             ):
                 ranges, variable = self.with_parameter(self.of(part))
                 return ranges.of(build.replaced(expression, {spelling(part): variable}))
-        joined = [{n: corners[n] for n in names if n in corners} for corners in self.joined]
-        if joined := [corners for corners in joined if len(corners) > 1]:
+        joined = [{n: vertices[n] for n in names if n in vertices} for vertices in self.joined]
+        if joined := [vertices for vertices in joined if len(vertices) > 1]:
             return self._of_joined(expression, joined)
         for name in names if len(names) <= _MOST_ELIMINATED else ():
             if slope := self.slopes(expression).of(expression, name, self.parameters[name]):
@@ -223,20 +223,20 @@ class Ranges:
             least(expression, ends, span), build("negate", least(build("negate", expression), ends, span))
         )
 
-    def _of_joined(self, expression: Operation, joined: Sequence[Corners]) -> Ends:
+    def _of_joined(self, expression: Operation, joined: Sequence[Vertices]) -> Ends:
         """The first set is a few vertices if the formula is linear over it, and otherwise simplices."""
         build, names = self.build, list(joined[0])
         points = sorted(set(zip(*joined[0].values(), strict=True)))
-        if len(points) > messages.MOST_CORNERS:
-            raise ModelError(messages.too_many_corners(expression.span))
+        if len(points) > messages.MOST_VERTICES:
+            raise ModelError(messages.too_many_vertices(expression.span))
         if (slopes := self.slopes(expression).coefficients(expression, names)) is not None:
             found = [self._at(expression, dict(zip(names, each, strict=True))) for each in points]
             return Ends(
                 *(self._best(points, slopes, [ends[side] for ends in found], side) for side in (0, 1))
             )
         pieces = simplices(points)
-        if len(pieces) ** len(joined) > messages.MOST_CORNERS:
-            raise ModelError(messages.too_many_corners(expression.span))
+        if len(pieces) ** len(joined) > messages.MOST_VERTICES:
+            raise ModelError(messages.too_many_vertices(expression.span))
         if len(pieces) > 1 and self._follows_time(expression):  # neighbours would tie all along
             raise ModelError(messages.curves_out_of_reach(expression.span))
         found = [self._over_simplex(expression, names, piece) for piece in pieces]

@@ -11,7 +11,7 @@ from icthmc_dsl.model.formulas.arithmetic import meant_by
 from icthmc_dsl.model.parameters.joint import Component
 from icthmc_dsl.polytope import Constrained
 
-Corners = Mapping[str, tuple[Fraction, ...]]  # each parameter's value at each vertex
+Vertices = Mapping[str, tuple[Fraction, ...]]  # each parameter's value at each vertex
 
 _MOST_BASES = 2000  # visited in search of the vertices: about a second
 _FLAT = 1e-12  # a set that is this thin, relative to its extent, lies in a plane
@@ -29,7 +29,7 @@ def vertices(component: Component, unknowns: Sequence[int], span: Span) -> list[
                 seen.add(other.key)
                 found.append(other)
         if len(found) > _MOST_BASES:
-            raise ModelError(messages.too_many_corners(span))
+            raise ModelError(messages.too_many_vertices(span))
     return sorted({tuple(meant_by(float(value)) for value in vertex.point) for vertex in found})
 
 
