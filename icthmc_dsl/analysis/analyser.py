@@ -139,6 +139,7 @@ def examine(
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
     options = options or Options()
     statements = with_spread(statements, options.spread, namespace)
+    namespace.statements = statements
     by_type: _ByType = defaultdict(list)
     for statement in statements:
         by_type[type(statement)].append(statement)

@@ -11,7 +11,7 @@ from icthmc_dsl.analysis.formulas import formula, is_number_word, state
 from icthmc_dsl.analysis.listings import loop
 from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, time_or_infinity
 from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
-from icthmc_dsl.analysis.scope import AlreadyReported, Namespace, Scope
+from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names
 from icthmc_dsl.model.chain.covariates import Covariate
@@ -21,8 +21,9 @@ from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Term, cases_of
 from icthmc_dsl.model.queries.query import Amount, Query
 from icthmc_dsl.model.queries.times import Time
 from icthmc_dsl.syntax import queries as qu
+from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Name
-from icthmc_dsl.syntax.traversal import nodes_in
+from icthmc_dsl.syntax.traversal import nodes_in, words_in
 
 _RESULT_COLUMNS = (
     *("subject", "query", "lower", "upper", "error", "status"),
@@ -34,6 +35,7 @@ def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
     _check_variables(request)
     if not has_question(request.formula):
         raise ModelError(comparisons.no_question(request.formula.span))
+    _check_hiding(request, namespace)
     written, labelled = with_label_loops(request, namespace)
     lowered, scope = loop(written, Scope(namespace, in_query=True, knows_subject=True))
     questions: list[qu.Question] = []
@@ -119,6 +121,25 @@ def _check_variables(request: qu.Request) -> None:
     for binding in request.loop.bindings if request.loop else ():
         if binding.variable.text in _RESULT_COLUMNS:
             raise ModelError(names.reserved_name(binding.variable.span, binding.variable.text, "results"))
+
+
+def _check_hiding(request: qu.Request, namespace: Namespace) -> None:
+    """`for dose in ...` leaves the model's `dose` alone. If no part uses the loop's, that is not meant."""
+    bindings = request.loop.bindings if request.loop else ()
+    declared = {id(binding.variable) for binding in bindings}
+    parts = [node for node in nodes_in([request.formula]) if isinstance(node, qu.Question)]
+    nodes = nodes_in([*parts, request.loop])
+    used = {node.text for node in nodes if isinstance(node, Name) and id(node) not in declared}
+    for name in (binding.variable for binding in bindings if binding.variable.text not in used):
+        symbol = namespace.symbols.get(name.text)
+        if symbol and symbol.kind in (Kind.NUMBER, Kind.PARAMETER) and _is_in_model(name.text, namespace):
+            raise ModelError(comparisons.loop_changes_nothing(name.span, name.text))
+
+
+def _is_in_model(word: str, namespace: Namespace) -> bool:
+    """Whether more than queries use it."""
+    rest = (each for each in namespace.statements if not isinstance(each, st.Query))
+    return word in words_in(each.value if isinstance(each, st.Const) else each for each in rest)
 
 
 def _threshold(request: qu.Request, scope: Scope) -> tuple[str, Amount] | None:

@@ -117,6 +117,7 @@ class Namespace:
     start: float | None = 0.0  # as in `Specification`
     diagnostics: list[Diagnostic] = field(default_factory=list)
     has_constant_rates: bool = False
+    statements: Sequence[Node] = ()
     # The constants that a `with` may change. Wherever a covariate could stand, each is read as one.
     varied: frozenset[str] = frozenset()
     fixed_uses: dict[str, Span] = field(default_factory=dict)  # of those: the first that is anywhere else

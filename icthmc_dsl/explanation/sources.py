@@ -59,7 +59,9 @@ def action_names(chain: Chain, parts: Sequence[Cases]) -> list[str]:
     names = stated.copy()
     for replaced in (each.replaced for each in parts if each.hidden):
         if replaced and replaced.action_of is not None:
-            name_of = {place: stated[k] for case in replaced.action_of.tolist() for k, place in enumerate(case)}
+            name_of = {
+                place: stated[k] for case in replaced.action_of.tolist() for k, place in enumerate(case)
+            }
             names += [name_of.get(len(stated) + k, "") for k in range(len(replaced.actions))]
     return names
 

@@ -23,6 +23,9 @@ _PATTERNS = (
     (Unsupported.MISPLACED_DO, r"@(and |given |if )?do |\bdo @\("),
     (Unsupported.MISPLACED_WITH, r"@(and )?with |\bwith [^|)]*(, @|@and )\w+ = "),
     (Unsupported.CONDITION, r"(\| @|@given |@if |\| (no )?data[^@]*(, @|@and ))[^|]*\bat "),
+    (Unsupported.BARE_VALUE, r"(\| |\| [^|()]*, )@\w+ = "),
+    (Unsupported.TIMED_WITH, r"\bwith \w+ = [^|,]*@(at|from|after|during) "),
+    (Unsupported.MISPLACED_BY, r"\b(mean|total) \( .*\) (@(by|for) |for .* @by )"),
     (
         Unsupported.DEADLINE,
         r"^P \( (.* )?(@(by|within|during)|eventually @\S+|time until \S+ [<>]=? [^@]*@\S+) ",

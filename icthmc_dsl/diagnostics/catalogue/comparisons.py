@@ -113,6 +113,15 @@ def changes_nothing(span: Span, name: str) -> Diagnostic:
     return error("with-changes-nothing", span, message, hint)
 
 
+def loop_changes_nothing(span: Span, name: str) -> Diagnostic:
+    message = f"this loop does not change the model's `{name}`, which is the same for every row"
+    hint = (
+        f"to replace it, put `with {name} = {name}` in the condition, "
+        f"as in `P(S at 5 | with {name} = {name})`; otherwise rename the loop's variable"
+    )
+    return error("loop-changes-nothing", span, message, hint)
+
+
 def after_all_times(span: Span, name: str) -> Diagnostic:
     message = f"`with` replaces `{name}` from the last reading on, and this query asks about no later time"
     hint = (

@@ -33,6 +33,7 @@ _EXAMPLES = {
     "unit": "unit day",
     "dates": 'dates "DD/MM/YYYY"',
 }
+_BROKEN_FORMULA = "to continue a formula on the next line, put all of it in brackets"
 _LOOKALIKES = {
     "**": "^",
     "==": "=",
@@ -96,6 +97,21 @@ class Unsupported(Enum):
         "have `with` in this form",
         "put one before each name, in the brackets, as in `P(b at 9 | with dose = 2, with age = 70)`",
     )
+    BARE_VALUE = (
+        "have a value as its condition in this form",
+        "to replace a covariate or a constant, write `| with dose = 2`; for the subjects who have a value, "
+        "`mean(P(...)) by dose`; for a reading, a line such as `observe state = b at 1`",
+    )
+    TIMED_WITH = (
+        "give `with` a time",
+        "it holds from the last reading used; for a later change, put it in the rate, as in "
+        "`if(time >= switch, 0.1, 0.2)` with `const switch = 100`, and write `with switch = 2`",
+    )
+    MISPLACED_BY = (
+        "have `by` or `for` in this place",
+        "both follow the whole formula, `by` first, as in `mean(P(b at t)) by sex for t in 0..10`; "
+        "`mean` and `total` run over the subjects, and a loop's step is `step`",
+    )
     CONDITION = (
         "have an event as its condition",
         "state it as a reading, as in `observe state = b at 1`; every query that uses the data then sees it. "
@@ -138,6 +154,10 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
         hint = "a condition compares: write `x > 0`, or `x = true` for a truth value"
     elif found == "=" and keyword == "transition" and ":" in signs:
         hint = "a new value follows a colon, as in `{ x: x + 1 }`"
+    elif found == "in" and keyword == "const":
+        hint = "an uncertain number is a parameter, as in `param hr in [0.5, 0.8]`"
+    elif not found and span.text[: span.column].rstrip().endswith(("+", "-", "*", "/")):
+        hint = _BROKEN_FORMULA
     elif found == "(" and keyword in ("rate", "param", "initial") and {"[", "in"} & {*signs}:
         hint = "an interval takes square brackets: `in [l, u]`, or `= x in [l, u]` with an estimate"
     elif found in ("e", "E") and _LOOKALIKES.get(span.text[span.end - 1 : span.end]) == "-":
@@ -152,6 +172,8 @@ def unknown_statement(span: Span, word: str, keywords: Sequence[str]) -> Diagnos
     hint = did_you_mean(word, keywords) or f"begin with one of: {', '.join(keywords)}; or `#` for a comment"
     if word in ("/", "%"):
         hint = "a comment begins with `#`"
+    elif word in ("+", "-", "*"):
+        hint = _BROKEN_FORMULA
     elif word in (")", "]", "}"):
         hint = "remove it, or open the bracket that it closes"
     elif span.text[span.end - 1 :].lstrip().startswith("->"):

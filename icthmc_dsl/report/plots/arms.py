@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.timeline.cohort import Cohort
@@ -14,6 +15,8 @@ from icthmc_dsl.report.plots.bands import horizontal_axis, mean_bounds
 from icthmc_dsl.report.plots.panels import Panel, at_shared_places
 
 _MARKS = 12  # on each line of a long series
+_LEGEND_DROP = 0.4  # inches: it clears the axis's label
+_LEGEND_WIDTH, _KEY_WIDTH = 70, 10  # in letters: of the narrowest panel, and of a key with its spaces
 
 
 def draw_arms(axes: Axes, arms: Sequence[Panel], cohort: Cohort, actions: Sequence[str]) -> None:
@@ -36,7 +39,18 @@ def draw_arms(axes: Axes, arms: Sequence[Panel], cohort: Cohort, actions: Sequen
             style.mark_attained(axes, arm, x, is_upright=True, size=2.5)
         style.mark_extremes(axes, arm, x, is_upright=True)
     names = [style.literal(arm.arm, 50) for arm in arms]
-    axes.legend(handles, names, fontsize=8, handlelength=3.5, framealpha=0.8, edgecolor="none", loc="best")
+    below = axes.transAxes + ScaledTranslation(0, -_LEGEND_DROP, axes.figure.dpi_scale_trans)
+    axes.legend(
+        handles,
+        names,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=max(_LEGEND_WIDTH // (max(map(len, names)) + _KEY_WIDTH), 1),
+        fontsize=8,
+        handlelength=3.5,
+        frameon=False,
+    )
     prefix = "cohort's mean " * (len(arms[0].subjects) > 1)
     axes.set(ylabel=prefix + arms[0].quantity, ylim=limits)
     axes.grid(axis="y", color="#e6e6e6")

@@ -62,7 +62,8 @@ def rendered(figure: Figure, ending: str, dpi: int = 150) -> bytes:
 
 def _height(arms: Sequence[Panel]) -> float:
     names = sum(len(arm.names) for arm in arms)
-    return 1.25 + 0.2 * names if names and not arms[0].states else 2.7
+    legend = 0.3 + 0.1 * len(arms) if len(arms) > 1 else 0
+    return 1.25 + 0.2 * names if names and not arms[0].states else 2.7 + legend
 
 
 def _lay_out(figure: Figure, panels: list[list[Panel]], cohort: Cohort, actions: Sequence[str]) -> None:
