@@ -294,7 +294,7 @@ def test_reports_and_plots_take_every_kind_of_row():
     results = model.run(COHORT, progress=False)
     assert results.columns["query"].tolist() == ["d"] * 4 + ["m"] * 6 + ["fit"]
     assert "d: part 1 - part 2" in model.plan(COHORT)
-    assert len(results.plot().axes) == 4
+    assert len(results.plot().axes) == 3  # the groups share one
     assert len(results.plot(subject="p").axes) == 1
     with pytest.raises(ValueError, match="comparison"):
         model.explain("d", COHORT)
