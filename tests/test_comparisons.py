@@ -296,8 +296,7 @@ def test_reports_and_plots_take_every_kind_of_row():
     assert "d: part 1 - part 2" in model.plan(COHORT)
     assert len(results.plot().axes) == 3  # the groups share one
     assert len(results.plot(subject="p").axes) == 1
-    with pytest.raises(ValueError, match="comparison"):
-        model.explain("d", COHORT)
+    assert "If the rates were constant" in str(model.explain("d", COHORT))
 
 
 def test_spooled_batches_hold_the_rows_of_the_cohort(monkeypatch):
