@@ -1,0 +1,1 @@
+"""Maximum likelihood: `maximise.maximise` takes a model with `fit(x)` to an `estimate.Estimate`."""
