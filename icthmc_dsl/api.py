@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,22 @@ class Model:
     def _specification(self) -> Specification:
         return self._analysis.specification
 
+    @cached_property
+    def _explored(self) -> "Model":
+        return _checked(self._analysis.whole())
+
+    @property
+    def _whole(self) -> "Model":
+        """With every reachable state. Raises ModelError for a mistake in those that were left out."""
+        return self._explored if self._analysis.is_partial else self
+
+    def _for(self, data: Data | None) -> "Model":
+        """A table may name any state."""
+        return self if data is None else self._whole
+
     def _ready_for(self, query: str) -> "Model":
-        return Model(self._analysis.ready_for(query))
+        is_stated = query in (*self.queries, *self.skipped)
+        return self if is_stated else Model(self._whole._analysis.ready_for(query))
 
     def _with(self, minimiser: Minimiser) -> Specification:
         stated = self._specification
@@ -67,7 +82,7 @@ class Model:
 
     @property
     def states(self) -> Sequence[str]:
-        return self._specification.chain.states
+        return self._whole._specification.chain.states
 
     @property
     def has_constant_rates(self) -> bool:
@@ -102,10 +117,9 @@ class Model:
         `minimiser="cvxpy"` makes a linear programme of every uncertain row: a slow cross-check.
         Raises ModelError for mistakes in the data.
         """
-        data = in_sheet(data, sheet, self._specification)
-        return run_queries(
-            self._with(minimiser), self._specification.queries, data, tol, jobs, progress, client
-        )
+        specification = self._for(data)._with(minimiser)
+        data = in_sheet(data, sheet, specification)
+        return run_queries(specification, specification.queries, data, tol, jobs, progress, client)
 
     def stream(
         self,
@@ -121,7 +135,7 @@ class Model:
         from icthmc_dsl.runner.stream import stream_queries
 
         data = in_sheet(data, sheet, self._specification)
-        return stream_queries(self._with(minimiser), data, tol, jobs, progress, client)
+        return stream_queries(self._for(data)._with(minimiser), data, tol, jobs, progress, client)
 
     def query(
         self,
@@ -135,7 +149,7 @@ class Model:
         minimiser: Minimiser = "cheapest",
     ) -> QueryResult:
         """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
-        model = self._ready_for(text)
+        model = self._for(data)._ready_for(text)
         query = model._analysis.query(text)
         data = in_sheet(data, sheet, self._specification)
         return run_queries(model._with(minimiser), [query], data, tol, jobs, progress, client)[query.name]
@@ -155,13 +169,13 @@ class Model:
         Of the rows that fit `subject` and `at`, the widest is taken. Raises ValueError if none fits.
         """
         data = in_sheet(data, sheet, self._specification)
-        model = self._ready_for(query)
+        model = self._whole._ready_for(query)
         return explain(model._with(minimiser), model._analysis.query(query), data, subject, at or {}, tol)
 
     def monitor(self, tol: float = 1e-6, minimiser: Minimiser = "cheapest") -> Monitor:
         """A new, empty record for one subject's live readings. It replaces the model's `data` line."""
-        without_table = replace(self._with(minimiser), ignored={})
-        return Monitor(replace(self._analysis, _unchecked=without_table), tol)
+        without_table = replace(self._whole._with(minimiser), ignored={})
+        return Monitor(replace(self._whole._analysis, _unchecked=without_table), tol)
 
     def simulate(
         self,
@@ -177,7 +191,7 @@ class Model:
         is dealt out to the subjects, or a range such as "40..70". `hidden` adds a `true_state` column.
         Standard error says which rates were used. Raises ValueError for wrong arguments.
         """
-        drawn = simulate(self._specification, subjects, times, seed, covariates or {}, hidden)
+        drawn = simulate(self._whole._specification, subjects, times, seed, covariates or {}, hidden)
         print(drawn.description, file=sys.stderr)
         return drawn.columns
 
@@ -189,18 +203,24 @@ class Model:
         from icthmc_dsl.report.plan_text import plan_text
 
         data = in_sheet(data, sheet, self._specification)
-        observations = gather(self._with(minimiser), data)
+        model = self._for(data)
+        observations = gather(model._with(minimiser), data)
         chain, cohort = observations.chain, observations.cohort
-        queries = self._specification.queries
+        queries = model._specification.queries
         cases = cases_of_parts(queries, cohort)
         refuse_late_replacements(queries, cases)
         problem, posed = pose(chain, cohort, cases)
         plan = make_plan(problem, list(map(first_round, posed)), 1e-6, is_dry=True)
         planned = list(map(first_round, cases))
-        return plan_text(observations, queries, cases, planned, plan, self.has_constant_rates)
+        return plan_text(
+            observations, queries, cases, planned, plan, self.has_constant_rates, model._analysis.is_partial
+        )
 
     def __repr__(self) -> str:
-        return f"<Model: states={len(self.states):,}, queries={len(self._specification.queries):,}>"
+        sign = ">=" if self._analysis.is_partial else "="
+        return (
+            f"<Model: states{sign}{len(self._specification.chain.states):,}, queries={len(self.queries):,}>"
+        )
 
 
 def compile(
@@ -270,7 +290,12 @@ def _model(
     chain: Chain | None = None,
     options: Options | None = None,
 ) -> Model:
-    analysis = examine(text, file=file, constants=constants or {}, chain=chain, options=options)
+    return _checked(
+        examine(text, file=file, constants=constants, chain=chain, options=options, may_be_partial=True)
+    )
+
+
+def _checked(analysis: Analysis) -> Model:
     analysis.specification  # noqa: B018  (raises for errors)
     # The tree is large, and may be too deep to pickle.
     return Model(replace(analysis, statements=()))

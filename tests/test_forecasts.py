@@ -23,6 +23,7 @@ query p = {query}
         (3, 1, "P(q[2] at 1)", "each gap by uniformisation"),
         (3, 1e6, "P(q[2] at 1)", "1 stiff gap by squaring"),
         (1000, 1e6, "P(q[2] at 100)", "1 job by guess and residual"),
+        (50_000, 1, "P(q[2] at 100)", "1 job by uniformisation in one leap"),
     ],
 )
 def test_a_plan_names_its_method_and_solves_nothing(monkeypatch, last, rate, query, method):

@@ -39,6 +39,7 @@ from icthmc_dsl.diagnostics.catalogue.exact import marks_without_exact
 from icthmc_dsl.diagnostics.catalogue.prism import unknown_query
 from icthmc_dsl.diagnostics.catalogue.systems import no_variables
 from icthmc_dsl.model.chain.chain import Chain
+from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.joint import layout
 from icthmc_dsl.model.queries.compound import AnyQuery
@@ -54,6 +55,8 @@ if TYPE_CHECKING:
     from icthmc_dsl.analysis.prism.imports import Imports
 
 _ByType = defaultdict[type, list[Any]]
+# Lines that name no state and ask nothing, so that they mean the same on a part of the states.
+_ONLY_NUMBERS = (st.Import, st.Const, st.Spread, st.Unit, st.Start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,14 @@ class Analysis:
     @property
     def imported_names(self) -> Iterable[str]:
         return self._namespace.imported.keys()
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the search stopped at states that settle the queries. It then serves for nothing else."""
+        return self.system is not None and self.system.explored_while is not None
+
+    def whole(self) -> "Analysis":
+        return self._again() if self.is_partial else self
 
     def ready_for(self, text: str) -> "Analysis":
         """One that can take this query: rates must know which constants a `with` may replace."""
@@ -128,12 +139,19 @@ def examine(
     chain: Chain | None = None,
     options: Options | None = None,
     replaced: frozenset[str] = frozenset(),
+    may_be_partial: bool = False,
+    imported: dict[Path, str] | None = None,
 ) -> Analysis:
     """`constants` override `const` lines. `chain` gives the states and rates, and the text the rest.
 
     `replaced` has the names after `with` in queries that are yet to come.
+    `imported` has the texts of files as they were first read.
     """
-    again = partial(examine, text, file=file, constants=dict(constants or {}), chain=chain, options=options)
+    imported = {} if imported is None else imported
+    constants = dict(constants or {})
+    again = partial(
+        examine, text, file=file, constants=constants, chain=chain, options=options, imported=imported
+    )
     document = parse(text, file)
     namespace = Namespace(diagnostics=list(document.diagnostics))
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
@@ -144,7 +162,7 @@ def examine(
     for statement in statements:
         by_type[type(statement)].append(statement)
     declare(statements, namespace)
-    imports = _imports(by_type, options, file, constants or {}, namespace)
+    imports = _imports(by_type, options, file, imported, constants, namespace)
     _choose_queries(by_type, imports, options, namespace)
     unit = _only(by_type[st.Unit], "unit", namespace)
     dates = _only(by_type[st.Dates], "dates", namespace)
@@ -152,12 +170,14 @@ def examine(
     for lookup in by_type[st.Lookup]:
         named = observations.data_file(lookup, file)
         settle(lookup.name, namespace.attempt(lookup_file, lookup, named), namespace)
-    define_constants(by_type[st.Const], constants or {}, namespace, imports.constants if imports else ())
+    define_constants(by_type[st.Const], constants, namespace, imports.constants if imports else ())
     vary_constants(statements, replaced | replaced_names(by_type[st.Query]), namespace)
     namespace.has_constant_rates = bool(by_type[st.Assume])
     _define_start(by_type, namespace)
     if not chain:
-        _define_states(by_type, imports, file, namespace)
+        may_stop = may_be_partial and all(kind in _ONLY_NUMBERS for kind in by_type if by_type[kind])
+        still_open = imports.still_open(options.queries) if imports and may_stop else None
+        _define_states(by_type, imports, still_open, file, namespace)
     namespace.are_states_numbered = True
     define_sets(by_type[st.Set], namespace)
     actions = define_actions(by_type[st.Action], namespace.as_declared())
@@ -189,14 +209,19 @@ def examine(
 
 
 def _imports(
-    by_type: _ByType, options: Options, file: str, constants: Constants, namespace: Namespace
+    by_type: _ByType,
+    options: Options,
+    file: str,
+    imported: dict[Path, str],
+    constants: Constants,
+    namespace: Namespace,
 ) -> "Imports | None":
     stated = [Source.by_ending(Path(file).parent / s.path.text, s.path.span) for s in by_type[st.Import]]
     if not (sources := [*stated, *options.sources]):
         return None
     from icthmc_dsl.analysis.prism.imports import read_imports  # most models never need it
 
-    imports = namespace.attempt(read_imports, sources, constants, namespace)
+    imports = namespace.attempt(read_imports, sources, imported, constants, namespace)
     namespace.has_broken_import = imports is None
     return imports
 
@@ -249,10 +274,16 @@ def _is_broken(keyword: str, by_type: _ByType) -> bool:
     return any(statement.keyword in (keyword, "") for statement in by_type[st.Broken])
 
 
-def _define_states(by_type: _ByType, imports: "Imports | None", file: str, namespace: Namespace) -> None:
+def _define_states(
+    by_type: _ByType,
+    imports: "Imports | None",
+    still_open: Expression | None,
+    file: str,
+    namespace: Namespace,
+) -> None:
     if imports or namespace.has_broken_import:
         if imports and (system := namespace.attempt(imports.model.system)):
-            imports.model.space = adopt_system(system, by_type, namespace)
+            imports.model.space = adopt_system(replace(system, explored_while=still_open), by_type, namespace)
     elif by_type[st.Variable] or any(each.keyword == "variable" for each in by_type[st.Broken]):
         define_system(by_type, namespace)
     elif by_type[st.Transition] and not by_type[st.States]:

@@ -65,7 +65,7 @@ def forecast(size: Floats | int, jumps: Floats, has_choices: Bools | bool) -> Fo
 
 def choose(builder: TapeBuilder, jobs: Table, stages: Table, rate_sets: Table) -> list[Leap]:
     states = len(builder.problem.states)
-    if states < FEWEST_STATES:
+    if states < FEWEST_STATES or not _is_worth(np.zeros(()), _most_stepping(builder, stages, rate_sets)):
         return []
     has_way = (jobs["kind"] == EXPECTATION) & (jobs["ahead"] < jobs["ahead_end"]) & (jobs["width"] == states)
     if not len(chosen := np.flatnonzero(has_way)):
@@ -79,7 +79,9 @@ def choose(builder: TapeBuilder, jobs: Table, stages: Table, rate_sets: Table) -
     with np.errstate(over="ignore"):
         jumps = sets["speed"] * way["duration"]
     is_plain &= (way["sink"] == NONE) & (jumps <= MOST_JUMPS_PER_TOLERANCE * builder.tolerance)
-    stepping, leaping = (np.add.reduceat(each, firsts) for each in _seconds(builder, sets, jumps * is_plain))
+    by_steps, by_leap = _seconds(builder, sets, jumps * is_plain)
+    stepping, leaping = (np.add.reduceat(each, firsts) for each in (by_steps, by_leap.seconds))
+    is_uniformised = np.logical_and.reduceat(by_leap.prefers_uniformisation | (jumps == 0), firsts)
     # A subject's forecasts of one payoff carry on from each other, so their steps cost only the longest's.
     alone = np.where(counts > 1, chosen, NONE)
     _, run = distinct_rows([own["first"], own["payoff"], alone], len(own))
@@ -93,7 +95,12 @@ def choose(builder: TapeBuilder, jobs: Table, stages: Table, rate_sets: Table) -
         regimes = [builder.rate_set_regime(number) for number in numbers]
         if not any(each.blocks[0] for each in regimes):
             wanted = _wanted(builder, own[place])
-            leaps.append(Leap(int(chosen[place]), regimes, wanted, leaping[place], PATIENCE * share[place]))
+            patience = PATIENCE * share[place]
+            leaps.append(
+                Leap(
+                    int(chosen[place]), regimes, wanted, leaping[place], patience, bool(is_uniformised[place])
+                )
+            )
     return leaps
 
 
@@ -101,16 +108,28 @@ def _is_worth(leaping: Floats, stepping: Floats) -> Bools:
     return stepping > np.maximum(LEAST_GAIN * leaping, LEAST_SECONDS)
 
 
-def _seconds(builder: TapeBuilder, rate_sets: Table, jumps: Floats) -> tuple[Floats, Floats]:
-    """For each gap, by steps and by a leap."""
+def _most_stepping(builder: TapeBuilder, stages: Table, rate_sets: Table) -> Floats:
+    """At least any job's seconds by steps. It spares a quick run the forecast for each job."""
+    size = int(rate_sets["rows"].max()) * _size_per_state(builder)
+    with np.errstate(over="ignore", invalid="ignore"):
+        jumps = np.nansum(rate_sets["speed"][stages["rate_set"]] * stages["duration"])
+        return 2 * jumps * size * SECONDS_PER_EDGE_AND_JUMP  # for both bounds
+
+
+def _size_per_state(builder: TapeBuilder) -> float:
     rates = builder.problem.rates
+    return 1 + len(rates.target) / rates.size
+
+
+def _seconds(builder: TapeBuilder, rate_sets: Table, jumps: Floats) -> tuple[Floats, Forecast]:
+    """For each gap, by steps and by a leap."""
     states = rate_sets["rows"].astype(np.float64)
-    size = states * (1 + len(rates.target) / rates.size)
+    size = states * _size_per_state(builder)
     has_choices = rate_sets["first_block"] < rate_sets["last_block"]
     stepping = jumps * size * SECONDS_PER_EDGE_AND_JUMP * np.where(has_choices, 1, PRECISE_PART)
     squaring = states**3 * np.log2(2 + jumps) * SECONDS_PER_CUBED_STATE
     stepping = np.where(states <= MOST_STATES_TO_SQUARE, np.minimum(stepping, squaring), stepping)
-    return (1 + has_choices) * stepping, forecast(size, jumps, has_choices).seconds
+    return (1 + has_choices) * stepping, forecast(size, jumps, has_choices)
 
 
 def _wanted(builder: TapeBuilder, job: np.void) -> Bools:

@@ -137,13 +137,14 @@ class Equations:
 
 @dataclass(frozen=True, eq=False)
 class Leap:
-    """Before any job runs, this one's way ahead is tried by guess and residual. The job is right without."""
+    """Before any job runs, this one's way ahead is tried in a leap. The job is right without."""
 
     job: int
     regimes: Sequence[Regimes]  # one for each stage ahead
     wanted: Bools  # the states in which that way can begin
     seconds: float
     patience: float  # the seconds after which it is given up
+    prefers_uniformisation: bool  # as forecast; the engine asks again, of the states that it keeps
 
 
 @dataclass(frozen=True, eq=False)

@@ -94,9 +94,10 @@ def by_us(case, name, spread):
 
     pairs = (each.split("=") for each in case.constants.split(",") if each)
     constants = {key: json.loads(value) for key, value in pairs}
-    model = icm.load(case.path, constants, properties=case.properties, spread=spread)
+    model = icm.load(case.path, constants, properties=case.properties, spread=spread, queries=name)
     result = model.query(name, jobs=1, progress=False)
-    return len(model.states), float(result.lower), float(result.upper), str(result.status)
+    built = model._specification.chain.states  # `model.states` would build the rest
+    return len(built), float(result.lower), float(result.upper), str(result.status)
 
 
 def peak_megabytes():

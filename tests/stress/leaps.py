@@ -28,10 +28,12 @@ def forced_leaps(method, patience=0.07):
         return ends
 
     def seconds(_builder, _rate_sets, jumps):
-        return np.full(len(jumps), patience), np.zeros(len(jumps))
+        return np.full(len(jumps), patience), plan.Forecast(*np.zeros((2, len(jumps))), True)
 
     with (
-        patch.multiple(plan, FEWEST_STATES=0, LEAST_SECONDS=0, _seconds=seconds),
+        patch.multiple(
+            plan, FEWEST_STATES=0, LEAST_SECONDS=0, _seconds=seconds, _most_stepping=lambda *_: patience
+        ),
         patch.object(engine, "take", noting),
         patch.object(engine._Way, "_prefers_uniformisation", lambda _: method != "residual"),
         patch.object(Intervals, "forecast", lambda *_: plan.Forecast(*FORECASTS[method], True)),

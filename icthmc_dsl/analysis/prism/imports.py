@@ -10,10 +10,12 @@ from icthmc_dsl.analysis.prism.definitions import Definitions
 from icthmc_dsl.analysis.prism.expressions import Unsupported
 from icthmc_dsl.analysis.prism.model import PrismModel
 from icthmc_dsl.analysis.prism.properties import property_query
+from icthmc_dsl.analysis.prism.settling import still_open
 from icthmc_dsl.analysis.scope import Namespace
 from icthmc_dsl.data import open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import prism as messages
+from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.queries.magnitudes import longest_horizon
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
@@ -36,6 +38,10 @@ class Imports:
     @property
     def names(self) -> list[Name]:
         return [name for name, _ in self.properties]
+
+    def still_open(self, chosen: Collection[str] | None) -> Expression | None:
+        values = [value for name, value in self.properties if chosen is None or name.text in chosen]
+        return still_open(values, self.model.definitions)
 
     def queries(self, chosen: Collection[str] | None, specification: Specification) -> Iterator[Query]:
         namespace = self.model.definitions.namespace
@@ -78,8 +84,10 @@ class Imports:
             raise ModelError(*mistakes)
 
 
-def read_imports(sources: Sequence[Source], overrides: Constants, namespace: Namespace) -> Imports:
-    """Declares the files' names. Raises ModelError."""
+def read_imports(
+    sources: Sequence[Source], texts: dict[Path, str], overrides: Constants, namespace: Namespace
+) -> Imports:
+    """Declares the files' names, and adds to `texts` those that it had to read. Raises ModelError."""
     models = [source for source in sources if not source.holds_properties]
     if not models:
         raise ModelError(messages.no_model(sources[0].span))
@@ -87,9 +95,9 @@ def read_imports(sources: Sequence[Source], overrides: Constants, namespace: Nam
         raise ModelError(messages.second_model(models[1].span))
     file = str(models[0].path)
     imports = Imports(PrismModel(Span(file), Definitions(namespace, overrides)))
-    imports.model.declare(parse_model(_text(models[0].path, models[0].span), file))
+    imports.model.declare(parse_model(_text(models[0], texts), file))
     for source in (source for source in sources if source.holds_properties):
-        for entry in parse_properties(_text(source.path, source.span), str(source.path)):
+        for entry in parse_properties(_text(source, texts), str(source.path)):
             imports.model.definitions.add(entry)
             if isinstance(entry, tree.Constant):
                 imports.model.definitions.of_properties.add(entry.name.text)
@@ -100,6 +108,8 @@ def read_imports(sources: Sequence[Source], overrides: Constants, namespace: Nam
     return imports
 
 
-def _text(path: Path, named_at: Span) -> str:
-    with open_text(path, named_at) as file:
-        return file.read()
+def _text(source: Source, texts: dict[Path, str]) -> str:
+    if source.path not in texts:
+        with open_text(source.path, source.span) as file:
+            texts[source.path] = file.read()
+    return texts[source.path]

@@ -91,7 +91,7 @@ def _stated(statements: Statements, given: Chain | None, namespace: Namespace) -
         clause = _from_matrices(given.initial, len(given.states), Keys.of(namespace))
         stated.append((_OwnStart(clause.span), [clause]))
     if space and not statements.has_other_start and not _speaks_of_the_start(statements):
-        start = start_clauses(space, namespace)
+        start = start_clauses(space, bool(statements.spread), namespace)
         stated += [(_OwnStart(clause.span), [clause]) for clause in start]
     return [*stated, *((statement, None) for statement in statements.broken)]
 

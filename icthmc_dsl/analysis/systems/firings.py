@@ -56,7 +56,7 @@ def firing_clauses(transition: int, space: StateSpace, namespace: Namespace) -> 
     return [replace(clause, cause=space.names[transition], firings=firings)]
 
 
-def start_clauses(space: StateSpace, namespace: Namespace) -> list[Clause]:
+def start_clauses(space: StateSpace, has_spread: bool, namespace: Namespace) -> list[Clause]:
     """Any distribution on the system's own initial states. No clause allows every distribution."""
     count = len(space.initial)
     if 1 < count == len(space.states):
@@ -64,7 +64,9 @@ def start_clauses(space: StateSpace, namespace: Namespace) -> list[Clause]:
     span = space.states.variables[0].span
     forms = tuple((Term.of(Fraction(end), Frame(count)),) for end in ((1,) if count == 1 else (0, 1)))
     keys = Keys.of(namespace).initial(space.initial.astype(np.int64))
-    return [Clause(Role.BOUNDS, span, span, keys[:, None], forms)]
+    # A spread gives the results an estimate, even if the start settles them and no rate is left to carry it.
+    estimate = forms[0] if has_spread and count == 1 and not len(space.sources) else None
+    return [Clause(Role.BOUNDS, span, span, keys[:, None], forms, estimate=estimate)]
 
 
 def _linear(rate: Expression, frame: Frame, span: Span, namespace: Namespace) -> Linear:

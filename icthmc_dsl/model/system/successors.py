@@ -34,6 +34,9 @@ class Successors:
         self._transitions = transitions = self.combinations.transitions
         self._guards = RowLists([list(map(quantities.condition, conjuncts(t.guard))) for t in transitions])
         self._rates = RowLists([self._rate_conditions(each.has_rate) for each in transitions])
+        self._explored_while = system.explored_while
+        if system.explored_while is not None:
+            self._goes_on = RowLists([list(map(quantities.condition, conjuncts(system.explored_while)))])
 
         self._updates = [(each, update) for each in transitions for update in each.updates]
         self._update_counts = np.array([len(each.updates) for each in transitions], dtype=np.int64)
@@ -67,6 +70,13 @@ class Successors:
         may_hold, is_unsettled = self._quantities.may_hold(table)
         is_enabled = self._guards.all(may_hold)
         has_rate = self._rates.all(may_hold)
+        if self._explored_while is not None:
+            goes_on = self._goes_on.all(may_hold)
+            if is_unsettled is not None:
+                self._settle(
+                    goes_on, goes_on & self._goes_on.any(is_unsettled), [self._explored_while], values
+                )
+            is_enabled &= goes_on
         if is_unsettled is not None:
             guards = [each.guard for each in self._transitions]
             self._settle(is_enabled, is_enabled & self._guards.any(is_unsettled), guards, values)

@@ -70,3 +70,4 @@ class System:
     span: Span  # where to say that there are too many states, or none
     synchronisations: tuple[Synchronisation, ...] = ()
     initial: Expression | None = None  # holds in the initial states, and replaces the variables' starts
+    explored_while: Expression | None = None  # where it fails, nothing fires: the search stops there

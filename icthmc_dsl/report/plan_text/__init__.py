@@ -18,6 +18,7 @@ def plan_text(
     planned: Sequence[Cases],
     plan: Plan,
     has_constant_rates: bool,
+    is_partial: bool,
 ) -> str:
     """`planned` has what the plan asks for each part: its own cases, unless it is a `likeliest`."""
     chain, cohort = observations.chain, observations.cohort
@@ -31,6 +32,8 @@ def plan_text(
         **({"Formulas": joined} if (joined := formulas.steps(queries)) else {}),
         "Work": work.size(chain, cohort, cases, plan),
     }
+    if is_partial:
+        sections["Work"].insert(1, work.PARTIAL)
     if has_constant_rates:
         sections["Outer loop, for constant rates"] = list(work.OUTER_LOOP)
     return "\n".join(

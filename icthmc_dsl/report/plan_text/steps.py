@@ -15,7 +15,7 @@ from icthmc_dsl.report.plan_text.phrases import indented, left_out, number
 
 MOST_QUERIES = 20  # each takes several lines, and the plan is for a person
 
-BY_LEAP = ", by guess and residual or by uniformisation (by steps if that is not accurate or quick enough)"
+BY_LEAP = ", in a leap by {} (by another method if that is not accurate or quick enough)"
 
 
 def queries(
@@ -62,7 +62,11 @@ def _further_rounds(first_round: Cases) -> str:
 def job_steps(number: int, tape: Tape, states: Sequence[str]) -> list[str]:
     """One job, in the order in which the recursion runs."""
     job = tape.jobs[number]
-    is_leap = any(leap.job == number for leap in tape.leaps)
+    by_leap = "".join(
+        BY_LEAP.format("uniformisation" if leap.prefers_uniformisation else "guess and residual")
+        for leap in tape.leaps
+        if leap.job == number
+    )
 
     def over(*spans: tuple[str, str]) -> list[str]:
         return _stages(np.concatenate([tape.stages[job[first] : job[end]] for first, end in spans]))
@@ -74,7 +78,7 @@ def job_steps(number: int, tape: Tape, states: Sequence[str]) -> list[str]:
     return [
         *(f"bound the later evidence: {step}" for step in later),
         "branch on the sign of f - mu" if later else "start from f - mu",
-        *(step + BY_LEAP * is_leap for step in over(("ahead", "ahead_end"))),
+        *(step + by_leap for step in over(("ahead", "ahead_end"))),
         *over(("first", "past"), ("earlier", "earlier_end")),
         origin,
         "search for the root in mu, for each bound",

@@ -11,6 +11,7 @@ from icthmc_dsl.plan import Plan
 from icthmc_dsl.plan.effort import Forecast, forecast
 from icthmc_dsl.plan.tape import Equations
 
+PARTIAL = "the search stopped at the states that settle every query, so the model may have more"
 OUTER_LOOP = (
     "1. answer each query as above, with rates that may vary",
     "2. sweep a polynomial in the uncertain numbers, on ever smaller boxes, to narrow those bounds",
@@ -30,7 +31,7 @@ def size(chain: Chain, cohort: Cohort, cases: Sequence[Cases], plan: Plan) -> li
         f"about {count(round(jobs['jumps'].sum()), 'jump')} in one pass over every job",
         *_methods(plan, expected),
         f"rough time: {_duration(expected.seconds)}"
-        + f"; {_duration(expected.without_leaps)} if the guesses fail" * bool(plan.tape.leaps),
+        + f"; {_duration(expected.without_leaps)} if the leaps fail" * bool(plan.tape.leaps),
         *(f"warning: {sentence}" for sentence in plan.warnings),
     ]
 
@@ -40,13 +41,15 @@ def _methods(plan: Plan, expected: Forecast) -> list[str]:
     solved: Counter[str] = Counter()
     for equations in plan.equations:
         solved[_solver(equations)] += max(equations.batch, 1)
+    uniformised = sum(leap.prefers_uniformisation for leap in tape.leaps)
     methods = [
         *(
             (number, "infinite horizon", f"policy iteration with {how}, and a proof")
             for how, number in solved.items()
         ),
         (len(tape.limits), "long run", "following the flow until it is level"),
-        (len(tape.leaps), "job", "guess and residual over the way ahead"),
+        (len(tape.leaps) - uniformised, "job", "guess and residual over the way ahead"),
+        (uniformised, "job", "uniformisation in one leap over the way ahead"),
         (expected.squared_gaps, "stiff gap", "squaring"),
     ]
     lines = [f"{count(number, what)} by {how}" for number, what, how in methods if number]
