@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from icthmc_dsl.constant_rates.chances import chances_at
+from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
+from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.constant_rates.engine_part import EnginePart
 from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.constant_rates.members import Course, Member
@@ -39,7 +42,19 @@ def member(objective: Objective, row: int, is_upper: bool, point: Floats, value:
     else:
         initial = _best_initial(part, case, is_upper, point)
     outputs = _outputs(objective.numbers.outputs.members(point), part.problem.states)
-    return Member(value, course.at(course.times[0]), course, initial, parameters, outputs)
+    actions = _actions(objective.numbers, part.problem, point)
+    return Member(value, course.at(course.times[0]), course, initial, parameters, outputs, actions)
+
+
+def _actions(numbers: MemberNumbers, problem: Problem, point: Floats) -> dict[str, dict[str, dict[str, float]]]:
+    """Actions past the named ones are those that `with` makes, which are precise."""
+    result: dict[str, dict[str, dict[str, float]]] = {}
+    for name, action, own in zip(numbers.action_names, problem.actions, numbers.actions, strict=False):
+        (chances,) = chances_at(action, own, point[None])
+        for edge in np.flatnonzero(np.isin(action.source, action.source[action.lower < action.upper])):
+            outcomes = result.setdefault(name, {}).setdefault(problem.states[action.source[edge]], {})
+            outcomes[problem.states[action.target[edge]]] = float(chances[edge])
+    return result
 
 
 def _outputs(

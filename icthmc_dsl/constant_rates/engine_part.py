@@ -9,6 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from icthmc_dsl.constant_rates.chances import with_chances
+from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Boxes
 from icthmc_dsl.model.outputs import Output
@@ -149,6 +151,9 @@ class EnginePart:
         if initial is not None:
             box = replace(box, initial=initial[copies.box_of_subject])
         problem, cases = box.restrict(copies.problem), copies.cases
+        if any(map(is_imprecise, problem.actions)):
+            numbers = self.space.action_numbers
+            problem, cases = with_chances(problem, cases, numbers, coordinates, copies.box_of_subject)
         if self.reread:
             problem, cases = self._precise(self.reread, problem, cases, coordinates[copies.box_of_subject])
         found = self._answers(problem, cases, _MEMBER_TOLERANCE)

@@ -52,6 +52,7 @@ class Member:
     initial: Floats
     parameters: dict[str, float]  # those that the rates use
     outputs: dict[str, dict[str, dict[Value, float]]]  # by output, state, and parameter or category
+    actions: dict[str, dict[str, dict[str, float]]]  # imprecise chances, by action, state and outcome
 
     @property
     def matrix(self) -> Floats:

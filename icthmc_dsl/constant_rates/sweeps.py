@@ -74,8 +74,10 @@ class Sweeps:
         for chain, endings in self._endless:
             self._solve(chain, endings, keys, numbers)
         is_failed = np.zeros(len(boxes.centre), dtype=bool)
-        is_failed[owner[np.isinf(numbers.remainder) & np.isinf(plan.ranges[label, 1])]] = True
-        numbers.remainder[np.isinf(numbers.remainder) & is_failed[owner]] = 0
+        # Any other number falls back on its range, so a failed box's denominator still holds.
+        is_unknown = np.isinf(numbers.remainder) & np.isinf(plan.ranges[label, 1])
+        is_failed[owner[is_unknown]] = True
+        numbers.remainder[is_unknown] = 0
         order = np.argsort(box, kind="stable")
         found = sweep(plan, numbers, label, owner, (job[order], box[order], origin[order]), accuracy)
         back = order.argsort()

@@ -29,6 +29,7 @@ def member_numbers(
         rates=space.rate_numbers,
         initial=space.initial_numbers,
         actions=space.action_numbers,
+        action_names=tuple(chain.actions),
         likelihoods=likelihood_numbers(observations.sheet(specification), coordinates),
         payoffs=[payoff_numbers(each.questions, coordinates) for each in cases],
         outputs=coordinates,

@@ -1,4 +1,7 @@
-"""The long run. From tests/: `python -m stress 0 20000`, with `--show`, `--leaps` or `--without PART`."""
+"""The long run. From tests/: `python -m stress 0 20000`.
+
+It takes `--show`, `--leaps`, `--constant` or `--without PART`.
+"""
 
 import argparse
 import os
@@ -13,6 +16,7 @@ from pathlib import Path
 
 import icthmc_dsl
 from stress.checks import check
+from stress.constant import checks, models, queries, report
 from stress.leaps import leaps_for
 from stress.models import Model
 from stress.queries import random_query
@@ -107,14 +111,29 @@ def run_without(part, seeds):
     return tripped > 0
 
 
+def run_constant(seeds, options):
+    """Without the remainder, return whether most models are found unsafe."""
+    if options.show:
+        for model in map(models.Model, seeds):
+            print(model.text() + queries.random_query(model).text, f"# data: {model.data()}", sep="\n")
+        return True
+    if not options.without:
+        return report.run(seeds)[0] == 0
+    with checks.without_remainder():
+        return report.run(seeds)[1] > len(seeds) / 2
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", type=int, nargs="+", help="as for range()")
     parser.add_argument("--show", action="store_true", help="print the models and their data")
-    parser.add_argument("--without", choices=SABOTAGE, help="succeed only if a bound is then found unsafe")
+    parser.add_argument("--without", choices=[*SABOTAGE, "remainder"], help="succeed only if a bound is then found unsafe")
     parser.add_argument("--leaps", action="store_true", help="try a leap on every way ahead")
+    parser.add_argument("--constant", action="store_true", help="constant rates, and formulas of queries")
     options = parser.parse_args()
     seeds = range(*options.seeds)
+    if options.constant or options.without == "remainder":
+        return run_constant(seeds, options)
     if options.show:
         for seed in seeds:
             with leaps_for(seed) if options.leaps else nullcontext():

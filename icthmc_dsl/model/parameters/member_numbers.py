@@ -15,6 +15,7 @@ class MemberNumbers:
     rates: Numbers  # regimes x edges
     initial: Numbers  # initial sets x states; one line if the problem has no sets
     actions: Sequence[Numbers]  # over each action's edges
+    action_names: Sequence[str]
     likelihoods: Numbers  # cohort rows x states, divided by the greatest that each may be
     payoffs: Sequence[Numbers | None]  # for each query's cases, if they forecast: questions x states
     outputs: OutputCoordinates  # its `members` are the precise outputs at a point
