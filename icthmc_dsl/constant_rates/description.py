@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from icthmc_dsl.constant_rates.chances import chances_at
-from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
-from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.constant_rates.engine_part import EnginePart
 from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.constant_rates.members import Course, Member
@@ -18,7 +16,9 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.outputs.varying import covariates_of
+from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.queries.questions import EVIDENCE, Evidence
+from icthmc_dsl.model.timeline.problem import Problem
 
 _MOST_PIVOTS = 50  # only a guard: each pivot improves the ratio, so no vertex recurs
 
@@ -46,7 +46,9 @@ def member(objective: Objective, row: int, is_upper: bool, point: Floats, value:
     return Member(value, course.at(course.times[0]), course, initial, parameters, outputs, actions)
 
 
-def _actions(numbers: MemberNumbers, problem: Problem, point: Floats) -> dict[str, dict[str, dict[str, float]]]:
+def _actions(
+    numbers: MemberNumbers, problem: Problem, point: Floats
+) -> dict[str, dict[str, dict[str, float]]]:
     """Actions past the named ones are those that `with` makes, which are precise."""
     result: dict[str, dict[str, dict[str, float]]] = {}
     for name, action, own in zip(numbers.action_names, problem.actions, numbers.actions, strict=False):

@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.constant_rates.chances import with_chances
-from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.formulas.polynomials import Boxes
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.copies import Copies

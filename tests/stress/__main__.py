@@ -127,7 +127,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", type=int, nargs="+", help="as for range()")
     parser.add_argument("--show", action="store_true", help="print the models and their data")
-    parser.add_argument("--without", choices=[*SABOTAGE, "remainder"], help="succeed only if a bound is then found unsafe")
+    parser.add_argument(
+        "--without", choices=[*SABOTAGE, "remainder"], help="succeed only if a bound is then found unsafe"
+    )
     parser.add_argument("--leaps", action="store_true", help="try a leap on every way ahead")
     parser.add_argument("--constant", action="store_true", help="constant rates, and formulas of queries")
     options = parser.parse_args()

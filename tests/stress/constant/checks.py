@@ -3,14 +3,14 @@
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
 import numpy as np
 
 import icthmc_dsl as icm
 from icthmc_dsl.constant_rates.enclosures import Enclosures
-from stress.constant.models import Model
+from stress.constant.models import Model, Row
 from stress.constant.queries import random_query
 
 ROUNDING = 1e-9  # the solver's own
@@ -36,7 +36,9 @@ def check(seed):
     began = time.process_time()
     result = icm.compile(model.text() + query.text).run(model.data(), tol=TOLERANCE, progress=False)["q"]
     statuses = result.columns["status"].tolist()
-    outcome = Outcome(model.features | query.features, len(model.unknowns), statuses, time.process_time() - began)
+    outcome = Outcome(
+        model.features | query.features, len(model.unknowns), statuses, time.process_time() - began
+    )
     with np.errstate(all="ignore"):
         for row in range(min(len(statuses), 2)):
             if statuses[row] != "impossible":
@@ -47,10 +49,12 @@ def check(seed):
 def _faults(model, query, result, row, outcome):
     lower, upper = (result.columns[name][row] for name in ("lower", "upper"))
     members = [_drawn(model, {}) for _ in range(DRAWN)]
+    *rows, last = Row(0.0, model.subjects[row][0].z), *model.subjects[row]
+    rows.append(replace(last, z=query.z or last.z))
     for side, bound in (("lower", lower), ("upper", upper)):
         if (found := result.attaining(side, row)) is None:
             continue
-        shares = {name: x for read in model.readers for name, x in read(found, model.subjects[row]).items()}
+        shares = {name: x for read in model.readers for name, x in read(found, rows).items()}
         slacks = [*(slack(shares) for slack in model.slacks), *(x * (1 - x) for x in shares.values())]
         if min(slacks, default=0) < -ROUNDING:
             yield f"NO MEMBER attains {side}: {shares}"

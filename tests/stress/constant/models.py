@@ -3,6 +3,7 @@
 A member is a mapping from each unknown to its share of the way from its low end to its high end.
 """
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from math import exp, log, sin
@@ -50,7 +51,7 @@ def between(low, high, share):
 
 
 class Model:
-    """`readers` find the shares in a `Member` of the product. No member makes one of the `slacks` negative."""
+    """`readers` find the shares in a `Member` of the product. No member has negative `slacks`."""
 
     def __init__(self, seed):
         self.random = random = Random(f"constant {seed}")
@@ -120,8 +121,6 @@ class Model:
 
     def _add_rates(self):
         random, last = self.random, self.size - 1
-        if self.has_covariate:
-            self.features.add("covariates")
         if self.is_exact:
             self.features.add("exact entries")
         for x in self.living:
@@ -134,6 +133,8 @@ class Model:
                 self._hull(x, targets.pop(), targets.pop())
             for y in targets:
                 self._edge(x, y)
+        if any(re.search(r"\bz\b", line) for line in self.lines):
+            self.features.add("covariates")
         if len(self._intervals) > 1 and random.random() < 0.7:
             self._constrain(*random.sample(self._intervals, 2))
 
@@ -161,7 +162,9 @@ class Model:
             for name in used:
                 self._declare(name)
             self.lines.append(f"rate s{x} -> s{y} = {size} * {text}")
-            self.rates[x, y] = lambda member, z, t: size * function(*(self.value(member, n) for n in used), z, t)
+            self.rates[x, y] = lambda member, z, t: (
+                size * function(*(self.value(member, n) for n in used), z, t)
+            )
         else:
             self.lines.append(f"rate s{x} -> s{y} = {size}" + " * z" * self.has_covariate)
             self.rates[x, y] = lambda member, z, t: size * z
@@ -179,7 +182,10 @@ class Model:
             return z**follows / (1 + min(t, CALM)) ** is_timed
 
         def read(found, rows):
-            rates = {(x, y, row.z**follows): found.matrix_at(row.time)[x, y] / factor(row.z, row.time) for row in rows}
+            rates = {
+                (x, y, row.z**follows): found.matrix_at(row.time)[x, y] / factor(row.z, row.time)
+                for row in rows
+            }
             return {name: (rate - low) / (high - low) for name, rate in rates.items()}
 
         self.unknowns.add((x, y, 1.0))
@@ -194,12 +200,18 @@ class Model:
         self.features.add("hulls")
         self.unknowns.update(weights)
         self.slacks.append(lambda member: 1 - sum(member[name] for name in weights))
-        self.lines.append(f"rate s{x} -> (s{a}, s{b}) in hull({', '.join(str(tuple(p)) for p in points.tolist())})")
+        self.lines.append(
+            f"rate s{x} -> (s{a}, s{b}) in hull({', '.join(str(tuple(p)) for p in points.tolist())})"
+        )
         for k, y in enumerate((a, b)):
-            self.rates[x, y] = lambda member, z, t, k=k: points[0, k] + sides[:, k] @ [member[n] for n in weights]
+            self.rates[x, y] = lambda member, z, t, k=k: (
+                points[0, k] + sides[:, k] @ [member[n] for n in weights]
+            )
 
         def read(found, _):
-            return dict(zip(weights, np.linalg.solve(sides.T, found.matrix[x, [a, b]] - points[0]), strict=True))
+            return dict(
+                zip(weights, np.linalg.solve(sides.T, found.matrix[x, [a, b]] - points[0]), strict=True)
+            )
 
         self.readers.append(read)
 
@@ -234,15 +246,23 @@ class Model:
     def _add_output(self):
         """Only the first state's may be uncertain."""
         self.is_discrete = self.random.random() < 0.5
-        key, low, high = (1, 0.1, 0.4) if self.is_discrete else self.random.choice([("mean", -0.4, 0.4), ("sd", 0.6, 1)])
+        key, low, high = (
+            (1, 0.1, 0.4) if self.is_discrete else self.random.choice([("mean", -0.4, 0.4), ("sd", 0.6, 1)])
+        )
         if self.random.random() < 0.3:
             self.features.add("uncertain outputs")
             self.unknowns.add("output")
-            self.readers.append(lambda found, _: {"output": (found.outputs["y"]["s0"][key] - low) / (high - low)})
+            self.readers.append(
+                lambda found, _: {"output": (found.outputs["y"]["s0"][key] - low) / (high - low)}
+            )
         else:
             high = low
         own, rest = (f"[{a:g}, {b:g}]" if a < b else f"{a:g}" for a, b in ((low, high), (1 - high, 1 - low)))
-        first = {1: f"Categorical(1: {own}, 0: {rest})", "mean": f"Normal({own}, 1)", "sd": f"Normal(0, {own})"}
+        first = {
+            1: f"Categorical(1: {own}, 0: {rest})",
+            "mean": f"Normal({own}, 1)",
+            "sd": f"Normal(0, {own})",
+        }
         others = "Categorical(1: 0.75, 0: 0.25)" if self.is_discrete else "Normal(1, 1)"
         self.lines.append(f"output y {{ s0: {first[key]}, else: {others} }}")
 

@@ -23,6 +23,7 @@ class Query:
     features: set
     text: str
     value: Callable
+    z: float | None  # that its first part takes from the last reading on
 
 
 def random_query(model):
@@ -30,7 +31,11 @@ def random_query(model):
     kinds = [_state, _state, _evidence, _event, _until, _total, _total, _wait, _long_run, _average, _reading]
     part = random.choice(kinds)(model, lines)
     features = {part.kind}
-    form = random.choice(["plain"] * 4 + ["differences", "ratios", "means and totals"] + ["with"] * 4 * model.has_covariate)
+    form = random.choice(
+        ["plain"] * 4
+        + ["differences", "ratios", "means and totals"]
+        + ["with"] * 4 * ("covariates" in model.features)
+    )
     if form == "with" and part.kind in ("evidence", "events", "states"):
         part = _total(model, lines)
         features = {part.kind}
@@ -51,14 +56,19 @@ def random_query(model):
     difference = f"{part.text} - {other.text}", lambda m, k: of(part, m, k) - of(other, m, k)
     text, value = {
         "plain": (part.text, lambda m, k: of(part, m, k)),
-        "with": difference,
+        "with": random.choice([difference, difference, (part.text, lambda m, k: of(part, m, k))]),
         "differences": difference,
-        "ratios": (f"{part.text} / (0.25 + {other.text})", lambda m, k: of(part, m, k) / (0.25 + of(other, m, k))),
+        "ratios": (
+            f"{part.text} / (0.25 + {other.text})",
+            lambda m, k: of(part, m, k) / (0.25 + of(other, m, k)),
+        ),
         "means and totals": random.choice(
             [(f"mean({part.text})", mean), (f"total({part.text})", lambda m, k: 2 * mean(m, k))]
         ),
     }[form]
-    return Query(features | {form}, "\n".join([*lines, f"query q = {text}\n"]), value)
+    return Query(
+        features | {form}, "\n".join([*lines, f"query q = {text}\n"]), value, 3.0 if form == "with" else None
+    )
 
 
 def _conditioned(part, premise, z=None, delay=None):
@@ -88,7 +98,9 @@ def _state(model, _):
     def remember(memory, state, now):
         return memory | int(now == time and mask[state])
 
-    return Part("states", f"P({names(mask)} at {time})", lambda walk: _chance(walk, [time], remember, [0, 1, 0, 1]))
+    return Part(
+        "states", f"P({names(mask)} at {time})", lambda walk: _chance(walk, [time], remember, [0, 1, 0, 1])
+    )
 
 
 def _evidence(*_):
@@ -143,7 +155,9 @@ def _total(model, lines):
     text = f"E({name} during [last, {end}]" + f" discount {discount}" * (discount > 0) + ")"
     stops = np.zeros(model.size, dtype=bool)
     kind = "endless totals" if length == np.inf else "totals"
-    return Part(kind, text, lambda walk: walk.total(walk.last, walk.last + length, reward, paid, discount, stops))
+    return Part(
+        kind, text, lambda walk: walk.total(walk.last, walk.last + length, reward, paid, discount, stops)
+    )
 
 
 def _wait(model, lines):
@@ -154,7 +168,9 @@ def _wait(model, lines):
     return Part("waits", text, lambda walk: walk.total(walk.last, np.inf, reward, paid, 0, stops))
 
 
-def _long_run(model, _):
+def _long_run(model, lines):
+    if model.timing == "gompertz":  # its rates never settle
+        return _total(model, lines)
     mask = _some_states(model)
     return Part("at infinity", f"P({names(mask)} at infinity)", lambda walk: walk.posterior(np.inf)[0] @ mask)
 
@@ -173,7 +189,7 @@ def _average(model, lines):
 def _reading(model, lines):
     if not model.is_discrete:
         return _long_run(model, lines)
-    delay = model.random.choice([0.75, 0.75, np.inf])
+    delay = model.random.choice([0.75] + [np.inf] * (model.timing != "gompertz"))
 
     def value(walk):
         return walk.posterior(walk.last + delay)[0] @ model.likelihood(walk.member, 1)

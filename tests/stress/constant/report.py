@@ -20,7 +20,15 @@ def run(seeds):
         notes = ["loose"] * ("loose" in outcome.statuses)
         notes += [f"{outcome.seconds:.1f} s"] * (outcome.seconds > SLOW_SECONDS)
         if notes or outcome.faults:
-            print(seed, ", ".join(sorted(outcome.features)), outcome.unknowns, *notes, *outcome.faults, sep=" | ", flush=True)
+            print(
+                seed,
+                ", ".join(sorted(outcome.features)),
+                outcome.unknowns,
+                *notes,
+                *outcome.faults,
+                sep=" | ",
+                flush=True,
+            )
         counts += {
             "models": 1,
             "members": outcome.members,
@@ -33,5 +41,7 @@ def run(seeds):
             rows[feature] += len(outcome.statuses[:2])
             loose[feature] += outcome.statuses[:2].count("loose")
     print(*(f"{count:8} {word}" for word, count in sorted(counts.items())), sep="\n")
-    print(*(f"{loose[word]:8} of {count} rows loose: {word}" for word, count in sorted(rows.items())), sep="\n")
+    print(
+        *(f"{loose[word]:8} of {count} rows loose: {word}" for word, count in sorted(rows.items())), sep="\n"
+    )
     return counts["faulty models"], counts["unsafe models"]

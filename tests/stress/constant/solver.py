@@ -109,7 +109,9 @@ class Walk:
         for a, b in self._pieces(begin, end if end < np.inf else max(self.settled, begin)):
             vector = self._flow(vector, a, b, gaining)
             for _ in range(self._acts.count(b)):
-                vector[:size] = vector[:size] @ np.where(stops[:, None], np.eye(size), self.model.action(self.member))
+                vector[:size] = vector[:size] @ np.where(
+                    stops[:, None], np.eye(size), self.model.action(self.member)
+                )
         if end < np.inf:
             return vector[size]
         whole = gaining(self.matrix(self.settled))
