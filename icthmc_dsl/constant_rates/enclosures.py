@@ -86,7 +86,9 @@ class Enclosures:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return Fractions(
-            _joined([each.numerator for each in found]), _joined([each.denominator for each in found])
+            _joined([each.numerator for each in found]),
+            _joined([each.denominator for each in found]),
+            np.concatenate([each.log_scale for each in found]),
         )
 
     def _of(self, rows: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float) -> Fractions:

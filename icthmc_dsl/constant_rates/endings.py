@@ -40,8 +40,11 @@ class EndlessChain:
         label, is_closed = closed_classes(self.ending.chain.size, self._source, self._target)
         return np.unique(label, return_index=True)[1][label], is_closed
 
-    def values(self, rates: Polynomials, low: Floats, high: Floats) -> Polynomials:
-        """Boxes x states, from the boxes x edges of the rates and of their ranges."""
+    def values(self, rates: Polynomials, low: Floats, high: Floats, uncertain: Polynomials) -> Polynomials:
+        """Boxes x states, from the boxes x edges of the rates and of their ranges.
+
+        An average may have `uncertain` amounts, as boxes x states.
+        """
         size = self.ending.chain.size
         function = self.ending.function
         amounts = np.zeros(len(self.edges)) if function.edges is None else function.edges[self.edges]
@@ -54,7 +57,8 @@ class EndlessChain:
         first, is_closed = self._classes
         if not self.ending.is_average:
             return system.solved(values, ~is_closed, function.states, amounts, 0.0)
-        values, errors = system.averages(first, is_closed, function.states, amounts)
+        reward = uncertain if len(uncertain) else function.states
+        values, errors = system.averages(first, is_closed, reward, amounts)
         found = system.solved(values, ~is_closed, np.zeros(size), 0 * amounts, 0.0)
         errors = np.where(is_closed, errors, errors.max(axis=1, keepdims=True))
         return Polynomials.checked(rates.basis, found.coefficients, found.remainder + errors.ravel())
@@ -87,7 +91,7 @@ class _System:
         return Polynomials.checked(self.rates.basis, values.reshape(-1, 1, values.shape[2]), errors.ravel())
 
     def averages(
-        self, first: Ints, is_closed: Bools, reward: Floats, amounts: Floats
+        self, first: Ints, is_closed: Bools, reward: Floats | Polynomials, amounts: Floats
     ) -> tuple[Floats, Floats]:
         """In a closed class the average lies within the range of `reward + Q h`, whatever h is."""
         is_first = first == np.arange(self.size)
@@ -118,7 +122,7 @@ class _System:
         )
 
     def _residual(
-        self, values: Floats, reward: Floats, amounts: Floats, factor: float, taken: Floats
+        self, values: Floats, reward: Floats | Polynomials, amounts: Floats, factor: float, taken: Floats
     ) -> Polynomials:
         """`reward + Q values - factor * taken`, with the amounts paid on jumps."""
         count = len(values)
@@ -131,7 +135,8 @@ class _System:
         if amounts.any():
             rise = rise + np.tile(amounts, count)
         rows = (self.size * np.arange(count)[:, None] + self.source).ravel()
-        total = (self.rates * rise).sums(rows, count * self.size) + np.tile(reward, count)
+        gained = reward if isinstance(reward, Polynomials) else np.tile(reward, count)
+        total = (self.rates * rise).sums(rows, count * self.size) + gained
         return total - exact(taken) * factor if factor else total
 
     @np.errstate(all="ignore")

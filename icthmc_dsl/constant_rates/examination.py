@@ -1,6 +1,7 @@
 """What the Taylor models of a task's N and D say of its value N / D on a box.
 
-No member undercuts a level if G = N - level * D is nowhere negative.
+No member undercuts a level if G = N - level * D is nowhere negative. For a logarithm the level is taken to
+its argument's scale, as a logarithm's series converges only on small boxes.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from icthmc_dsl.constant_rates.boxes import SLACK
-from icthmc_dsl.constant_rates.sweeps import Fractions
+from icthmc_dsl.constant_rates.sweeps import Fractions, log_slack
 from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.engine.polynomial.calls import best_vertices, least_values, monomial_values
 from icthmc_dsl.model.arrays import Floats
@@ -51,6 +52,8 @@ class Examination:
     denominator: Floats
     numerator_error: Floats
     denominator_error: Floats
+    sign: Floats  # that the numerator has been multiplied by
+    log_scale: Floats  # as the fractions have it
 
     @classmethod
     def of(cls, team: Team, boxes: Boxes, fractions: Fractions, sign: Floats) -> "Examination":
@@ -58,14 +61,19 @@ class Examination:
         both = fractions.numerator, fractions.denominator
         basis = both[0].basis
         rounding = _ROUNDING * (basis.size + basis.order + 4)
-        errors = (each.remainder + rounding * np.abs(each.coefficients).sum(axis=(1, 2)) for each in both)
+        top, bottom = (
+            each.remainder + rounding * np.abs(each.coefficients).sum(axis=(1, 2)) for each in both
+        )
         return cls(
             team,
             boxes,
             basis,
             both[0].coefficients[:, 0] * sign[:, None],
             both[1].coefficients[:, 0],
-            *errors,
+            top,
+            bottom,
+            sign,
+            fractions.log_scale,
         )
 
     @np.errstate(all="ignore")
@@ -82,11 +90,12 @@ class Examination:
                 best[is_better] = point[is_better]
                 level[is_better] = estimate[is_better]
                 value[is_better] = bound[is_better]
-        return Candidates(self._coordinates(best), level, value)
+        return Candidates(self._coordinates(best), self._value(level, 0.0), self._value(value, 1.0))
 
     @np.errstate(all="ignore")
     def against(self, level: Floats) -> Finding:
         """The levels are finite."""
+        level = self._quotient(level)
         gap = self.numerator - level[:, None] * self.denominator
         error = self.numerator_error + np.abs(level) * self.denominator_error
         least = self._least(gap)
@@ -100,7 +109,20 @@ class Examination:
         bound = np.where(margin >= 0, np.maximum(bound, level), bound)
         share = np.where(least.slopes > 0, np.fmin(-margin[:, None] / (2 * least.slopes), 1), 1).clip(min=0)
         weights = self._weights(gap, level, error, least)
-        return Finding(np.where(np.isnan(bound), -np.inf, bound), least.point, share, weights)
+        bound = self._value(np.where(np.isnan(bound), -np.inf, bound), -1.0)
+        return Finding(bound, least.point, share, weights)
+
+    def _value(self, quotient: Floats, direction: float) -> Floats:
+        """The task's value where N / D is this, rounded in that direction."""
+        logs = self.sign * (np.log((self.sign * quotient).clip(min=0)) + self.log_scale)
+        slack = log_slack(self.log_scale) + log_slack(np.nan_to_num(logs, posinf=0, neginf=0))
+        return np.where(np.isnan(self.log_scale), quotient, logs + direction * slack)
+
+    def _quotient(self, value: Floats) -> Floats:
+        """The inverse, rounded up."""
+        raised = value + 2 * (log_slack(self.log_scale) + log_slack(value))
+        quotient = self.sign * np.exp(self.sign * raised - self.log_scale)
+        return np.where(np.isnan(self.log_scale), value, np.nextafter(quotient, np.inf))
 
     def _coordinates(self, points: Floats) -> Floats:
         return (self.boxes.centre + self.boxes.radius * points).clip(0, 1)

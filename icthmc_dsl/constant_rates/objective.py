@@ -19,7 +19,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.space import ParameterSpace
-from icthmc_dsl.model.queries.answers import Answers
+from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.combination import Node, Part
 from icthmc_dsl.model.queries.questions import SMALL_PART, SMALLEST_ERROR, Reach, Scale
 from icthmc_dsl.plan.members import make_member_plan
@@ -68,7 +68,10 @@ class Objective:
 
     @cached_property
     def enclosures(self) -> Enclosures:
-        plan = make_member_plan(self.parts[0].problem, self.numbers, [each.cases for each in self.parts])
+        is_sure = [each.status == Status.OK for each in self.wide_parts]
+        plan = make_member_plan(
+            self.parts[0].problem, self.numbers, [each.cases for each in self.parts], is_sure
+        )
         return Enclosures(plan, self.node, self.size, self.threads)
 
     @cached_property

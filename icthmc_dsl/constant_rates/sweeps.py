@@ -10,7 +10,7 @@ import numpy as np
 from icthmc_dsl.constant_rates.endings import EndlessChain
 from icthmc_dsl.constant_rates.usage import labels_of_jobs
 from icthmc_dsl.engine.polynomial.calls import sweep
-from icthmc_dsl.model.arrays import Bools, Ints, ranges
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, ranges
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials, apply
 from icthmc_dsl.model.parameters.expansion import expand
 from icthmc_dsl.plan.members import MemberPlan
@@ -26,19 +26,36 @@ _LOG_ROUNDING = 1e-14  # of the logarithm of a scale
 
 @dataclass(frozen=True, eq=False)
 class Fractions:
-    """No denominator is negative, and one is 0 just where the member cannot produce the rows."""
+    """No denominator is negative, and one is 0 just where the member cannot produce the rows.
+
+    Where `log_scale` is not NaN, the value is that plus the numerator's logarithm. The denominator is then 1.
+    """
 
     numerator: Polynomials
     denominator: Polynomials
+    log_scale: Floats
 
     @classmethod
     def whole(cls, values: Polynomials) -> "Fractions":
-        return cls(values, Polynomials.constant(values.basis, np.ones(len(values))))
+        return cls(
+            values, Polynomials.constant(values.basis, np.ones(len(values))), np.full(len(values), np.nan)
+        )
 
     def take(self, chosen: Ints | slice) -> "Fractions":
-        return Fractions(self.numerator.take(chosen), self.denominator.take(chosen))
+        return Fractions(self.numerator.take(chosen), self.denominator.take(chosen), self.log_scale[chosen])
 
     def quotients(self) -> Polynomials:
+        """The values."""
+        is_logged = ~np.isnan(self.log_scale)
+        if not is_logged.any():
+            return self._divided()
+        scale = np.nan_to_num(self.log_scale)
+        logs = apply("log", self.numerator) + Polynomials.constant(
+            self.numerator.basis, scale, log_slack(scale)
+        )
+        return logs if is_logged.all() else logs.where(is_logged, self._divided())
+
+    def _divided(self) -> Polynomials:
         if self.denominator.coefficients[:, :, 1:].any():
             return self.numerator / self.denominator
         low, high = self.denominator.range()
@@ -46,6 +63,11 @@ class Fractions:
             slack = np.where(low > 0, 1.001 * (high - low) / low + 2.0**-51, np.inf)
             factor = Polynomials.constant(self.numerator.basis, 1 / high, slack / high)
         return self.numerator * factor
+
+
+def log_slack(scale: Floats) -> Floats:
+    """For the rounding of a scale's logarithm, and of what is added to it."""
+    return _LOG_ROUNDING * (np.abs(scale) + 1)
 
 
 class Sweeps:
@@ -103,7 +125,8 @@ class Sweeps:
         alike: dict[tuple, list[Ending]] = defaultdict(list)
         for each in self.plan.endings:
             shape = each.chain.start.tobytes(), each.chain.target.tobytes(), (each.chain.lower > 0).tobytes()
-            alike[*shape, each.function.amounts.tobytes(), each.discount, each.is_average].append(each)
+            amounts = each.function.amounts.tobytes(), each.state_labels.tobytes()
+            alike[*shape, *amounts, each.discount, each.is_average].append(each)
         groups = []
         for endings in alike.values():
             chain = EndlessChain(endings[0])
@@ -120,14 +143,21 @@ class Sweeps:
         if not len(places := np.flatnonzero(np.isin(label, firsts))):
             return
         edges = edges[firsts.searchsorted(label[places])]
-        low, high = self.plan.ranges[edges.ravel()].T
-        wanted = ((keys - label)[places, None] + edges).ravel()
-        own = numbers.take(np.minimum(keys.searchsorted(wanted), len(keys) - 1))
-        in_time = np.abs(own.coefficients[:, 1:]).sum(axis=(1, 2))
-        own = Polynomials(own.basis, own.coefficients[:, :1], own.remainder + 2 * in_time)
-        rates = own.where(self.is_own[edges.ravel()], Polynomials.between(own.basis, low, high))
+        bases = (keys - label)[places, None]
+
+        def numbers_of(labels: Ints) -> Polynomials:
+            own = numbers.take(np.minimum(keys.searchsorted((bases + labels).ravel()), len(keys) - 1))
+            in_time = np.abs(own.coefficients[:, 1:]).sum(axis=(1, 2))
+            own = Polynomials(own.basis, own.coefficients[:, :1], own.remainder + 2 * in_time)
+            plain = Polynomials.between(own.basis, *self.plan.ranges[labels.ravel()].T)
+            return own.where(self.is_own[labels.ravel()], plain)
+
+        rates = numbers_of(edges)
+        amounts = numbers_of(np.tile(chain.ending.state_labels, (len(places), 1)))
         least, most = (end.reshape(edges.shape) for end in rates.range())
-        found = chain.values(rates, least.clip(min=0), np.minimum(most, 2 * high.reshape(edges.shape)))
+        found = chain.values(
+            rates, least.clip(min=0), np.minimum(most, 2 * self.plan.ranges[edges, 1]), amounts
+        )
         states = (places[:, None] + np.arange(chain.ending.chain.size)).ravel()
         numbers.coefficients[states, :1] = found.coefficients
         numbers.remainder[states] = found.remainder
@@ -144,12 +174,14 @@ class Sweeps:
             numerator = scaled
         is_evidence = self.plan.tape.jobs["kind"][job] == EVIDENCE
         if not is_evidence.any():
-            return Fractions(numerator, denominator)
+            return Fractions(numerator, denominator, np.full(len(job), np.nan))
         scales = self.plan.log_scales[job], np.log(2) * exponents[:, 1]
-        slack = _LOG_ROUNDING * (np.abs(scales[0]) + np.abs(scales[1]))
-        logs = Fractions.whole(
-            apply("log", denominator) + Polynomials.constant(numerator.basis, np.add(*scales), slack)
-        )
+        # The two may cancel, and leave a sum that is less sure than its size suggests.
+        doubt = 2 * _LOG_ROUNDING * np.minimum(*np.abs(scales))
+        ones = Polynomials.constant(numerator.basis, np.ones(len(job)))
+        likelihood = denominator * Polynomials.constant(numerator.basis, np.ones(len(job)), doubt)
         return Fractions(
-            logs.numerator.where(is_evidence, numerator), logs.denominator.where(is_evidence, denominator)
+            likelihood.where(is_evidence, numerator),
+            ones.where(is_evidence, denominator),
+            np.where(is_evidence, np.add(*scales), np.nan),
         )

@@ -6,15 +6,9 @@ from scipy.sparse import csr_array
 from icthmc_dsl.constant_rates.endings import MOST_STATES
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.plan.members import MemberPlan
+from icthmc_dsl.plan.members.tape import RUNS
 from icthmc_dsl.plan.tape import EVIDENCE, NONE
 
-_RUNS = (
-    ("first", "past"),
-    ("earlier", "earlier_end"),
-    ("ahead", "ahead_end"),
-    ("later", "later_end"),
-    ("future", "end"),
-)
 _TERMS_FOR_A_STEP, _TERMS_FOR_A_JUMP = 10, 3.5  # of the series, as counted at the default tolerance
 
 
@@ -27,8 +21,8 @@ def incidence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> csr_array:
 def stage_runs(plan: MemberPlan) -> tuple[Ints, Ints]:
     """Jobs x the first stage and the number of stages, in each of a job's runs."""
     jobs = plan.tape.jobs
-    first = np.column_stack([jobs[name] for name, _ in _RUNS])
-    return first, np.maximum(np.column_stack([jobs[name] for _, name in _RUNS]) - first, 0)
+    first = np.column_stack([jobs[name] for name, _ in RUNS])
+    return first, np.maximum(np.column_stack([jobs[name] for _, name in RUNS]) - first, 0)
 
 
 def labels_of_jobs(plan: MemberPlan) -> csr_array:
@@ -54,8 +48,9 @@ def labels_of_jobs(plan: MemberPlan) -> csr_array:
     )
     for ending in plan.endings:
         own = source[label == ending.first_label]
-        source = np.append(source, own.repeat(len(ending.chain.lower)))
-        label = np.append(label, np.tile(ending.chain.lower.astype(np.int64), len(own)))
+        needed = np.append(ending.chain.lower.astype(np.int64), ending.state_labels)
+        source = np.append(source, own.repeat(len(needed)))
+        label = np.append(label, np.tile(needed, len(own)))
     first, counts = stage_runs(plan)
     stage = ranges(first.ravel(), counts.ravel())
     every = np.arange(len(jobs))

@@ -30,7 +30,9 @@ def table_of(terms, low, high):
     numbers.end, numbers.degree = len(terms), terms.shape[1] - 1
     numbers.low, numbers.high = low, high
     numbers.step_size = np.abs(terms[:, 0]).sum()
-    return NumberTable(numbers, np.arange(len(terms)), terms, terms.copy(), np.zeros(LABEL + 1, int), None, None)
+    return NumberTable(
+        numbers, np.arange(len(terms)), terms, terms.copy(), np.zeros(LABEL + 1, int), None, None
+    )
 
 
 def crossed(table, order, start, reward=None, discount=0.0):

@@ -8,8 +8,10 @@ from typing import assert_never
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.chain.graphs import closed_classes
 from icthmc_dsl.model.chain.products import sparing
 from icthmc_dsl.model.chain.regimes import Regimes
+from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.queries.cases import Cases
@@ -20,7 +22,7 @@ from icthmc_dsl.model.timeline.timeline import NO_ROW
 from icthmc_dsl.plan.builder import Leg, TapeBuilder
 from icthmc_dsl.plan.lowering import whole_portion
 from icthmc_dsl.plan.members.labels import Labels, labelled
-from icthmc_dsl.plan.members.tape import MEMBER_RATE_SET, Ending, MemberPlan, MemberTape
+from icthmc_dsl.plan.members.tape import MEMBER_RATE_SET, RUNS, Ending, MemberPlan, MemberTape
 from icthmc_dsl.plan.placing import place
 from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.questions import paths
@@ -29,11 +31,15 @@ from icthmc_dsl.plan.rate_sets import join, lay_out
 from icthmc_dsl.plan.tape import EVIDENCE, JOB, NONE, PAYOFF, Table
 
 _LEAST_LIKELIHOOD = 1e-290  # a smaller one is only known to lie between 0 and this
+_NO_LABELS = np.zeros(0, dtype=np.int64)
 
 
-def make_member_plan(problem: Problem, numbers: MemberNumbers, parts: Sequence[Cases]) -> MemberPlan:
+def make_member_plan(
+    problem: Problem, numbers: MemberNumbers, parts: Sequence[Cases], is_sure: Sequence[Bools]
+) -> MemberPlan:
+    """`is_sure` says of each part's cases whether every member can produce their rows."""
     planner = _Planner(problem, numbers)
-    portions = [list(planner.lowered(*each)) for each in zip(parts, numbers.payoffs, strict=True)]
+    portions = [list(planner.lowered(*each)) for each in zip(parts, numbers.payoffs, is_sure, strict=True)]
     jobs = join([np.zeros(0, JOB), *(each.jobs for part in portions for each in part)])
     job_of_case = []
     first = 0
@@ -59,6 +65,7 @@ class _Planner:
         self.endings: list[Ending] = []
         self._builder = TapeBuilder(labelled(problem, numbers, self.labels), 0.0, None)
         self.rate_labels = self._builder.problem.rates.lower.astype(np.int64)
+        self._least_rates = self.labels.ranges[:, 0]  # by their labels
         self._totals: dict[int, tuple[Function, float]] = {}  # by their first rate sets
 
     @cached_property
@@ -66,7 +73,7 @@ class _Planner:
         """For rates that never settle: what is left in their tail is bounded as if they could vary."""
         return TapeBuilder(self._problem, 0.0, None)
 
-    def lowered(self, cases: Cases, payoffs: Numbers | None) -> Iterator[Portion]:
+    def lowered(self, cases: Cases, payoffs: Numbers | None, is_sure: Bools) -> Iterator[Portion]:
         whole = whole_portion(self._builder, cases)
         values = self._payoff_labels(cases, payoffs)
         for part in whole.split(cases.question):
@@ -77,7 +84,7 @@ class _Planner:
                     part.jobs["past"] = part.jobs["future"] = part.windows.end
                     yield part
                 case Expectation():
-                    yield from self._instant(asked, values[question], part)
+                    yield from self._instant(asked, values[question], part, is_sure)
                 case Event():
                     yield from self._event(asked, part)
                 case Total():
@@ -87,7 +94,7 @@ class _Planner:
                         asked, asked.counted(self._problem.rates.source), asked.target, part
                     )
                 case Average():
-                    yield from self._average(asked.function, part)
+                    yield from self._average(asked.function, _NO_LABELS, part, is_sure)
                 case Likeliest():
                     raise AssertionError("the runner asks it as expectations")
                 case _:
@@ -99,25 +106,39 @@ class _Planner:
         high = np.array([each.payoff if each.upper_payoff is None else each.upper_payoff for each in asked])
         return self.labels.of_table(payoffs, low, high)
 
-    def _instant(self, asked: Expectation, payoff: Ints, portion: Portion) -> Iterator[Portion]:
+    def _instant(
+        self, asked: Expectation, payoff: Ints, portion: Portion, is_sure: Bools
+    ) -> Iterator[Portion]:
         is_finite = np.isfinite(portion.begin)
         if len(finite := portion.where(is_finite)):
             finite.jobs["payoff"] = self._payoff(payoff)
             place(self._builder, finite, finite.times, [self._builder.plain])
             yield finite
+        endless = portion.where(~is_finite)
         if asked.upper_payoff is None:
-            yield from self._average(Function(asked.payoff), portion.where(~is_finite))
-        elif len(endless := portion.where(~is_finite)):
-            ends = np.array([[asked.payoff.min()], [asked.upper_payoff.max()]]).repeat(len(payoff), axis=1)
-            endless.jobs["payoff"] = self._payoff(self.labels.of_ranges(*ends))
-            place(self._builder, endless, endless.windows.settled_at[:, None], [self._builder.plain])
-            yield endless
+            yield from self._average(Function(asked.payoff), _NO_LABELS, endless, is_sure)
+        else:
+            yield from self._average(Function(np.zeros(len(payoff))), payoff, endless, is_sure)
 
-    def _average(self, function: Function, portion: Portion) -> Iterator[Portion]:
+    def _average(
+        self, function: Function, state_labels: Ints, portion: Portion, is_sure: Bools
+    ) -> Iterator[Portion]:
         for part in portion.split(portion.windows.final_regime):
-            part.jobs["payoff"] = self._ending(part, lambda rates: rates, function, 0.0, is_average=True)
+            part.jobs["payoff"] = self._ending(part, lambda rates: rates, function, 0.0, True, state_labels)
             place(self._builder, part, part.windows.settled_at[:, None], [self._builder.plain])
+            if (state := self._always_reached(self.endings[-1].chain)) != NONE:
+                # The chain forgets its past, whose numbers would only add variables and remainders.
+                forgets = is_sure[part.case]
+                part.jobs["origin"][forgets] = state
+                for first, end in RUNS:
+                    part.jobs[end][forgets] = part.jobs[first][forgets]
             yield part
+
+    def _always_reached(self, chain: Rows) -> int:
+        """A state that every member can reach from everywhere, or NONE."""
+        is_certain = self._least_rates[chain.lower.astype(np.int64)] > 0
+        label, is_closed = closed_classes(chain.size, chain.source[is_certain], chain.target[is_certain])
+        return int(is_closed.argmax()) if np.ptp(label[is_closed]) == 0 else NONE
 
     def _event(self, asked: Event, portion: Portion) -> Iterator[Portion]:
         for part, marks, legs, truth, last_chain in paths.alike(self._builder, asked, portion):
@@ -174,10 +195,11 @@ class _Planner:
         function: Function,
         discount: float,
         is_average: bool,
+        state_labels: Ints = _NO_LABELS,
     ) -> int:
         chain = built_on(self._builder.problem.rates.take(part.windows.final_regime[:1]))[0]
         labels = self.labels.new(np.tile([-np.inf, np.inf], (chain.size, 1)))
-        self.endings.append(Ending(int(labels[0]), chain, function, discount, is_average))
+        self.endings.append(Ending(int(labels[0]), chain, function, discount, is_average, state_labels))
         return self._payoff(labels)
 
     def _payoff(self, labels: np.ndarray) -> int:

@@ -15,6 +15,15 @@ from icthmc_dsl.plan.tape import Table, record
 # those for the edges; else they are NONE. Rates that follow time are polynomials in (time - centre) / radius.
 MEMBER_RATE_SET = record("first_row rows reward amount", "discount centre radius")
 
+# The first stage and the end of each run of stages that a job passes through.
+RUNS = (
+    ("first", "past"),
+    ("earlier", "earlier_end"),
+    ("ahead", "ahead_end"),
+    ("later", "later_end"),
+    ("future", "end"),
+)
+
 
 class MemberTape(NamedTuple):
     states: int
@@ -42,6 +51,9 @@ class Ending:
     discount: float
     is_average: (
         bool  # else it is the function's total, to which a closed class adds nothing unless discounted
+    )
+    state_labels: (
+        Ints  # of uncertain amounts in the states, which stand in for an average's function; or none
     )
 
 

@@ -49,13 +49,17 @@ class Walk:
 
     def _flow(self, vector, a, b, built: Callable):
         """`built` makes the matrix that moves the vector from the rate matrix."""
+        if not np.isfinite(vector).all():  # the member cannot produce the readings
+            return vector
         if self.model.timing == "constant" or (self.model.timing == "settling" and a >= CALM):
             return vector @ expm(built(self.matrix((a + b) / 2)) * (b - a))
 
         def slope(time, values):
             return values @ built(self.matrix(min(time, np.nextafter(b, a)), (a + b) / 2))
 
-        return solve_ivp(slope, (a, b), vector, "DOP853", rtol=1e-11, atol=1e-14 * vector.max()).y[:, -1]
+        return solve_ivp(slope, (a, b), vector, "DOP853", rtol=1e-11, atol=1e-14 * (vector.max() or 1)).y[
+            :, -1
+        ]
 
     def joint(self, end, remember=lambda memory, state, time: memory, marks=()):
         """The density of the readings with each memory and state at the end, which is after them all."""
