@@ -8,9 +8,9 @@ from pytest import approx
 from stress.constant import checks
 
 import icthmc_dsl as icm
-from icthmc_dsl.constant_rates import objective
+from icthmc_dsl.constant_rates import objective, ranges
 
-SEEDS = range(24)
+SEEDS = range(16, 40)
 
 
 def test_no_member_lies_outside_the_bounds():
@@ -22,12 +22,20 @@ def test_no_member_lies_outside_the_bounds():
 
 def test_a_proof_without_its_remainder_is_noticed():
     with checks.without_remainder():
-        faults = [checks.check(seed).faults for seed in SEEDS[:8]]
-    assert sum(any("UNSAFE" in fault for fault in each) for each in faults) > 4
+        faults = [checks.check(seed).faults for seed in SEEDS]
+    assert sum(any("UNSAFE" in fault for fault in each) for each in faults) > len(SEEDS) / 2
 
 
-@pytest.mark.parametrize("seed", [44, 94, 253])
-def test_a_long_run_that_forgets_the_readings_is_not_loose(seed):
+HARD = {
+    "a long run that forgets the readings": 44,
+    "the same, after rates that follow time": 94,
+    "an evidence that varies tenfold": 112,
+    "a difference whose denominator nears 0": 133,
+}
+
+
+@pytest.mark.parametrize("seed", HARD.values(), ids=HARD)
+def test_few_unknowns_are_not_loose(seed):
     outcome = checks.check(seed)
     assert not outcome.faults and "loose" not in outcome.statuses
 
@@ -59,7 +67,7 @@ def test_the_engine_keeps_an_actions_chances_the_same_each_time():
         do toss at 1
         query both = P(a at 1 and b at 1.001 | do toss at 1.001)
     """
-    with patch.object(objective, "MOST_SWEEP_WORK", 0):
+    with patch.object(objective, "MOST_SWEEP_WORK", 0), patch.object(ranges, "MOST_SPLIT", 0):
         result = icm.compile(model).run()["both"]
     for side in ("lower", "upper"):
         member = result.attaining(side)

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from icthmc_dsl.constant_rates.formula import combined, select
+from icthmc_dsl.constant_rates.formula import combined, degree, select
 from icthmc_dsl.constant_rates.sweeps import Fractions, Sweeps
 from icthmc_dsl.constant_rates.usage import incidence, stage_runs, work_of_jobs
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.queries.combination import Node, Part
 from icthmc_dsl.plan.members import MemberPlan
+from icthmc_dsl.plan.tape import EVIDENCE
 
 MOST_STAGES = 20_000_000  # that all jobs pass through together; one sweep of more takes over a minute
 OVERHEAD = 12  # a term's own cost, in monomials
@@ -61,6 +62,17 @@ class Enclosures:
         is_unbounded = ~np.isfinite(self.plan.ranges).all(axis=1) & ~self._sweeps.is_own
         return ~(self.labels @ is_unbounded)
 
+    @cached_property
+    def _shares_evidence(self) -> Bools:
+        """Whether the row is linear in parts with one denominator, and so needs no series for a quotient."""
+        row, job = self._jobs
+        jobs = self.plan.tape.jobs[job]
+        first = np.unique(row, return_index=True)[1][row]
+        differs = (jobs["kind"] == EVIDENCE) | (degree(self.node) > 1)
+        for name in ("first", "end", "origin", "initial_rate_set"):
+            differs |= jobs[name] != jobs[name][first]
+        return np.bincount(row, differs, self.size) == 0
+
     def of(self, rows: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float) -> Fractions:
         """Each row on its own box. The chunks do not depend on the threads, so neither do the results."""
         numbers = (
@@ -95,12 +107,27 @@ class Enclosures:
         node, leaves = select(self.node, rows)
         job = np.concatenate([self.plan.job_of_case[leaf.place][leaf.case] for leaf in leaves])
         box = np.concatenate([leaf.owner for leaf in leaves])
-        fractions = self._sweeps.fractions(job, box, origin[box], boxes, basis, accuracy)
+        first = np.unique(box, return_index=True)[1]
+        is_shared = self._shares_evidence[rows]
+        like = np.where(is_shared[box], first[box], np.arange(len(job)))
+        fractions = self._sweeps.fractions(job, box, origin[box], like, boxes, basis, accuracy)
         if isinstance(node, Part):
             return fractions
-        values = fractions.quotients()
         ends = np.cumsum([0, *(len(leaf.case) for leaf in leaves)]).tolist()
-        return Fractions.whole(combined(node, [values.take(part) for part in map(slice, ends, ends[1:])]))
+
+        def formula_of(values: Polynomials) -> Polynomials:
+            return combined(node, [values.take(part) for part in map(slice, ends, ends[1:])])
+
+        if not is_shared.any():
+            return Fractions.whole(formula_of(fractions.quotients()))
+        denominator = fractions.denominator.take(first)
+        constant = formula_of(Polynomials.constant(basis, np.zeros(len(job))))
+        numerator = formula_of(fractions.numerator) - constant + constant * denominator
+        if not is_shared.all():
+            whole = Fractions.whole(formula_of(fractions.quotients()))
+            numerator = numerator.where(is_shared, whole.numerator)
+            denominator = denominator.where(is_shared, whole.denominator)
+        return Fractions(numerator, denominator, np.full(len(rows), np.nan))
 
 
 def _joined(parts: Sequence[Polynomials]) -> Polynomials:

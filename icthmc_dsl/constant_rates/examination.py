@@ -19,6 +19,7 @@ from icthmc_dsl.model.formulas.polynomials import Basis, Boxes
 
 _ROUNDING = 2.0**-52
 _MEMBER_SLACK = 1e-12  # by which rounding may take a point past a constraint
+_MOST_EXPLAINED = 1e3  # times the highest order: a remainder beyond it has some other cause than the series
 
 
 class Candidates(NamedTuple):
@@ -171,6 +172,10 @@ class Examination:
         first = np.abs(gap[:, degree == 1])
         top += 1e-3 * top.sum(axis=1, keepdims=True) * first / (first.sum(axis=1, keepdims=True) + 1e-300)
         curved = np.abs(gap[:, degree > 1]) @ (powers[degree > 1] / degree[degree > 1, None])
-        weights = error[:, None] * top / top.sum(axis=1, keepdims=True) + curved * (least.slopes == 0)
+        # A number whose series failed has only a range, so its variables show in no coefficient.
+        explained = np.minimum(error, _MOST_EXPLAINED * top.sum(axis=1))
+        squares = self.boxes.radius**2
+        weights = explained[:, None] * top / top.sum(axis=1, keepdims=True) + curved * (least.slopes == 0)
+        weights += (error - explained)[:, None] * squares / squares.sum(axis=1, keepdims=True)
         is_known = np.isfinite(weights).all(axis=1) & weights.any(axis=1)
-        return np.where(is_known[:, None], weights, self.boxes.radius**2)
+        return np.where(is_known[:, None], weights, squares)

@@ -53,6 +53,26 @@ def select(node: Node, rows: Ints) -> tuple[Node, list[Leaf]]:
     return selected(node, rows, np.arange(len(rows))), leaves
 
 
+def degree(node: Node) -> float:
+    """Of the formula as a polynomial in its parts: inf if it is none."""
+    if not isinstance(node, Arithmetic):
+        return 1 if isinstance(node, Part) else degree(node.operand)
+
+    def leaf(item: Fraction | Variable) -> float:
+        return (
+            degree(node.operands[item.name][0])
+            if isinstance(item, Variable) and item.name in node.operands
+            else 0
+        )
+
+    def operate(name: object, _span: object, operands: Sequence[float]) -> float:
+        if name == "*" or (name == "/" and not operands[1]):
+            return sum(operands)
+        return max(operands) if name in ("+", "-", "negate") or not any(operands) else np.inf
+
+    return fold(node.expression, leaf, operate)
+
+
 def combined(node: Node, parts: Sequence[Polynomials]) -> Polynomials:
     """For a formula that `select` gave."""
     match node:

@@ -84,9 +84,12 @@ class Sweeps:
         self._own.eliminate_zeros()
 
     def fractions(
-        self, job: Ints, box: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float
+        self, job: Ints, box: Ints, origin: Ints, like: Ints, boxes: Boxes, basis: Basis, accuracy: float
     ) -> Fractions:
-        """For each job in its box, from its origin: a state, or NONE for the job's own start."""
+        """For each job in its box, from its origin: a state, or NONE for the job's own start.
+
+        Each takes the denominator of the place that it is `like`, which has the same evidence and box.
+        """
         plan = self.plan
         counts = np.diff(self._own.indptr)[job]
         labels = self._own.indices[ranges(self._own.indptr[job], counts)]
@@ -103,7 +106,8 @@ class Sweeps:
         order = np.argsort(box, kind="stable")
         found = sweep(plan, numbers, label, owner, (job[order], box[order], origin[order]), accuracy)
         back = order.argsort()
-        fractions = self._scaled(job, found[0].take(back), found[1].take(back), found[2][back])
+        exponents = np.column_stack([found[2][back, 0], found[2][back[like], 1]])
+        fractions = self._scaled(job, found[0].take(back), found[1].take(back[like]), exponents)
         fractions.numerator.remainder[is_failed[box]] = np.inf
         return fractions
 
