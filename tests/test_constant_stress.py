@@ -73,3 +73,16 @@ def test_the_engine_keeps_an_actions_chances_the_same_each_time():
         member = result.attaining(side)
         p = member.actions["toss"]["a"]["a"]
         assert member.value == approx(p * (1 - p) * exp(1.001 * member.matrix[0, 0]), abs=1e-7)
+
+
+def test_a_tiny_long_run_keeps_its_digits():
+    model = """
+        assume constant rates
+        states up, down
+        rate up -> down in [1e-9, 2e-9]
+        rate down -> up in [1000, 2000]
+        query unavailable = P(down at infinity)
+    """
+    result = icm.compile(model).run()["unavailable"]
+    assert result.status == "ok"
+    assert [result.attained_lower, result.attained_upper] == approx([5e-13, 2e-12], rel=2e-3, abs=0)

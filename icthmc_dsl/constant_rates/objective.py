@@ -28,6 +28,7 @@ MOST_VARIABLES = 40  # beyond this the second order alone has over 860 monomials
 MOST_SWEEP_WORK = 3e9  # of one row, at the first order: about half a second
 _POINT_ACCURACY = 1e-13
 _TIGHT = 1e-7  # relative: a wider value at a point has a number in it that the coordinates do not fix
+_NEGLIGIBLE = 1e-6  # a smaller value counts as this large, unless its digits are promised
 _SLOPE_RADIUS = 2.0**-40  # the first order's coefficients are the slopes times this
 _SWEEP_COST = 1 / 400  # of an addition in a sweep, in the engine's units of work
 
@@ -208,6 +209,8 @@ class Objective:
         values = np.full((len(row), 2), np.inf)
         is_tight = np.zeros(len(row), dtype=bool)
         slopes = np.zeros((len(row), 2, self.space.size * order))
+        keeps_digits = isinstance(self.node, Part) and self.parts[0].keeps_digits
+        least = SMALLEST_ERROR / 10 / _TIGHT if keeps_digits else _NEGLIGIBLE
         for number in np.unique(self._team_of_row[row][self.is_swept[row]]).tolist():
             team = self.teams[number]
             own = np.flatnonzero(self._team_of_row[row] == number)
@@ -218,7 +221,7 @@ class Objective:
             fractions = self.enclosures.of(row[pair], origin, boxes, basis, _POINT_ACCURACY)
             found = fractions.quotients()
             low, high = found.range()
-            is_sharp = np.isfinite(high - low) & (high - low <= _TIGHT * np.maximum(np.abs(high), 1e-6))
+            is_sharp = np.isfinite(high - low) & (high - low <= _TIGHT * np.maximum(np.abs(high), least))
             is_tight[own] = True
             is_tight[pair[~is_sharp & (fractions.denominator.range()[1] > 0)]] = False
             for side, ends in enumerate((high, -low)):
