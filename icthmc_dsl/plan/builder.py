@@ -140,7 +140,7 @@ class TapeBuilder:
 
     def rate_set_regime(self, rate_set: int) -> Regimes:
         family, regime = self._place_of(rate_set)
-        return family.take(np.array([regime]))
+        return family if len(family) == 1 else family.take(np.array([regime]))
 
     def _place_of(self, rate_set: int) -> tuple[Regimes, int]:
         family = bisect_right(self._first_rate_sets, rate_set) - 1

@@ -115,7 +115,7 @@ class _Layout:
         if isinstance(more, int) and not intervals.any() and not any(regimes.blocks):
             return np.zeros(0)
         moves = intervals.astype(np.float64)
-        polytope = np.full(moves.shape, NONE)
+        polytope = np.full(moves.shape, NONE, np.int32)
         for regime, blocks in enumerate(regimes.blocks if any(regimes.blocks) else ()):
             for block in blocks:
                 first = block.edges[0]
@@ -166,11 +166,11 @@ class _Layout:
                 self._curves.curves,
                 self._curves.coefficients,
             )
-        targets = [each.target[None].repeat(len(each), 0).ravel() for each in self._families]
+        targets = [np.tile(each.target.astype(np.uint32), len(each)) for each in self._families]
         return RateSets(
             rate_sets=join(self._rate_sets + self._enclosures),
             start=np.concatenate([*self._starts, [self._edge_count]]),
-            target=np.concatenate(targets).astype(np.uint32),
+            target=np.concatenate(targets),
             lower=np.concatenate([regimes.lower.ravel() for regimes in self._families]),
             blocks=join([np.zeros(0, BLOCK), *self._blocks]),
             polytopes=self._polytopes,

@@ -40,7 +40,7 @@ def reachable_gaps(tape: Tape, leap: Leap) -> list[Gap]:
         whole = Intervals.of(regime)
         rows = whole.rows
         is_used = (rows.upper > 0) & (rows.source != rows.target) & (stage["duration"] > 0)
-        is_reached = reached_from(rows.size, rows.source[is_used], rows.target[is_used], origins)
+        is_reached = reached_from(rows, is_used, origins)
         states = np.flatnonzero(is_reached)
         later = states if stage["relabel"] == NONE else tape.relabellings[stage["relabel"] + states]
         chain = whole.within(is_reached, is_used)

@@ -27,6 +27,8 @@ class Intervals:
         """No marked edge may lead out of the marked states."""
         rows = self.rows
         edges = edges & states[rows.source]
+        if states.all() and edges.all():
+            return self
         kept = np.flatnonzero(edges)
         number = states.cumsum() - 1
         start = number[rows.source[kept]].searchsorted(np.arange(number[-1] + 2))
@@ -50,7 +52,9 @@ class Intervals:
         return np.where(is_raised ^ (self.tied < 0), self.rows.upper, self.rows.lower)
 
     def changes(self, values: Floats) -> Floats:
-        return values[self.rows.target] - values[self.rows.source]
+        changes = values[self.rows.target]
+        changes -= values[self.rows.source]
+        return changes
 
     def gains(self, values: Floats) -> Floats:
         """Of raising each edge's interval."""

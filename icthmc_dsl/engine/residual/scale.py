@@ -18,7 +18,9 @@ ROUGH_ACCURACY = 1e-9  # of the largest change; a smaller answer is all but read
 
 def largest_change(chain: Intervals, values: Floats, duration: float) -> float:
     """Of values within 1. It is far below that in a ledger."""
-    drifts = np.bincount(chain.rows.source, chain.rows.upper * np.abs(chain.changes(values)), 1)
+    flows = chain.changes(values)
+    flows *= chain.rows.upper
+    drifts = np.bincount(chain.rows.source, np.abs(flows, out=flows), 1)
     return min(duration * float(drifts.max()), 1.0)
 
 

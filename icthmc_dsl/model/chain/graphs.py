@@ -5,10 +5,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components, dijkstra
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.chain.rows import Rows
 
 
 def graph(size: int, source: Ints, target: Ints) -> csr_array:
-    return csr_array((np.ones(len(source)), (source, target)), (size, size))
+    ends = (source.astype(np.int32), target.astype(np.int32))  # scipy's searches would make such a copy
+    return csr_array((np.ones(len(source)), ends), (size, size))
 
 
 def fewest_jumps(size: int, source: Ints, target: Ints, goals: Bools) -> Floats:
@@ -20,9 +22,13 @@ def fewest_jumps(size: int, source: Ints, target: Ints, goals: Bools) -> Floats:
     )
 
 
-def reached_from(size: int, source: Ints, target: Ints, origins: Ints) -> Bools:
-    """One more state leads to all the origins, and the search starts there."""
-    edges = graph(size + 1, np.append(source, np.full(len(origins), size)), np.append(target, origins))
+def reached_from(rows: Rows, is_used: Bools, origins: Ints) -> Bools:
+    """Along the marked edges. One more state leads to all the origins, and the search starts there."""
+    size = rows.size
+    target = np.concatenate([rows.target, origins], dtype=np.int32)
+    target[: len(is_used)][~is_used] = size  # which is reached already
+    start = np.append(rows.start, len(target)).astype(np.int32)
+    edges = csr_array((np.ones(len(target)), target, start), (size + 1, size + 1))
     is_reached = np.zeros(size + 1, dtype=bool)
     is_reached[breadth_first_order(edges, size, return_predecessors=False)] = True
     return is_reached[:size]

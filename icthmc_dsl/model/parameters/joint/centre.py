@@ -28,9 +28,14 @@ class Centre:
     def of(cls, joint: Joint) -> "Centre":
         """With covariates, pass `joint.at(...)`. Only constrained unknowns go through exact arithmetic."""
         centre = cls(np.full(joint.size, np.nan), np.zeros(joint.size, dtype=bool))
-        linked = _constrained(joint)
-        for component in components(joint, linked) if linked.any() else ():
-            centre._solve(component)
+        if start := joint.lone_start():  # which spares a search for components among all the rates
+            last = cls.of(start)
+            centre.values[-start.size :] = last.values
+            centre.is_open[-start.size :] = last.is_open
+            centre.conflict = last.conflict
+        elif (linked := _constrained(joint)).any():
+            for component in components(joint, linked):
+                centre._solve(component)
         pending = [clause for clause in joint.clauses if clause.role is Role.BOUNDS]
         for _ in range(len(pending)):  # a clause may wait for a parameter of a later one
             pending = [clause for clause in pending if not centre._evaluate(clause, joint)]

@@ -30,17 +30,17 @@ def initial_row(projection: Projection) -> Rows | None:
 def _rows(projection: Projection, chosen: Bools, source: Ints, size: int) -> tuple[Rows, Ints]:
     """Edges that are always 0 go. Those of a block, or of a group that covariates reach, are adjacent."""
     joint = projection.joint
-    rank = np.zeros(len(chosen), dtype=np.int64)
+    rank = np.zeros(len(chosen), dtype=np.int32)
     blocks = [block for block in projection.blocks if chosen[block[0][0]]]
     rank[[u for unknowns, _ in blocks for u in unknowns]] = [us[0] + 1 for us, _ in blocks for _ in us]
     if joint.covariates and not any(found.severity == "error" for found in projection.diagnostics):
         rank = np.where(projection.links.group_varies, projection.links.group + 1, rank)
-    order = np.flatnonzero(chosen & (projection.upper > 0))
+    order = np.flatnonzero(chosen & (projection.upper > 0)).astype(np.int32)  # the chain keeps it
     if rank.any():
         order = order[np.argsort(rank[order], kind="stable")]
     start = np.concatenate([[0], np.cumsum(np.bincount(source[order], minlength=size))])
-    order = order[np.argsort(source[order], kind="stable")].astype(np.int32)  # the chain keeps it
-    place = np.zeros(len(chosen), dtype=np.int64)
+    order = order[np.argsort(source[order], kind="stable")]
+    place = np.zeros(len(chosen) if blocks else 0, dtype=np.int64)
     if blocks:
         place[order] = np.arange(len(order))
     firsts = place[[unknowns[0] for unknowns, _ in blocks]].tolist()
