@@ -21,7 +21,7 @@ from icthmc_dsl.model.chain.rows import Rows
 MOST_VECTORS = 32  # with more, keeping them orthogonal costs more than a new window
 VECTORS_PER_LOOK = 4  # a look at the error costs as much as a few solves on a small chain
 SHIFT = 1 / 16  # of the window; the number of vectors changes little from a half to twice this
-SAMPLES = 32  # a power of two, and enough for a fit of DEGREE to be well conditioned
+SAMPLES = 32  # enough for a fit of DEGREE to be well conditioned
 SOLVE_PART = 0.02  # of the error allowed, for each solve's residual
 ROUGHEST_SOLVE = 1e-3
 MOST_REFINEMENTS = 4  # each gains four digits
@@ -43,7 +43,7 @@ class Resolvent:
         self._diagonal = 1 + np.bincount(rows.source, shift * rate, rows.size)
         leak = 1 + np.bincount(rows.source, shift * rate - jumps, rows.size).astype(np.float64)
         self._factors = incomplete_lu(self._jumps, leak)
-        self._refine = Iterative(lambda *_: self._roughly)(self._jumps, leak)
+        self._leak = leak
 
     def __call__(self, right: Floats, accuracy: float) -> Floats:
         values = self._roughly(right)
@@ -53,7 +53,8 @@ class Resolvent:
             size = np.abs(residual).max()
             if not accuracy < size < last / 10:  # or rounding is all that is left
                 break
-            values += self._refine(residual)
+            # Made anew: kept on this object it would form a cycle, and hold each window's factors in memory.
+            values += Iterative(lambda *_: self._roughly)(self._jumps, self._leak)(residual)
             last = size
         return values
 
@@ -76,6 +77,11 @@ class Guess:
     @property
     def origin(self) -> Floats:
         return np.eye(len(self.generator))[-1]
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the first look found it accurate, as it does while little happens."""
+        return len(self.basis) <= VECTORS_PER_LOOK + 1
 
     def piece(self, origin: Floats, length: float) -> tuple[Floats, Floats]:
         """The Bernstein points of the path from some `x`, and the `x` at its end."""
@@ -145,12 +151,20 @@ def _projected(hessenberg: Floats, shift: float, size: float) -> tuple[Floats, F
 
 
 def _samples(generator: Floats, origin: Floats, length: float) -> Floats:
-    power = expm(length / SAMPLES * generator)
-    samples = power @ origin[:, None]
-    while samples.shape[1] < SAMPLES:
-        samples = np.concatenate([samples, power @ samples], axis=1)
-        power = power @ power
-    return samples
+    samples = np.empty((SAMPLES + 1, len(origin)))
+    samples[0] = origin
+    _follow(np.ascontiguousarray(expm(length / SAMPLES * generator)), samples)
+    return samples[1:].T
+
+
+@entry_point
+def _follow(step: Floats, samples: Floats) -> None:
+    for sample in range(1, len(samples)):
+        for row in range(len(step)):
+            total = 0.0
+            for column in range(len(step)):
+                total += step[row, column] * samples[sample - 1, column]
+            samples[sample, row] = total
 
 
 @entry_point

@@ -22,6 +22,9 @@ from icthmc_dsl.plan.tape import PAYOFF, PAYOFF_ENDS, Leap, Table, Tape
 
 LEAP_PART = 0.5  # of the error allowed; the rest is for the job that takes the result as its payoff
 TRIES = 3  # each aims at the error that the last one's answer allows
+# A lower probability may be far below the guess at central rates, and its digits then need a second try.
+# Aiming at this part of the error costs about a fifth of one.
+LOWER_AIM = 1 / 16
 LEAST_ERROR = 1e-11  # of the largest change; below it the fit's rounding makes the pieces short
 FLOOR_PART = 0.02  # of the smallest error allowed, so that a scale alone can show an answer to be below that
 RELATIVE_ERROR = SMALL_PART / 10  # against a scale, which is mostly a few times the answer
@@ -128,6 +131,8 @@ class _Way:
             return self._allowed(self._size(found, side))
 
         error = self._error
+        if side == 0 and self._has_choices and self._job["keeps_digits"] and self._job["unit"] >= 1:
+            error = max(LOWER_AIM * error, min(error, LEAST_ERROR * self._change))
         floor = None
         for _ in range(TRIES):
             if floor is None and self._needs_scale(error):

@@ -5,7 +5,7 @@ import numpy as np
 from icthmc_dsl.engine.residual.arnoldi import MOST_VECTORS, SHIFT, Guess, Resolvent, guess_window
 from icthmc_dsl.engine.residual.intervals import Intervals
 from icthmc_dsl.engine.residual.patience import Patience, TooSlow
-from icthmc_dsl.engine.residual.proof import ROUNDING, path_errors
+from icthmc_dsl.engine.residual.proof import POINTS, ROUNDING, Errors, path_errors
 from icthmc_dsl.engine.residual.scale import find_scale
 from icthmc_dsl.horizon import Enclosure
 from icthmc_dsl.model.arrays import Floats
@@ -13,6 +13,9 @@ from icthmc_dsl.plan.leaps import FIRST_JUMPS, GROWTH
 
 USUAL_PIECES = 20  # a piece may use one part in this many, plus those so far, of the error that is left
 SWITCH_PART = 1 / 8  # of a piece's allowance: a greater defect ends the window
+SWITCH_AIM = 0.4  # of the allowance: well between that part and a failure
+SWITCH_CAUSE = 0.9  # of a failed piece's error: a greater defect leaves no doubt about the cause
+MOST_SHORTENING = 1 / 16  # in one try, as the forecasts of a piece's error are rough
 SHORTEST_PIECE = 2.0**-16  # of its window; if that fails, the guess is at fault
 SHORTEST_WINDOW = 1e-4  # of the first; only rounding can make one so short fail
 PASSES_PER_PIECE = 5  # what fitting and proving one costs, in the resolvent's passes
@@ -93,6 +96,8 @@ class _Path:
                 window = length / GROWTH
             elif self._time < end or guess.reach < length:
                 window = max(self._time - began, length / 2)
+            elif guess.is_simple:
+                window = length * GROWTH**2
             else:
                 window = length * (GROWTH if len(guess.basis) < 0.6 * MOST_VECTORS else 2)
             if self._has_choices and began < self._time < duration:
@@ -112,7 +117,7 @@ class _Path:
     def _take_pieces(self, guess: Guess, end: float) -> None:
         """Up to `end`, or to just past a switch of the best rates."""
         origin = guess.origin
-        length = guess.reach / 4
+        length = guess.reach / (1 if guess.is_simple else 4)
         while self._time < end and length > SHORTEST_PIECE * guess.reach:
             self._patience.spend(self._rows, PASSES_PER_PIECE)
             until = min(self._time + length, end)
@@ -121,7 +126,7 @@ class _Path:
             errors = path_errors(self._chain, self._scale, self._rate, self.values, points, length)
             used = (errors.above + errors.below) / self._allowance
             if not used <= 1:
-                length /= 2
+                length *= self._shortening(errors, used)
                 continue
             has_switched = errors.defect > SWITCH_PART * self._allowance
             self.values = points[:, -1].copy()
@@ -133,3 +138,12 @@ class _Path:
                 return
             origin = onward
             length *= min(0.9 * used ** (-1 / 9), 2.0) if used < 0.3 else 1.0  # the fit's order is 9
+
+    def _shortening(self, errors: Errors, used: float) -> float:
+        """For a piece that failed: to just past its switch, if that alone is at fault."""
+        if not np.isfinite(used):
+            return 0.5
+        if errors.defect < SWITCH_CAUSE * (errors.above + errors.below):
+            return max(min(used ** (-1 / 6), 0.5), MOST_SHORTENING)  # a rough start lowers the fit's order
+        overshoot = np.sqrt(SWITCH_AIM / used)  # the defect grows with its square
+        return max(1 - max(errors.past_switch, 1 / POINTS) * (1 - overshoot), MOST_SHORTENING)

@@ -25,6 +25,7 @@ class Errors(NamedTuple):
     above: float
     below: float
     defect: float  # the part of `above` that is due to the frozen rates not being the best
+    past_switch: float  # a guess at the part of the piece over which that defect arises
 
 
 def growth(chain: Intervals, scale: Floats, duration: float) -> float:
@@ -41,19 +42,23 @@ def path_errors(
 ) -> Errors:
     """`points` is states x POINTS. The chain must allow `rate`."""
     if not -FARTHEST < points.min() <= points.max() < FARTHEST:
-        return Errors(np.inf, np.inf, 0.0)
+        return Errors(np.inf, np.inf, 0.0, 0.0)
     worst = np.zeros((3, POINTS))
     rows, sums = chain.rows, np.zeros((3, POINTS))
     points = np.ascontiguousarray(points)  # as `load` needs
     _residuals(
         rows.start, rows.target, rows.lower, rows.upper, chain.tied, scale, rate, points, length, worst, sums
     )
-    above, below, defect = worst.sum(axis=1) / POINTS  # each Bernstein polynomial has this integral
+    above, below, defect = (
+        worst.sum(axis=1) / POINTS
+    ).tolist()  # each Bernstein polynomial has this integral
     jump = (points[:, 0] - start) / scale
     above += max(jump.max(), 0.0)
     below += max(-jump.min(), 0.0)
     margin = 1 + (POINTS + 6) * ROUNDING
-    return Errors(above * margin, below * margin, defect)
+    # Past a switch, the loss rises about linearly to its value at the last point.
+    past_switch = min(2 * defect / (worst[2, -1] + UNDERFLOW) - 1 / POINTS, 1.0)
+    return Errors(above * margin, below * margin, defect, past_switch)
 
 
 @entry_point

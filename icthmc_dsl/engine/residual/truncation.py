@@ -46,18 +46,24 @@ def truncate(
         chances = _chances_of_reaching(chain, is_cut, duration, FLOOR_PART * chance, patience)
         lost = float(chances[kept.searchsorted(origins)].max())
         if lost <= chance:
-            return Truncation(_returning(chain, is_cut, kept.searchsorted(origins[0])), kept, lost)
+            return Truncation(_returning(chain, is_cut, rarity[kept]), kept, lost)
         count *= 2
     return None
 
 
-def _returning(chain: Intervals, is_cut: Bools, origin: np.intp) -> Intervals:
-    """Cut states go straight back. If they absorbed, their neighbours' best rates would go on switching."""
+def _returning(chain: Intervals, is_cut: Bools, rarity: Floats) -> Intervals:
+    """Cut states go straight back. If they absorbed, their neighbours' best rates would go on switching.
+
+    Each goes to the likeliest state that leads to it, so that a band stays a band, on which ILU(0) is exact.
+    """
     rows = chain.rows
+    inward = np.flatnonzero(is_cut[rows.target])
+    inward = inward[np.lexsort((rarity[rows.source[inward]], rows.target[inward]))]
+    back = rows.source[inward[rows.target[inward].searchsorted(np.flatnonzero(is_cut))]]
     places, rate = rows.start[:-1][is_cut], rows.upper_exit.max()
     start = rows.start + np.append(0, is_cut.cumsum())
     lower, upper = (np.insert(end, places, rate) for end in (rows.lower, rows.upper))
-    returning = Rows(start, np.insert(rows.target, places, origin), lower, upper)
+    returning = Rows(start, np.insert(rows.target, places, back), lower, upper)
     return Intervals(returning, np.insert(chain.tied, places, 0))
 
 

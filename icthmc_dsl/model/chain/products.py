@@ -40,7 +40,7 @@ def with_ledger(regimes: Regimes, reward: Floats, rate: float, unpaid: float | N
     ends = np.broadcast_to(np.append(rate * reward, rest), (len(regimes), 2 * size))
     order = np.argsort(source, kind="stable")
     lower, upper = (np.hstack([rates, ends])[:, order] for rates in (regimes.lower, regimes.upper))
-    place = np.argsort(order).tolist()
+    place = np.argsort(order).tolist() if any(regimes.blocks) else []
     blocks = [tuple(_moved(block, place) for block in each) for each in regimes.blocks]
     curves = regimes.curves and regimes.curves.on_edges(np.where(order < len(regimes.target), order, -1))
     start = np.searchsorted(source[order], np.arange(size + 3))
