@@ -22,7 +22,7 @@ from icthmc_dsl.engine.tables import CONTROL
 from icthmc_dsl.horizon import Enclosure
 from icthmc_dsl.model.chain.rows import Rows
 
-SEEDS = (18, 40, 46)  # of the stress run
+SEEDS = (18, 25, 46)  # of the stress run
 QUEUE = """
 states q[1..{size}]
 rate q[i] -> q[i + 1] in [0.9, 1.1] for i in 1..{size} - 1

@@ -144,7 +144,7 @@ class _Layout:
         self._block_count += len(table)
         return row_moves
 
-    def _add_pairs(self, regimes: Regimes, tied: np.ndarray, moves: Floats, polytope: Ints) -> None:
+    def _add_pairs(self, regimes: Regimes, tied: np.ndarray, moves: Floats, polytope: np.ndarray) -> None:
         """An interval and its follower make one block."""
         which, edge = np.nonzero(tied)
         moves[which, edge] = 0

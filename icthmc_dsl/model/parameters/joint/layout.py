@@ -27,7 +27,7 @@ def initial_row(projection: Projection) -> Rows | None:
     return _rows(projection, is_initial, np.broadcast_to(np.int64(0), len(is_initial)), 1)[0]
 
 
-def _rows(projection: Projection, chosen: Bools, source: Ints, size: int) -> tuple[Rows, Ints]:
+def _rows(projection: Projection, chosen: Bools, source: Ints, size: int) -> tuple[Rows, np.ndarray]:
     """Edges that are always 0 go. Those of a block, or of a group that covariates reach, are adjacent."""
     joint = projection.joint
     rank = np.zeros(len(chosen), dtype=np.int32)
