@@ -61,6 +61,14 @@ class Readings(NamedTuple):
     covariates: Mapping[str, Floats]
 
 
+class RowReadings(NamedTuple):
+    """Readings, each with the cohort's row that it belongs to."""
+
+    columns: Mapping[str, Column]
+    covariates: Mapping[str, Floats]
+    row: Ints
+
+
 class Contents(NamedTuple):
     """The lines, with what else their table gave."""
 

@@ -8,8 +8,15 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.data.cohort.actions import scheduled
 from icthmc_dsl.data.cohort.first_states import first_states
-from icthmc_dsl.data.cohort.likelihood import readings_at
-from icthmc_dsl.data.cohort.lines import Contents, Lines, no_lines, observed_lines, table_contents
+from icthmc_dsl.data.cohort.likelihood import readings_at, taken
+from icthmc_dsl.data.cohort.lines import (
+    Contents,
+    Lines,
+    RowReadings,
+    no_lines,
+    observed_lines,
+    table_contents,
+)
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.table import MOST_REPORTED, Table
@@ -19,7 +26,7 @@ from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.diagnostics.catalogue import exact
 from icthmc_dsl.diagnostics.catalogue.initial import no_first_state
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, owners
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.outputs.sheet import Draws, Sheet
@@ -80,21 +87,28 @@ class Observations:
         logs = _contents(specification, self.table, is_first_pass=False).lines.log_likelihood
         return self.cohort.with_likelihoods(np.add.reduceat(logs, self.origins.bounds[:-1], axis=0))
 
+    def readings(self, specification: Specification) -> list[RowReadings]:
+        """Those of the kept table, and then those of the `observe` lines."""
+        contents = _contents(specification, self.table, is_first_pass=False)
+        source, row = contents.lines.source, owners(self.origins.bounds)
+        return [
+            RowReadings(
+                {name: taken(column, own[own >= 0]) for name, column in columns.items()},
+                {name: column[own[own >= 0]] for name, column in covariates.items()},
+                row[own >= 0],
+            )
+            for (columns, covariates), own in ((contents.in_table, source), (contents.observed, ~source))
+        ]
+
     def sheet(self, specification: Specification) -> Sheet:
         """The readings of the imprecise outputs, by the cohort's rows."""
         outputs = [output for output in specification.outputs if output.is_imprecise]
-        draws = []
-        if outputs:
-            contents = _contents(specification, self.table, is_first_pass=False)
-            bounds, source = self.origins.bounds, contents.lines.source
-            row = np.arange(len(bounds) - 1).repeat(np.diff(bounds))
-            for (columns, covariates), own in ((contents.in_table, source), (contents.observed, ~source)):
-                rows = own[own >= 0]
-                values = {name: column[rows] for name, column in covariates.items()}
-                read = (each for each in outputs if not columns.keys().isdisjoint(each.components))
-                draws += [
-                    Draws(each, readings_at(each, columns, rows), values, row[own >= 0]) for each in read
-                ]
+        draws = [
+            Draws(each, readings_at(each, columns, np.arange(len(row))), covariates, row)
+            for columns, covariates, row in (self.readings(specification) if outputs else ())
+            for each in outputs
+            if not columns.keys().isdisjoint(each.components)
+        ]
         return Sheet(tuple(draws), self.cohort.log_likelihood)
 
     def check_first_states(self) -> None:

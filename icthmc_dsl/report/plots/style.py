@@ -102,6 +102,10 @@ def remark(axes: Axes, text: str, side: str) -> None:
 def finish(axes: Axes, arms: Sequence[Panel]) -> None:
     axes.set_title(literal(arms[0].title), loc="left", fontsize=10, fontweight="bold", pad=17)
     remark(axes, literal(", ".join(_notes(arms)), 120), "left")
+    tidy(axes)
+
+
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=8)
     axes.set_axisbelow(True)
