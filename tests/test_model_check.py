@@ -175,7 +175,9 @@ def misfits(found):
 def test_only_the_right_model_looks_right(design):
     text, table = design(np.random.default_rng(1))
     # 1.75 margins are 3.4 standard deviations, which the worst of a dozen points seldom reaches.
-    assert max(misfits(checked(CHAIN.format(onset=0.2, dies=0.25) + text, table))) < 1.75
+    right = checked(CHAIN.format(onset=0.2, dies=0.25) + text, table)
+    assert max(misfits(right)) < 1.75
+    assert ("those before it" in right.notes[0]) == (design in (ill_seen_more_often, treated_when_found_ill))
     if design is not censored_states:
         assert misfits(checked(CHAIN.format(onset=0.4, dies=0.25) + text, table))[0] > 2
     assert misfits(checked(CHAIN.format(onset=0.2, dies=0.45) + text, table))[1] > 2

@@ -20,6 +20,9 @@ GRID = 60  # steps over all follow-up: a curve then looks smooth
 _MOST_SUBJECTS = 20_000  # beyond these, sampling error is thinner than a line
 _MOST_PROBABILITIES = 30_000_000  # subjects x grid x states: 240 MB
 _FEW_SUBJECTS = 20  # with fewer, one visit from each would say too little
+# Gaps after one state differ from those after others if by this in their logarithm, and by 3 standard errors.
+# A factor of 3 moves a share by about 0.04, so less than this would not show.
+_UNEQUAL_GAPS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,9 @@ class FollowUp:
     outcomes: Ints  # the final state at the end, or CENSORED
     is_baseline: Bools  # the rows at which follow-up begins: every forecast starts from what they read
     is_visit: Bools  # the later readings within follow-up, but for exact entries: the state chose their times
-    is_sequential: bool  # whether forecasts use all earlier visits
+    # Whether forecasts use all earlier visits. That shows a misfit less plainly, but is fair even where
+    # readings decide the next visit or a treatment.
+    is_sequential: bool
 
     @classmethod
     def of(cls, specification: Specification, cohort: Cohort, readings: Sequence[RowReadings]) -> "FollowUp":
@@ -61,6 +66,9 @@ class FollowUp:
         subjects = np.sort(np.random.default_rng(0).permutation(followed)[:most])
         is_within = np.isin(subject, subjects) & (cohort.times <= ends[subject])
         is_later = cohort.times > begins[subject]
+        is_baseline = np.isin(np.arange(len(subject)), firsts) & ~is_later
+        is_visit = is_within & is_later & tells & ~cohort.is_entry
+        reacts = _may_react(specification, cohort) or _visits_follow_readings(cohort, is_baseline | is_visit)
         return cls(
             cohort=cohort,
             subjects=subjects,
@@ -71,9 +79,9 @@ class FollowUp:
             begins=begins,
             ends=ends,
             outcomes=outcomes,
-            is_baseline=np.isin(np.arange(len(subject)), firsts) & ~is_later,
-            is_visit=is_within & is_later & tells & ~cohort.is_entry,
-            is_sequential=len(subjects) < _FEW_SUBJECTS or _may_react(specification, cohort),
+            is_baseline=is_baseline,
+            is_visit=is_visit,
+            is_sequential=len(subjects) < _FEW_SUBJECTS or reacts,
         )
 
     @property
@@ -139,3 +147,20 @@ def _may_react(specification: Specification, cohort: Cohort) -> bool:
             if (at_rows != at_first[subject]).any():
                 return True
     return cohort.actions is not None and not specification.decisions
+
+
+def _visits_follow_readings(cohort: Cohort, is_visit: Bools) -> bool:
+    """Whether those who seem to be in some state come back sooner, or later, than the others."""
+    rows = np.flatnonzero(is_visit)
+    gaps = np.diff(cohort.times[rows])
+    is_gap = (np.diff(cohort.subjects_of(rows)) == 0) & (gaps > 0)
+    if not is_gap.any():
+        return False
+    logs, seeming = np.log(gaps[is_gap]), cohort.log_likelihood[rows[:-1][is_gap]].argmax(axis=1)
+    own = np.bincount(seeming)
+    others = len(logs) - own
+    sizes = own * others / len(logs)  # one over the variance of a difference of means, in units of a gap's
+    excess = np.abs(np.bincount(seeming, logs - logs.mean()))  # that difference, times `sizes`
+    return bool(
+        ((sizes > 0) & (excess > np.maximum(_UNEQUAL_GAPS * sizes, 3 * logs.std() * sizes**0.5))).any()
+    )

@@ -60,11 +60,11 @@ def survivals(states: Sequence[str], follow_up: FollowUp, forecast: Forecast) ->
     for cause, state in enumerate(final.tolist() if 1 < len(final) <= _MOST_CAUSES else ()):
         curves.append((states[state], *_aalen_johansen(observed, count, cause), _incidence(expected, cause)))
     times = times[enough[0] - 1 : shown.stop]  # from the time before, when the curves start
-    at_risk = np.append(at_risk[enough[0]], at_risk[shown])
+    numbers = np.append(at_risk[enough[0]], at_risk[shown]).astype(np.float64)
     result = []
     for place, (title, *columns) in enumerate(curves):
         estimate, lower, upper, modelled = (np.append(float(place == 0), each) for each in columns)
-        result.append(Survival(title, place > 0, times, estimate, lower, upper, modelled, at_risk))
+        result.append(Survival(title, place > 0, times, estimate, lower, upper, modelled, numbers))
     return result
 
 
