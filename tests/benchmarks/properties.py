@@ -245,7 +245,7 @@ def main():
         "--cap", type=float, default=10, help="processor seconds for one answer (default: 10)"
     )
     parser.add_argument("--side", nargs="+", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     cases = []
     if arguments.folder:
         named = (each.partition(":") for each in arguments.models)
