@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from icthmc_dsl.analysis.actions import define_actions
 from icthmc_dsl.analysis.dates.dating import define_dating, define_start
 from icthmc_dsl.analysis.decisions import do_line
 from icthmc_dsl.analysis.declarations import Constants, declare, define_constants, define_sets, settle
+from icthmc_dsl.analysis.fitting.nodes import WORD, is_fit
 from icthmc_dsl.analysis.garbage import collection_paused
 from icthmc_dsl.analysis.lookups import lookup_file
 from icthmc_dsl.analysis.options import Options, Source, with_spread
@@ -47,9 +48,10 @@ from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.magnitudes import longest_horizon
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.system import System
-from icthmc_dsl.syntax import parse, parse_request
+from icthmc_dsl.syntax import Document, parse, parse_request
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Node
+from icthmc_dsl.syntax.traversal import nodes_in
 
 if TYPE_CHECKING:
     from icthmc_dsl.analysis.prism.imports import Imports
@@ -67,7 +69,7 @@ class Analysis:
     _unchecked: Specification  # has gaps where there are errors
     _namespace: Namespace
     skipped: Mapping[str, Diagnostic]  # the imported properties that we cannot answer, and why
-    _again: Callable[..., "Analysis"]  # the same text, given further constants to vary
+    _again: Callable[..., "Analysis"] | None = None  # the same text, given further constants to vary
 
     @property
     def specification(self) -> Specification:
@@ -94,7 +96,7 @@ class Analysis:
         return self.system is not None and self.system.explored_while is not None
 
     def whole(self) -> "Analysis":
-        return self._again() if self.is_partial else self
+        return self._again() if self._again and self.is_partial else self
 
     def ready_for(self, text: str) -> "Analysis":
         """One that can take this query: rates must know which constants a `with` may replace."""
@@ -104,7 +106,7 @@ class Analysis:
             return self
         namespace = self._namespace
         replaced = replaced_names([parse_request(text, "<query>")]) - namespace.covariates.keys()
-        return self if replaced <= namespace.varied else self._again(replaced=replaced)
+        return self._again(replaced=replaced) if self._again and replaced - namespace.varied else self
 
     def query(self, text: str, name: str = "query") -> AnyQuery:
         """One more query, such as `P(worn at 3)`, or the name of one in the text. Raises ModelError.
@@ -153,25 +155,66 @@ def examine(
         examine, text, file=file, constants=constants, chain=chain, options=options, imported=imported
     )
     document = parse(text, file)
+    setting = Setting(file, constants, chain, options or Options(), replaced, imported)
+    if WORD in text and _has_fit(document.statements):
+        from icthmc_dsl.analysis.fitting.unfitted import examine_unfitted  # it analyses the text again
+
+        return replace(examine_unfitted(document, setting), _again=again)
+    return replace(completed(outlined(document, setting, may_be_partial)), _again=again)
+
+
+def _has_fit(statements: Sequence[Node]) -> bool:
+    """A lookup may have that name."""
+    is_taken = any(isinstance(each, st.Lookup) and each.name.text == WORD for each in statements)
+    return not is_taken and any(map(is_fit, nodes_in(statements)))
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """All that an analysis takes beside the text."""
+
+    file: str
+    constants: Constants
+    chain: Chain | None
+    options: Options
+    replaced: frozenset[str]
+    imported: dict[Path, str]
+    lookups: dict[st.Lookup, Any] = field(default_factory=dict)  # each file is read once
+
+
+class Outline(NamedTuple):
+    """An analysis up to the states and their sets."""
+
+    document: Document
+    setting: Setting
+    namespace: Namespace
+    by_type: _ByType
+    imports: "Imports | None"
+
+
+def outlined(document: Document, setting: Setting, may_be_partial: bool = False) -> Outline:
+    file, constants, chain, options = setting.file, setting.constants, setting.chain, setting.options
     namespace = Namespace(diagnostics=list(document.diagnostics))
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
-    options = options or Options()
     statements = with_spread(statements, options.spread, namespace)
     namespace.statements = statements
     by_type: _ByType = defaultdict(list)
     for statement in statements:
         by_type[type(statement)].append(statement)
     declare(statements, namespace)
-    imports = _imports(by_type, options, file, imported, constants, namespace)
+    imports = _imports(by_type, options, file, setting.imported, constants, namespace)
     _choose_queries(by_type, imports, options, namespace)
     unit = _only(by_type[st.Unit], "unit", namespace)
     dates = _only(by_type[st.Dates], "dates", namespace)
     define_dating(unit, dates, namespace)
     for lookup in by_type[st.Lookup]:
-        named = observations.data_file(lookup, file)
-        settle(lookup.name, namespace.attempt(lookup_file, lookup, named), namespace)
+        if setting.lookups.get(lookup) is None:
+            setting.lookups[lookup] = namespace.attempt(
+                lookup_file, lookup, observations.data_file(lookup, file)
+            )
+        settle(lookup.name, setting.lookups[lookup], namespace)
     define_constants(by_type[st.Const], constants, namespace, imports.constants if imports else ())
-    vary_constants(statements, replaced | replaced_names(by_type[st.Query]), namespace)
+    vary_constants(statements, setting.replaced | replaced_names(by_type[st.Query]), namespace)
     namespace.has_constant_rates = bool(by_type[st.Assume])
     _define_start(by_type, namespace)
     if not chain:
@@ -180,9 +223,15 @@ def examine(
         _define_states(by_type, imports, still_open, file, namespace)
     namespace.are_states_numbered = True
     define_sets(by_type[st.Set], namespace)
+    return Outline(document, setting, namespace, by_type, imports)
+
+
+def completed(outline: Outline) -> Analysis:
+    document, setting, namespace, by_type, imports = outline
+    file, options, statements = setting.file, setting.options, namespace.statements
     actions = define_actions(by_type[st.Action], namespace.as_declared())
     varied = {name: float(namespace.symbols[name].value) for name in sorted(namespace.varied)}
-    chain = replace(_chain(by_type, chain, namespace), actions=actions, constants=varied)
+    chain = replace(_chain(by_type, setting.chain, namespace), actions=actions, constants=varied)
     namespace.chain = chain
     declared = namespace.as_declared()
     for function in by_type[st.Function]:
@@ -205,7 +254,7 @@ def examine(
         found = [each for each in found if each.code != "tied-rows"]
     diagnostics = sorted(found, key=lambda d: (d.file != file, d.file, d.line, d.column))
     skipped = imports.skipped if imports else {}
-    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped, again)
+    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped)
 
 
 def _imports(

@@ -4,10 +4,11 @@ from fractions import Fraction
 
 from icthmc_dsl.analysis.covariates import compared_labels
 from icthmc_dsl.analysis.dates.date_literals import holds_date, is_time
+from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, is_fit
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Scope
 from icthmc_dsl.analysis.systems import values
 from icthmc_dsl.diagnostics import ModelError
-from icthmc_dsl.diagnostics.catalogue import names, numbers, polytopes, systems
+from icthmc_dsl.diagnostics.catalogue import fit_language, names, numbers, polytopes, systems
 from icthmc_dsl.model.formulas import arithmetic
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation, simplify
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, TIME, Frame, Lookup, Sole, Term
@@ -77,6 +78,10 @@ def as_written(node: Node, scope: Scope) -> Expression:
             return _membership(node, scope)
         case Call():
             return _call(node, scope)
+        case Resolved():
+            return node.value
+        case Computed():
+            return node.compute(*(as_written(part, scope) for part in node.sources))
         case Vector(items=(_, _)):
             raise ModelError(numbers.interval_as_number(node.span))
     raise ModelError(names.wrong_form(node.span, "a number"))
@@ -222,6 +227,8 @@ def _declared_call(call: Call, scope: Scope) -> Expression:
     namespace = scope.namespace
     lookups = [name for name, symbol in namespace.symbols.items() if symbol.kind is Kind.LOOKUP]
     if call.name.text not in (*lookups, *namespace.faulty):
+        if is_fit(call):
+            raise ModelError(fit_language.misplaced(call.span))
         raise ModelError(numbers.unknown_function(call.name.span, call.name.text, (*_FUNCTIONS, *lookups)))
     from icthmc_dsl.analysis.lookups import looked_up  # its arguments are formulas
 

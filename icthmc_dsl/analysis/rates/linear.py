@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from icthmc_dsl.analysis.fitting.nodes import Computed
 from icthmc_dsl.analysis.formulas import UNKNOWNS, formula, state
 from icthmc_dsl.analysis.listings import loop, states_in
 from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
@@ -79,7 +80,7 @@ def unknowns_in(node: ex.Node, scope: Scope, hidden: frozenset[str] = frozenset(
             yield from (found for part in node.arguments for found in unknowns_in(part, scope, hidden))
         case ex.Unary():
             yield from unknowns_in(node.operand, scope, hidden)
-        case ex.Infix() | ex.Comparison() | ex.Choice():
+        case ex.Infix() | ex.Comparison() | ex.Choice() | Computed():
             yield from (found for part in children(node) for found in unknowns_in(part, scope, hidden))
 
 

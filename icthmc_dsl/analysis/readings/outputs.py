@@ -132,7 +132,7 @@ def _form_varies(call: Call, count: int, scope: Scope) -> bool:
         case "Categorical":
             return bool(call.loop) or not all(_is_fixed(each.label, scope) for each in labelled)
         case "Constant":
-            value = _by_parameter(call, ["value"])["value"]
+            value = by_parameter(call, ["value"])["value"]
             return is_state(value, scope) or any(each.labels for each in family_of(value, scope))
     return False
 
@@ -168,10 +168,10 @@ def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
         case "MultivariateNormal":
             return _multivariate(call, size, frame, scope)
         case "Density":
-            given = _by_parameter(call, ["y: formula", "low", "high"])
+            given = by_parameter(call, ["y: formula", "low", "high"])
             return density(call, [given["low"], given["high"]], frame, scope)
     family = FAMILIES[call.name.text]
-    nodes = _by_parameter(call, list(family.parameters))
+    nodes = by_parameter(call, list(family.parameters))
     fixed: dict[str, Any] = {}
     ranged: dict[str, numbers.Ends] = {}
     for name, rule in family.parameters.items():
@@ -197,7 +197,7 @@ def _refuse_parameter(label: Node, scope: Scope) -> None:
         raise ModelError(systems.label_or_name(label.span, label.text, otherwise))
 
 
-def _by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
+def by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
     named = {node.name.text: node.value for node in call.arguments if isinstance(node, Named)}
     placed = [node for node in call.arguments if not isinstance(node, Named)]
     found = dict(zip(parameters, placed, strict=False)) | named
@@ -227,7 +227,7 @@ def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> Multivar
     def entries(node: Node) -> tuple[Parameter, ...]:
         return tuple(numbers.plain(item, "an entry", FINITE, frame, scope) for item in items(node, "numbers"))
 
-    nodes = _by_parameter(call, ["means", "covariance"])
+    nodes = by_parameter(call, ["means", "covariance"])
     return MultivariateNormal(
         entries(nodes["means"]), tuple(map(entries, items(nodes["covariance"], "rows")))
     )

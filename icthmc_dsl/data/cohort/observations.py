@@ -1,6 +1,6 @@
 """A model's observations as a cohort, with the way back from each row to the lines that gave it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -29,6 +29,7 @@ from icthmc_dsl.diagnostics.catalogue.initial import no_first_state
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, owners
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.dates.calendar import Calendar
+from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Observation, Specification
@@ -60,7 +61,7 @@ class Observations:
     origins: Origins
     summary: Summary | None = None  # if there is a table
     dated_variables: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by query
-    table: Table | None = None  # kept if an output is imprecise, to be read again under its members
+    table: Table | None = None  # kept if an output is imprecise or may be fitted, to be read again
     warnings: tuple[Diagnostic, ...] = ()  # about the readings
 
     @property
@@ -89,7 +90,9 @@ class Observations:
 
     def readings(self, specification: Specification) -> list[RowReadings]:
         """Those of the kept table, and then those of the `observe` lines."""
-        contents = _contents(specification, self.table, is_first_pass=False)
+        return self._readings(_contents(specification, self.table, is_first_pass=False))
+
+    def _readings(self, contents: Contents) -> list[RowReadings]:
         source, row = contents.lines.source, owners(self.origins.bounds)
         return [
             RowReadings(
@@ -103,13 +106,14 @@ class Observations:
     def sheet(self, specification: Specification) -> Sheet:
         """The readings of the imprecise outputs, by the cohort's rows."""
         outputs = [output for output in specification.outputs if output.is_imprecise]
-        draws = [
-            Draws(each, readings_at(each, columns, np.arange(len(row))), covariates, row)
-            for columns, covariates, row in (self.readings(specification) if outputs else ())
-            for each in outputs
-            if not columns.keys().isdisjoint(each.components)
-        ]
+        draws = _draws(self.readings(specification), outputs) if outputs else []
         return Sheet(tuple(draws), self.cohort.log_likelihood)
+
+    def apart(self, specification: Specification, outputs: Sequence[Output]) -> tuple[Floats, list[Draws]]:
+        """The rows' log-likelihoods under a model with precise outputs, and the readings of these."""
+        contents = _contents(specification, self.table, is_first_pass=False)
+        logs = np.add.reduceat(contents.lines.log_likelihood[:, 0], self.origins.bounds[:-1], axis=0)
+        return logs, _draws(self._readings(contents), outputs)
 
     def check_first_states(self) -> None:
         """Raises ModelError where `initial observed` finds no state."""
@@ -125,6 +129,15 @@ class Observations:
         """Those that the row merges with the line at its `place`."""
         first, *rest = self.origins.spans(row)
         return [span for span in rest if (span.file, span.line) != (first.file, first.line)]
+
+
+def _draws(readings: Sequence[RowReadings], outputs: Sequence[Output]) -> list[Draws]:
+    return [
+        Draws(each, readings_at(each, columns, np.arange(len(row))), covariates, row)
+        for columns, covariates, row in readings
+        for each in outputs
+        if not columns.keys().isdisjoint(each.components)
+    ]
 
 
 def gather(specification: Specification, data: Data | Table | None = None) -> Observations:
@@ -163,7 +176,7 @@ def merged_rows(specification: Specification, data: Data | Table | None) -> Obse
     marks = np.maximum.reduceat(lines.mark, bounds[:-1])
     origins = Origins(file, specification.observations, lines.origin, bounds, marks)
     timed = {query.name: query.time_variables for query in specification.queries} if calendar else {}
-    kept = None if cohort.lower_log_likelihood is None else table
+    kept = table if specification.unfitted or cohort.lower_log_likelihood is not None else None
     observations = Observations(
         specification.chain, cohort, origins, summary, timed, kept, (*warnings, *doubts)
     )

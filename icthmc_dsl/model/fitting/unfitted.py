@@ -40,6 +40,9 @@ class Unfitted(Protocol):
     def signature(self) -> dict[str, Any]:
         """What a saved fit must match, as JSON data."""
 
+    def asking(self, text: str, name: str = "query") -> Unfitted:
+        """The same, but its specifications have only this query: its text, or the name of the model's."""
+
     def at(self, values: Floats) -> Specification:
         """One precise chain, with the other uncertain numbers at their estimates. Raises ModelError."""
 

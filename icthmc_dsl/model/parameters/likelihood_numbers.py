@@ -192,7 +192,7 @@ def _numbers(sheet: Sheet, coordinates: OutputCoordinates, scale: Floats | None)
     cell, kind, line, place, _ = table[:, np.lexsort(table[1::-1])]
     formulas: list[Formulas] = []
     first = 0
-    for alike in _alike_cells(cell, kind):
+    for alike in alike_cells(cell, kind):
         own, cells = _Variables(), cell[alike[:, 0]]
         try:
             parts = [factors[kind[at[0]]].formula(line[at], place[at], coordinates, own) for at in alike.T]
@@ -207,15 +207,15 @@ def _numbers(sheet: Sheet, coordinates: OutputCoordinates, scale: Floats | None)
     return Numbers(number, formulas)
 
 
-def _alike_cells(cell: Ints, kind: Ints) -> Iterator[Ints]:
+def alike_cells(cell: Ints, kind: Ints) -> Iterator[Ints]:
     """The terms of the cells that have the same factors, as cells x factors."""
     _, starts, counts = np.unique(cell, return_index=True, return_counts=True)
     for count in np.unique(counts[counts <= _MOST_FACTORS]):
         terms = starts[counts == count, None] + np.arange(count)
-        yield from (terms[group] for group in _groups(*kind[terms].T))
+        yield from (terms[group] for group in groups(*kind[terms].T))
 
 
-def _groups(*keys: Any) -> list[Ints]:
+def groups(*keys: Any) -> list[Ints]:
     """The places at which all the keys are equal."""
     order = np.lexsort(keys)
     ordered = np.array(keys)[:, order]
@@ -241,7 +241,7 @@ def _factors(draws: Draws) -> Iterator[tuple[_Factor, Ints, Bools, Bools]]:
                 # A count that is spelt out is a power, which unlike a logarithm has a value at 0.
                 is_spelt = are_masses & ((low == -np.inf).any(axis=1) | (not whole.takes_any_number))
                 keys = [are_masses, is_spelt, np.where(is_spelt, points, 0)]
-                lacks |= (np.isin(points, _limits(whole)) & ~are_masses)[:, None]
+                lacks |= (np.isin(points, limits_of(whole)) & ~are_masses)[:, None]
             elif len(kinds) == 1 and (kinds != [RANGE] or whole.has_masses):
                 is_spelt = np.ones(len(rows), dtype=bool)
                 keys = [columns[0].codes[rows]]
@@ -257,7 +257,7 @@ def _factors(draws: Draws) -> Iterator[tuple[_Factor, Ints, Bools, Bools]]:
                 keys = [is_spelt, *(np.isinf(end[:, 0]) for each in ranges for end in (each.low, each.high))]
             stays_in_logs = ~is_spelt & (is_point and isinstance(whole, Ranged))
             lacks |= (high < _LEAST_LOG) & ~stays_in_logs[:, None]
-            for group in _groups(*keys):
+            for group in groups(*keys):
                 one = group[0]
                 factor = _Factor(
                     draws, part, greatest, int(rows[one]), bool(is_spelt[one]), bool(are_masses[one])
@@ -265,13 +265,13 @@ def _factors(draws: Draws) -> Iterator[tuple[_Factor, Ints, Bools, Bools]]:
                 yield factor, rows[group], low[group] < high[group], lacks[group]
 
 
-def _limits(distribution: Distribution) -> list[float]:
+def limits_of(distribution: Distribution) -> list[float]:
     """The points at which a density may be a limit that its formula does not give."""
     match distribution:
         case Ranged():
-            return _limits(distribution.low)
+            return limits_of(distribution.low)
         case Mixture() | CredalMixture():
-            return [point for member in distribution.members for point in _limits(member)]
+            return [point for member in distribution.members for point in limits_of(member)]
         case Gamma() | Weibull() | Beta():
             return list(distribution.support)
     return []

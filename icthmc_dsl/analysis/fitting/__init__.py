@@ -1,0 +1,1 @@
+"""Models with `fit(x)`. Their statements are marked once, and analysed again for each use."""

@@ -1,0 +1,78 @@
+"""The limits of a formula by the delta method, as formulas in the covariates and the time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from icthmc_dsl.analysis.fitting.marks import number_named, variable_name
+from icthmc_dsl.analysis.fitting.slopes import fitted_in, log_slope, slope, unless_zero
+from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.fitting import FittedNumber, Scale
+from icthmc_dsl.model.formulas.arithmetic import meant_by
+from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, simplify
+from icthmc_dsl.model.outputs import formula as fm
+from icthmc_dsl.model.outputs.formula import Formula
+from icthmc_dsl.model.system.conditions import substituted
+
+_ROUNDING = 1e-15  # of a correlation matrix's greatest eigenvalue: a smaller one is a 0
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    numbers: Sequence[FittedNumber]
+    values: Sequence[Fraction]
+    covariance: Floats
+    deviations: float  # how many standard errors reach a limit
+
+    def limit(self, scale: Scale, sign: int, span: Span, expression: Expression) -> Expression:
+        """The lower one with a sign of -1."""
+        expression = simplify(expression)
+        if not (used := fitted_in(expression)):
+            return expression
+        centre = self._at_values(Formula(expression))
+        by = log_slope if scale is Scale.LOG else slope
+        slopes = [self._at_values(by(expression, variable_name(k))) for k in used]
+        step = self._standard_error(used, slopes) * (sign * self.deviations)
+        if scale is Scale.PLAIN:
+            end = centre + step
+        elif scale is Scale.LOG:
+            end = centre * fm.call("exp", step)
+        else:
+            variance = centre * (1 - centre)
+            end = centre / (centre + (1 - centre) * fm.call("exp", -unless_zero(variance, step / variance)))
+        if isinstance(expression, Variable) and (k := number_named(expression.name)) is not None:
+            stated = self.numbers[k].low if sign < 0 else self.numbers[k].high
+            end = fm.call("max" if sign < 0 else "min", end, stated) if np.isfinite(stated) else end
+        return simplify(_placed(end.expression, span))
+
+    def _at_values(self, formula: Formula) -> Formula:
+        values = {variable_name(k): self.values[k] for k in fitted_in(formula.expression)}
+        return Formula(simplify(substituted(formula.expression, values)))
+
+    def _standard_error(self, used: Sequence[int], slopes: Sequence[Formula]) -> Formula:
+        """The root of a sum of squares, which no rounding can make negative."""
+        covariance = self.covariance[np.ix_(used, used)]
+        sizes = np.sqrt(np.diag(covariance).clip(min=0))
+        divisors = np.where(sizes > 0, sizes, 1)
+        eigenvalues, vectors = np.linalg.eigh(covariance / divisors / divisors[:, None])
+        kept = eigenvalues > _ROUNDING * eigenvalues[-1]
+        roots = (vectors[:, kept] * np.sqrt(eigenvalues[kept])).T * sizes
+        if all(isinstance(each.expression, Fraction) for each in slopes):
+            fixed = np.array([each.expression for each in slopes], dtype=np.float64)
+            return Formula(meant_by(float(np.linalg.norm(roots @ fixed))))
+        terms = [
+            fm.total([each * weight for each, weight in zip(slopes, root, strict=True)]) for root in roots
+        ]
+        if len(terms) == 1:
+            return fm.call("abs", terms[0])
+        return fm.call("sqrt", fm.total([term**2 for term in terms]))
+
+
+def _placed(expression: Expression, span: Span) -> Expression:
+    """So that a message about any part points to the user's formula."""
+    if not isinstance(expression, Operation):
+        return expression
+    return replace(expression, operands=tuple(_placed(each, span) for each in expression.operands), span=span)

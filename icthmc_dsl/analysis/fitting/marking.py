@@ -1,0 +1,368 @@
+"""Finds each `fit(x)`, names it by its place, and marks every number that a fit must hold or estimate."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from icthmc_dsl.analysis.fitting import parameters
+from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference
+from icthmc_dsl.analysis.fitting.nodes import Resolved, is_fit
+from icthmc_dsl.analysis.fitting.numbering import Numbering
+from icthmc_dsl.analysis.fitting.parameters import Parameter, fitted_number
+from icthmc_dsl.analysis.fitting.realisation import Realisation, estimate_in
+from icthmc_dsl.analysis.fitting.rewriting import rewritten, unrolled, with_children, without_loop
+from icthmc_dsl.analysis.formulas import formula, state
+from icthmc_dsl.analysis.listings import loop, states_in
+from icthmc_dsl.analysis.readings.outputs import by_parameter, labels_of
+from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
+from icthmc_dsl.analysis.states import members_of, name_of
+from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import fit_language as messages
+from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.diagnostics.catalogue.fit_language import Obstacle
+from icthmc_dsl.diagnostics.catalogue.wording import number
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.chain.states import indexed_name
+from icthmc_dsl.model.fitting import FittedNumber, Scale
+from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.model.formulas.loops import Frame
+from icthmc_dsl.model.outputs import FAMILIES
+from icthmc_dsl.model.outputs import families as rules
+from icthmc_dsl.syntax import expressions as ex
+from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.traversal import nodes_in, words_in
+
+_SCALES = {
+    rules.POSITIVE: Scale.LOG,
+    rules.NOT_NEGATIVE: Scale.LOG,
+    rules.PROBABILITY: Scale.LOGIT,
+    rules.CHANCE: Scale.LOGIT,
+}
+_REFUSED = {
+    "Constant": Obstacle.CONSTANT,
+    "Uniform": Obstacle.SUPPORT,
+    "Density": Obstacle.DENSITY,
+    "MultivariateNormal": Obstacle.MULTIVARIATE,
+}
+_MOST_NAMED = 4  # states in the name of a number that they share
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    statements: Sequence[ex.Node]
+    numbers: Sequence[FittedNumber]
+    totals: Floats
+    fixed_uses: dict[str, Span]  # as in `Namespace`: the loops that used them are gone
+    lone_parameters: dict[str, Reference]  # those without indices, which imported rates may use
+
+
+def mark(statements: Sequence[ex.Node], namespace: Namespace) -> Marked:
+    """The namespace must know the states and sets. Raises ModelError with every mistake."""
+    namespace = replace(namespace, diagnostics=[], fixed_uses={})
+    marker = _Marker(statements, namespace)
+    marked: list[ex.Node] = []
+    for statement in statements:
+        marked += namespace.attempt(marker.statement, statement) or ()
+    if marker.initial and not namespace.diagnostics:
+        namespace.attempt(marker.note_initial, marker.initial[0][0])
+    if namespace.diagnostics or marker.has_failed:
+        raise ModelError(*namespace.diagnostics)
+    lone = {
+        name: Reference(
+            own.members[()].span,
+            ex.Name(own.members[()].span, name),
+            (),
+            ((),),
+            (own.members[()],),
+            own.is_fitted,
+        )
+        for name, own in marker.parameters.items()
+        if () in own.members
+    }
+    marked = parameters.without_fitted(marked, marker.parameters)
+    return Marked(marked, *marker.numbering.finished(), namespace.fixed_uses, lone)
+
+
+class _Marker:
+    def __init__(self, statements: Sequence[ex.Node], namespace: Namespace) -> None:
+        self.numbering = Numbering()
+        self.parameters: dict[str, Parameter] = defaultdict(Parameter)
+        self.initial: list[tuple[ex.Node, Expression]] = []
+        self.has_failed = False
+        self._namespace = namespace
+        self._scope = Scope(namespace)
+        # All are defined at once, as a rate may come before its `param`.
+        for each in (each for each in statements if isinstance(each, st.Param)):
+            if namespace.attempt(self._define, each) is None:
+                namespace.faulty = namespace.faulty | {name_of(each.name).text}
+                self.has_failed = True
+        self._fits_initial = any(
+            isinstance(each, st.Initial) and self._is_fitted(each) for each in statements
+        )
+
+    def _define(self, statement: st.Param) -> bool:
+        estimate = estimate_in(statement.amount)
+        is_whole = is_fit(estimate) and not isinstance(statement.amount, st.Margin)
+        _refuse_fits(node for node in nodes_in([statement]) if not (is_whole and node is estimate))
+        own = self.parameters[name_of(statement.name).text]
+        parameters.define(statement, own, self.numbering, self._namespace)
+        return True
+
+    def statement(self, statement: ex.Node) -> list[ex.Node]:
+        marked: list[ex.Node]
+        match statement:
+            case st.Param():
+                return [statement]
+            case st.Rate() | st.Transition():
+                marked = [self._rate(each) for each in self._copies(statement)]
+            case st.Initial():
+                marked = self._initial(statement)
+            case st.Output():
+                name = ", ".join(each.text for each in statement.components)
+                marked = [self._table(statement, name, Form.PARAMETER)]
+            case st.Action():
+                marked = [self._table(statement, statement.name.text, Form.CHANCE)]
+            case st.Constraint():
+                for word in sorted(self._fitted_words(statement)):
+                    raise ModelError(messages.constrained(statement.span, word))
+                marked = [statement]
+            case _:
+                marked = [statement]
+        _refuse_fits(nodes_in(marked))
+        return marked
+
+    def note_initial(self, first: ex.Node) -> None:
+        self.numbering.note_probabilities(first.span, [each for _, each in self.initial])
+
+    def _fitted_words(self, node: ex.Node) -> set[str]:
+        words = words_in([node]) - _bound_in(node)
+        return {word for word in words & self.parameters.keys() if self.parameters[word].is_fitted}
+
+    def _is_fitted(self, node: ex.Node) -> bool:
+        return any(map(is_fit, nodes_in([node]))) or bool(self._fitted_words(node))
+
+    def _copies(self, node: Any) -> list[Any]:
+        """A loop is written out if its iterations have different fitted numbers."""
+        families = (word for word in self._fitted_words(node) if () not in self.parameters[word].members)
+        is_unrolled = any(families) or any(map(is_fit, nodes_in([node])))
+        return without_loop(node, self._namespace) if is_unrolled else [node]
+
+    def _inside(self, node: Any) -> Scope:
+        return loop(node.loop, self._scope)[1].in_a_state(words_in([node])).of_a_rate()
+
+    def _rate(self, statement: st.Rate | st.Transition) -> ex.Node:
+        name = self._rate_name(statement) if any(map(is_fit, nodes_in([statement.amount]))) else ""
+        scope = self._inside(statement)
+        place = self._place(statement.amount, Form.AMOUNT, Scale.LOG, name, scope)
+        if place.is_fitted:
+            self.numbering.note_rate(_expression(place, scope))
+        return replace(statement, amount=place)  # type: ignore[arg-type]
+
+    def _rate_name(self, statement: st.Rate | st.Transition) -> str:
+        if isinstance(statement, st.Transition):
+            family = name_of(statement.name).text
+            indices = members_of(statement.name, Frame(), self._scope)[1][:1].ravel().tolist()
+            return indexed_name(family, indices) if indices else family
+        targets = ", ".join(map(self._state_name, statement.targets))
+        return f"{self._state_name(statement.source)} -> " + (
+            f"({targets})" if statement.targets[1:] else targets
+        )
+
+    def _state_name(self, node: ex.Node) -> str:
+        return self._namespace.states[Frame().evaluate(state(node, self._scope, is_initial=True))[0]]
+
+    def _initial(self, statement: st.Initial) -> list[ex.Node]:
+        if not self._fits_initial:
+            place: Any = self._place(statement.amount, Form.AMOUNT, Scale.LOGIT, "", self._inside(statement))
+            return [replace(statement, amount=place)]
+        marked: list[ex.Node] = []
+        for each in without_loop(statement, self._namespace):
+            scope = self._inside(each)
+            for target in each.targets:
+                name = f"initial({self._state_name(target)})"
+                place, expression = self._probability(each.amount, Form.AMOUNT, name, scope)
+                self.initial.append((statement, expression))
+                marked.append(replace(each, targets=(target,), amount=place))
+        return marked
+
+    def _probability(self, value: ex.Node, form: Form, name: str, scope: Scope) -> tuple[Any, Expression]:
+        place = self._place(value, form, Scale.LOGIT, name, scope)
+        self.numbering.note_parameter(expression := _expression(place, scope), Scale.LOGIT)
+        return place, expression
+
+    def _table(self, statement: st.Output | st.Action, name: str, form: Form) -> ex.Node:
+        rows = []
+        for row in (copy for each in statement.rows for copy in self._copies(each)):
+            own = f"{name}[{self._keys_name(row.keys)}]" if any(map(is_fit, nodes_in([row.value]))) else ""
+            rows.append(replace(row, value=self._distribution(row.value, form, own, self._inside(row))))
+        return replace(statement, rows=tuple(rows))
+
+    def _keys_name(self, keys: Sequence[ex.Node]) -> str:
+        texts: list[str] = []
+        for key in keys:
+            if isinstance(key, ex.Indexed) and self._scope.kind_of(key.name) is Kind.VARIABLE:
+                texts += [
+                    indexed_name(key.name.text, k) for k in members_of(key, Frame(), self._scope)[1].tolist()
+                ]
+            elif isinstance(key, ex.Name):
+                texts.append(key.text)
+            else:
+                states = states_in([key], self._scope).expand(Frame()).values
+                texts += [self._namespace.states[each] for each in states.tolist()]
+        return ", ".join(texts if len(texts) <= _MOST_NAMED else [texts[0], "...", texts[-1]])
+
+    def _distribution(self, node: ex.Node, form: Form, name: str, scope: Scope) -> ex.Node:
+        if not isinstance(node, ex.Call):
+            return node
+        family = node.name.text
+        if family in _REFUSED and self._is_fitted(node):
+            raise ModelError(messages.cannot_fit(node.span, _REFUSED[family]))
+        if family in ("Categorical", "Mixture"):
+            return self._choice(node, form, name, scope)
+        if family not in FAMILIES or family == "Constant":
+            return node
+        own = FAMILIES[family].parameters
+        arguments = []
+        for parameter, value in by_parameter(node, list(own)).items():
+            if own[parameter] is rules.WHOLE:
+                if self._is_fitted(value):
+                    raise ModelError(messages.cannot_fit(value.span, Obstacle.WHOLE))
+            else:
+                scale = _SCALES.get(own[parameter], Scale.PLAIN)
+                value = self._place(value, form, scale, f"{name}.{parameter}", scope)
+                if value.is_fitted:
+                    self.numbering.note_parameter(_expression(value, scope), scale)
+            arguments.append(ex.Named(value.span, ex.Name(value.span, parameter), value))
+        return replace(node, arguments=tuple(arguments))
+
+    def _choice(self, call: ex.Call, form: Form, name: str, scope: Scope) -> ex.Call:
+        """A `Categorical` or a `Mixture`."""
+        is_mixture, is_fitted = call.name.text == "Mixture", self._is_fitted(call)
+        if is_fitted and call.loop:
+            repeated = unrolled(call.arguments[-1], call.loop, self._namespace)
+            call = replace(call, arguments=(*call.arguments[:-1], *repeated), loop=None)
+        scope = loop(call.loop, scope)[1]
+        arguments, expressions = [], []
+        for count, argument in enumerate(call.arguments, 1):
+            if not isinstance(argument, ex.Labelled):
+                raise ModelError(names.wrong_form(argument.span, "a label or a weight, a `:` and its value"))
+            chance = argument.label if is_mixture else argument.value
+            label = f"{count}.weight" if is_mixture else self._label(argument, count, form)
+            place, expression = self._probability(chance, form, f"{name}.{label}", scope)
+            expressions.append(expression)
+            if is_mixture:
+                member = self._distribution(argument.value, form, f"{name}.{count}", scope)
+                arguments.append(replace(argument, label=place, value=member))
+            else:
+                arguments.append(replace(argument, value=place))
+        if is_fitted:
+            self.numbering.note_probabilities(call.span, expressions)
+        return replace(call, arguments=tuple(arguments))
+
+    def _label(self, argument: ex.Labelled, count: int, form: Form) -> str:
+        """One that follows a system's variables goes by its place in the list."""
+        label = argument.label
+        if (
+            not any(map(is_fit, nodes_in([argument.value])))
+            or words_in([label]) & self._namespace.variables.keys()
+        ):
+            return str(count)
+        if form is Form.CHANCE and isinstance(label, ex.Where):
+            return self._state_name(label)
+        (value,) = labels_of(label, Frame(), self._scope, names_are_labels=True)
+        return value if isinstance(value, str) else number(value)
+
+    def _place(self, value: ex.Node, form: Form, scale: Scale, name: str, scope: Scope) -> Place:
+        span, estimate = value.span, estimate_in(value)
+        if estimate is None:
+            if isinstance(value, st.Hull) and self._is_fitted(value):
+                raise ModelError(messages.cannot_fit(span, Obstacle.HULL))
+            _refuse_fits(nodes_in([value]))
+            is_chance = form is Form.CHANCE
+            raise ModelError(
+                messages.chance_needs_value(span)
+                if is_chance
+                else messages.needs_estimate(span, "this range")
+            )
+        limits = None
+        if isinstance(value, st.Within) and any(map(is_fit, nodes_in([estimate]))):
+            if not is_fit(estimate):
+                raise ModelError(messages.range_of_formula(value.interval.span))
+            limits = value.interval
+            value = st.Fixed(span, estimate) if form is Form.AMOUNT else estimate
+        # In a margin or an end of an interval, the likelihood would not depend on it.
+        inside = set(map(id, nodes_in([estimate])))
+        _refuse_fits(node for node in nodes_in([value, limits]) if id(node) not in inside)
+        found: list[Fitted] = []
+
+        def change(node: ex.Node) -> ex.Node | None:
+            if isinstance(node, ex.Call) and is_fit(node):
+                _refuse_fits(nodes_in(node.arguments))
+                if found:
+                    raise ModelError(messages.second_in_formula(node.span))
+                found.append(fitted_number(node, limits, name, self.numbering, scope, is_param=False))
+                return found[0]
+            return self._formula_part(node, change, scope)
+
+        marked = rewritten(value, change)
+        return Place(span, marked, form, scale, any(isinstance(node, Fitted) for node in nodes_in([marked])))
+
+    def _formula_part(self, node: ex.Node, change: Any, scope: Scope) -> ex.Node | None:
+        match node:
+            case ex.Name() if scope.kind_of(node) is Kind.PARAMETER:
+                return self._reference(node, (), scope)
+            case ex.Indexed() if self._scope.kind_of(node.name) is Kind.PARAMETER:
+                return self._reference(node, node.indices, scope)
+            case ex.Call(name=ex.Name(text="sum")) if node.loop and self._is_fitted(node):
+                terms = [
+                    each for copy in unrolled(node.arguments, node.loop, self._namespace) for each in copy
+                ]
+                whole = ex.Infix(node.span, ("+",) * len(terms), (Resolved(node.span, Fraction(0)), *terms))
+                return with_children(whole, change)
+            case ex.Choice() if self._is_fitted(node) and not words_in([node.condition]) - self._constants():
+                # A branch that this iteration does not take has nothing to fit.
+                return rewritten(node.if_true if formula(node.condition, scope) else node.if_false, change)
+        return None
+
+    def _constants(self) -> set[str]:
+        symbols = self._namespace.symbols
+        return {
+            name for name, each in symbols.items() if isinstance(each.value, Fraction)
+        } - self._namespace.varied
+
+    def _reference(self, node: ex.Name | ex.Indexed, indices: tuple[ex.Node, ...], scope: Scope) -> Reference:
+        name = name_of(node).text
+        if name in self._namespace.faulty:
+            raise AlreadyReported
+        own = self.parameters[name]
+        if own.lacks_estimate:
+            raise ModelError(messages.needs_estimate(own.lacks_estimate.amount.span, f"`{name}`"))
+        if len(indices) != (count := len(next(iter(own.members), ()))) or not own.members:
+            form = f"`{name}[{', '.join('_' * count)}]`" if count else f"`{name}` alone"
+            raise ModelError(names.wrong_form(node.span, form))
+        members = own.members
+        if indices and not words_in(indices) - self._constants():
+            key: Any = tuple(formula(index, scope) for index in indices)
+            if key in members:
+                return Reference(node.span, node, (), ((),), (members[key],), own.is_fitted)
+            if own.is_fitted:
+                known = [indexed_name(name, each) for each in members]
+                text = f"{name}[{', '.join(map(number, key))}]"
+                raise ModelError(names.unknown_name(node.span, text, "a parameter", known))
+        return Reference(node.span, node, indices, tuple(members), tuple(members.values()), own.is_fitted)
+
+
+def _expression(place: Place, scope: Scope) -> Expression:
+    """With the fitted numbers as variables, and the others at their estimates."""
+    return formula(Realisation().of(estimate_in(place.value)), scope)
+
+
+def _bound_in(node: ex.Node) -> set[str]:
+    return {each.variable.text for each in nodes_in([node]) if isinstance(each, ex.Binding)}
+
+
+def _refuse_fits(nodes: Iterator[ex.Node]) -> None:
+    if misplaced := [node for node in nodes if is_fit(node)]:
+        raise ModelError(*(messages.misplaced(node.span) for node in misplaced))

@@ -1,0 +1,50 @@
+"""A marked tree says where its fitted numbers are, and leaves open what stands for them."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from icthmc_dsl.model.fitting import Scale
+from icthmc_dsl.syntax.expressions import Indexed, Name, Node
+
+
+def variable_name(number: int) -> str:
+    """A fitted number's name in formulas. No name of a model can hold a quote."""
+    return f'"{number}'
+
+
+def number_named(name: str) -> int | None:
+    return int(name[1:]) if name.startswith('"') else None
+
+
+@dataclass(frozen=True)
+class Fitted(Node):
+    number: int
+
+
+@dataclass(frozen=True)
+class Reference(Node):
+    """To a `param`, whose members are fitted or have point estimates."""
+
+    written: Name | Indexed
+    indices: tuple[Node, ...]
+    keys: tuple[tuple[int, ...], ...]  # the indices of each member
+    members: tuple[Node, ...]
+    is_fitted: bool  # else the `param` lines stand, wherever other numbers keep their ranges
+
+
+class Form(Enum):
+    """How a range is written."""
+
+    AMOUNT = auto()  # of a rate or an initial probability
+    PARAMETER = auto()  # of a family
+    CHANCE = auto()  # of an action's outcome
+
+
+@dataclass(frozen=True)
+class Place(Node):
+    """One number of the model: a formula, or a range around one."""
+
+    value: Node
+    form: Form
+    scale: Scale  # on which it drifts
+    is_fitted: bool
