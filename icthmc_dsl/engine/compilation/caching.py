@@ -14,12 +14,13 @@ from numba.core.serialize import dumps
 
 from icthmc_dsl.syntax.cache_folder import cache_folder, cache_folder_in
 
-_POLYNOMIAL = "polynomial"  # this folder's kernels call no others, so they have a cache of their own
+# The kernels of these folders call no others, so each has a cache of its own. With it, the tables that it reads.
+_APART = {"polynomial": ["plan/tape.py", "plan/members/tape.py"], "likelihood": []}
 
 
 def keep_on_disk(dispatcher: Any) -> None:
     usual = numba.config.CACHE_DIR
-    if not (folder := _folder(usual, _POLYNOMIAL in dispatcher.py_func.__module__.split("."))):
+    if not (folder := _folder(usual, _group(Path(dispatcher.py_func.__code__.co_filename).parent.name))):
         return
     numba.config.CACHE_DIR = str(folder)
     with suppress(RuntimeError):  # no folder is writable
@@ -29,21 +30,25 @@ def keep_on_disk(dispatcher: Any) -> None:
     numba.config.CACHE_DIR = usual
 
 
-def _folder(chosen: str, is_polynomial: bool) -> Path | None:
+def _group(folder: str) -> str:
+    return folder if folder in _APART else ""
+
+
+def _folder(chosen: str, group: str) -> Path | None:
     """Under NUMBA_CACHE_DIR if that is set and safe, else in the user's cache folder."""
-    name = _fingerprint(is_polynomial)
+    name = _fingerprint(group)
     if chosen and (folder := cache_folder_in(Path(chosen), name)):
         return folder
     return own / name if (own := cache_folder()) else None
 
 
-def _fingerprint(is_polynomial: bool) -> str:
+def _fingerprint(group: str) -> str:
     """numba watches only the entry point's own file, and reuses file names across versions and processors."""
     package = Path(__file__).parents[2]
     kernels = sorted(package.glob("engine/**/*.py"))
-    sources = [path for path in kernels if (path.parent.name == _POLYNOMIAL) == is_polynomial]
-    sources += [package / "plan/tape.py", *sorted(package.glob("engine/compilation/*.py"))]
-    sources += [package / "plan/members/tape.py"] * is_polynomial
+    sources = [path for path in kernels if _group(path.parent.name) == group]
+    sources += sorted(package.glob("engine/compilation/*.py"))
+    sources += [package / name for name in _APART.get(group, ["plan/tape.py"])]
     target = f"{numba.__version__} {get_host_cpu_name()}".encode()
     return hashlib.sha256(target + b"".join(map(Path.read_bytes, sources))).hexdigest()[:16]
 

@@ -1,0 +1,161 @@
+"""A gap of any length: by one series, by several, or by squaring, whichever is least work."""
+
+from math import ceil, exp, inf, log, log2
+
+from icthmc_dsl.engine.compilation.jit import inlined, kernel
+from icthmc_dsl.engine.likelihood.series import backward, forward
+from icthmc_dsl.engine.likelihood.tables import MOST_JUMPS, MOST_WORK, Flow
+from icthmc_dsl.model.arrays import Floats
+
+_TERMS = 100  # of a series with MOST_JUMPS
+_EXP_WORK = 8  # an exponential, in multiplications
+
+
+@inlined
+def cross(flow: Flow, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool) -> None:
+    """Fills `after`; or, on the way back, changes the posterior and adds to the rates' slopes."""
+    size = len(before)
+    for state in range(size):
+        flow.stay[state] = 0.0
+    for edge in range(len(flow.rate)):
+        flow.stay[flow.source[edge]] += flow.rate[edge]
+    fastest = 0.0
+    for state in range(size):
+        fastest = max(fastest, flow.stay[state])
+    for state in range(size):
+        flow.stay[state] = fastest - flow.stay[state]
+    if fastest * time > MOST_JUMPS:
+        _cross_stiff(flow, fastest, time, before, after, posterior, is_back)
+    elif is_back:
+        backward(flow, fastest, time, before, after, posterior)
+    else:
+        forward(flow, fastest, time, before, after)
+
+
+@kernel
+def _cross_stiff(
+    flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool
+) -> None:
+    size, jumps = len(before), fastest * time
+    for state in range(size):
+        flow.is_wanted[state] = True
+    one_series = _TERMS * (size + len(flow.rate))
+    in_parts = jumps / MOST_JUMPS * one_series
+    squared = log2(jumps) * _EXP_WORK * float(size) ** 3 + size * one_series
+    if min(in_parts, squared) > MOST_WORK:
+        for state in range(size):
+            after[state] = -inf
+    elif in_parts < squared:
+        _in_parts(flow, fastest, time, before, after, posterior, is_back)
+    else:
+        _by_squaring(flow, fastest, time, before, after, posterior, is_back)
+
+
+@inlined
+def _line(flow: Flow, number: int) -> Floats:
+    size = len(flow.stay)
+    return flow.spare[number * size : (number + 1) * size]
+
+
+@inlined
+def copy(source: Floats, target: Floats) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
+
+
+@kernel
+def _in_parts(
+    flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool
+) -> None:
+    parts = ceil(fastest * time / MOST_JUMPS)
+    copy(before, _line(flow, 0))
+    for part in range(parts):
+        forward(flow, fastest, time / parts, _line(flow, part), _line(flow, part + 1))
+    copy(_line(flow, parts), after)
+    for part in range(parts - 1 if is_back else -1, -1, -1):
+        backward(flow, fastest, time / parts, _line(flow, part), _line(flow, part + 1), posterior)
+
+
+@kernel
+def _by_squaring(
+    flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool
+) -> None:
+    """Matrix `k` takes the lines from `k * size`, and holds the logs of the chances over 2^k short times.
+
+    On the way back, two more count how often the path is expected to take each such move.
+    """
+    size = len(before)
+    levels = ceil(log2(fastest * time))
+    short = time * 0.5**levels
+    last, counts, halves = levels * size, (levels + 1) * size, (levels + 2) * size
+    start = _line(flow, (levels + 3) * size)
+    for state in range(size):
+        _set_certain(start, state)
+        forward(flow, fastest, short, start, _line(flow, state))
+    for line in range(last):
+        _multiply(flow, _line(flow, line), line - line % size, _line(flow, line + size))
+        _normalise(_line(flow, line + size))
+    _multiply(flow, before, last, after)
+    if not is_back:
+        return
+    copy(posterior, start)
+    _clear(posterior)
+    _clear(flow.spare[counts * size : (counts + size) * size])
+    _share_out(flow, before, last, after, start, posterior, counts)
+    for first in range(last - size, -1, -size):
+        _clear(flow.spare[halves * size : (halves + size) * size])
+        for state in range(size):
+            left, product = _line(flow, first + state), _line(flow, first + size + state)
+            _share_out(flow, left, first, product, _line(flow, counts + state), _line(flow, halves + state), halves)
+        counts, halves = halves, counts
+    for state in range(size):
+        _set_certain(start, state)
+        backward(flow, fastest, short, start, _line(flow, state), _line(flow, counts + state))
+
+
+@inlined
+def _clear(values: Floats) -> None:
+    for place in range(len(values)):
+        values[place] = 0.0
+
+
+@inlined
+def _set_certain(logs: Floats, own: int) -> None:
+    for state in range(len(logs)):
+        logs[state] = 0.0 if state == own else -inf
+
+
+@kernel
+def _multiply(flow: Flow, left: Floats, matrix: int, product: Floats) -> None:
+    size = len(left)
+    for end in range(size):
+        top = -inf
+        for middle in range(size):
+            top = max(top, left[middle] + flow.spare[(matrix + middle) * size + end])
+        total = 0.0
+        for middle in range(size if top > -inf else 0):
+            total += exp(left[middle] + flow.spare[(matrix + middle) * size + end] - top)
+        product[end] = top + log(total) if top > -inf else top
+
+
+@kernel
+def _normalise(logs: Floats) -> None:
+    """Or each squaring would double the rounding in a row's sum."""
+    total = 0.0
+    for state in range(len(logs)):
+        total += exp(logs[state])
+    for state in range(len(logs)):
+        logs[state] -= log(total)
+
+
+@kernel
+def _share_out(
+    flow: Flow, left: Floats, matrix: int, product: Floats, counts: Floats, to_left: Floats, to_matrix: int
+) -> None:
+    """The counts of a product go to the pairs of factors, in proportion to their chances."""
+    size = len(left)
+    for end in range(size):
+        for middle in range(size if counts[end] > 0 else 0):
+            share = counts[end] * exp(left[middle] + flow.spare[(matrix + middle) * size + end] - product[end])
+            to_left[middle] += share
+            flow.spare[(to_matrix + middle) * size + end] += share
