@@ -208,7 +208,7 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
     ">=": np.greater_equal,
     ">": np.greater,
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+IN_FLOATS: dict[str, Callable[..., Any]] = {
     **_ROUNDING,
     **COMPARISONS,
     "negate": np.negative,
@@ -249,7 +249,7 @@ def _apply(name: Operator, _span: Span, operands: Sequence[_Estimate]) -> _Estim
     if name == "if":
         return _choose(*operands)
     points, errors = zip(*operands, strict=True)
-    result = _FUNCTIONS[name](*points).astype(np.float64, copy=False)
+    result = IN_FLOATS[name](*points).astype(np.float64, copy=False)
     inherited = sum(errors)
     error = inherited if name in ("+", "-") else _sensitivity(name, result, operands) + 0 * inherited
     if name in _ROUNDING:
@@ -293,5 +293,5 @@ def _sensitivity(name: str, result: Any, operands: Sequence[_Estimate]) -> Any:
     for place, (point, error) in enumerate(operands):
         for moved in (point - error, point + error) if np.any(error) else ():
             points = [moved if other == place else value for other, (value, _) in enumerate(operands)]
-            total = total + np.abs(_FUNCTIONS[name](*points) - result)
+            total = total + np.abs(IN_FLOATS[name](*points) - result)
     return total
