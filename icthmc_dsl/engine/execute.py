@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
-from numba.core import event
 
 from icthmc_dsl.engine.compilation.jit import IS_COMPILED
+from icthmc_dsl.engine.compilation.watching import on_compiling
 from icthmc_dsl.engine.jobs import run_jobs
 from icthmc_dsl.engine.tables import CONTROL
 from icthmc_dsl.engine.workspace import Workspace
@@ -72,7 +72,7 @@ def _load_kernels(tape: Tape, on_compile: Callable[[], None] | None) -> None:
     """On a thread, since the compiler's long calls would hold up Ctrl-C."""
     if IS_COMPILED and not run_jobs.overloads:
         workspace = Workspace(tape, np.zeros(len(tape.jobs), OUTCOME), np.zeros(1, CONTROL))
-        with event.install_listener("numba:compile", _FirstCompilation(on_compile)):
+        with on_compiling(on_compile):
             _Threads(1, 0, None).share([0], lambda *_: workspace.run(0, 0))
 
 
@@ -147,18 +147,3 @@ def _run_jobs(tape: Tape, outcomes: Table, threads: _Threads) -> None:
         if first < end:
             tasks = tape.ranges(first, end, TASKS_PER_THREAD * len(workspaces))
             threads.share(tasks, lambda thread, task: workspaces[thread].run(*task))
-
-
-class _FirstCompilation(event.Listener):
-    """Tells the caller when the kernels turn out not to be cached."""
-
-    def __init__(self, notify: Callable[[], None] | None) -> None:
-        self._notify = notify
-
-    def on_start(self, _: event.Event) -> None:
-        if self._notify:
-            self._notify()
-            self._notify = None
-
-    def on_end(self, _: event.Event) -> None:
-        pass

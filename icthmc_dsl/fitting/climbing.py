@@ -39,7 +39,12 @@ class Surface:
     def around(self, point: Evaluation) -> "Chart":
         coordinates = Coordinates(self.ranges, point.values, self.is_held)
         products = self.likelihood.rate_slopes(point.values).products
-        return Chart(self.likelihood, point, coordinates, coordinates.units(products, point.spread / self.likelihood.rows))
+        return Chart(
+            self.likelihood,
+            point,
+            coordinates,
+            coordinates.units(products, point.spread / self.likelihood.rows),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +66,7 @@ class Chart:
         values = self.coordinates.moved(self.units @ step)
         if np.isfinite(values).all() and self.coordinates.allows(values):
             return self.likelihood.at(values)
-        return self.origin._replace(values=values, log_likelihood=-np.inf)
+        return Evaluation.impossible(values)
 
     def jacobian(self, point: Evaluation) -> Floats:
         return self.coordinates.jacobian(point.values) @ self.units
@@ -124,7 +129,9 @@ class _Visit(NamedTuple):
 
 
 class _Round:
-    def __init__(self, chart: Chart, tolerance: float, is_exact: bool, is_known: Callable[[Evaluation], bool]) -> None:
+    def __init__(
+        self, chart: Chart, tolerance: float, is_exact: bool, is_known: Callable[[Evaluation], bool]
+    ) -> None:
         self._chart, self._tolerance, self._is_exact, self._is_known = chart, tolerance, is_exact, is_known
         self._secants: deque[tuple[Floats, Floats]] = deque(maxlen=_REMEMBERED)
         self._visits: dict[bytes, _Visit] = {}
@@ -174,7 +181,9 @@ class _Round:
         if point.log_likelihood > -np.inf:
             gradient = -chart.gradient(point)
             if self._best is None or point.log_likelihood > self._best.point.log_likelihood:
-                curvature = chart.information(step, point) if self._is_exact else self._guess(step, point, gradient)
+                curvature = (
+                    chart.information(step, point) if self._is_exact else self._guess(step, point, gradient)
+                )
                 if np.abs(curvature).max() < _HUGE and np.abs(gradient).max() < _HUGE:
                     return _Visit(step, point, gradient, curvature)
         return _Visit(step, point._replace(log_likelihood=-np.inf), np.ones(len(step)), np.eye(len(step)))
@@ -191,5 +200,7 @@ class _Round:
                 self._secants.append((move, curvature @ move / 4))
         for move, change in self._secants:  # as in BFGS
             expected = curvature @ move
-            curvature += np.outer(change, change / (move @ change)) - np.outer(expected, expected / (move @ expected))
+            curvature += np.outer(change, change / (move @ change)) - np.outer(
+                expected, expected / (move @ expected)
+            )
         return curvature

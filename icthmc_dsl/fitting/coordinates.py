@@ -33,7 +33,9 @@ class Ranges:
 
     def inside(self, values: Floats) -> Floats:
         nudge = _NUDGE * np.minimum(self.high - self.low, 1)
-        values = np.select([values <= self.low, values >= self.high], [self.low + nudge, self.high - nudge], values)
+        values = np.select(
+            [values <= self.low, values >= self.high], [self.low + nudge, self.high - nudge], values
+        )
         return self.balanced(values, np.zeros(len(values), bool))
 
     def balanced(self, values: Floats, is_held: Bools) -> Floats:
@@ -42,7 +44,9 @@ class Ranges:
         for members, total in self.groups:
             free = members[~is_held[members]]
             if values[free].sum() > 0:
-                values[free] = values[free] / values[free].sum() * (total - values[members[is_held[members]]].sum())
+                values[free] = (
+                    values[free] / values[free].sum() * (total - values[members[is_held[members]]].sum())
+                )
         return values
 
 
@@ -68,7 +72,9 @@ class Coordinates:
         with np.errstate(all="ignore"):
             above, below = (own - low) * np.exp(steps), (high - own) * np.exp(-steps)
             between = low + (high - low) * expit(np.log(above / (high - own)))
-            one_sided = np.where(self._has_low, low + above, np.where(self._has_high, high - below, own + steps))
+            one_sided = np.where(
+                self._has_low, low + above, np.where(self._has_high, high - below, own + steps)
+            )
             values = self._values.copy()
             values[self.number] = np.where(self._has_low & self._has_high, between, one_sided)
             return self._ranges.balanced(values, self._is_held)

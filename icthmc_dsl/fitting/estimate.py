@@ -10,15 +10,13 @@ from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.fitting import FittedNumber, Scale
 
-PROFILED_Z = NormalDist().inv_cdf(0.975)
-
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A number whose value is exactly its `low` or `high` is *at the edge*, where Wald's limits do not hold.
 
-    It then has one limit, from the profile likelihood. Its variance is such that at the level 0.95 this limit
-    lies PROFILED_Z standard deviations from the edge, on the plain scale: see `reach_from_edge`.
+    It then has one limit, from the profile likelihood. Its variance is such that, at the level of the fit,
+    this is Wald's limit on the plain scale.
     """
 
     numbers: Sequence[FittedNumber]
@@ -49,14 +47,9 @@ class Estimate:
         )
         x = self.values
         deviation = np.sqrt(self.covariance.diagonal().clip(0))
-        step = np.array([[-1], [1]]) * np.where(self.is_at_edge, reach_from_edge(z), z) * deviation
+        step = np.array([[-1], [1]]) * z * deviation
         with np.errstate(all="ignore"):  # on the scales that are not the number's own
             by_logit = 1 / (1 + (1 - x) / x * np.exp(-step / (x * (1 - x))))
             ends = np.select([is_log, is_logit], [x * np.exp(step / x), by_logit], x + step)
         lower, upper = ends.clip(low, high)
         return lower, upper
-
-
-def reach_from_edge(z: float) -> float:
-    """In standard deviations. A profile may fall linearly or quadratically, so this takes the wider."""
-    return max(z, z * z / PROFILED_Z)

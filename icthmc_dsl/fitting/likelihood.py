@@ -32,6 +32,10 @@ class Evaluation(NamedTuple):
     spread: Floats  # of the subjects' scores: near the optimum it is close to the information
     impossible_row: int
 
+    @classmethod
+    def impossible(cls, values: Floats) -> "Evaluation":
+        return cls(values, -np.inf, np.zeros(len(values)), np.zeros((len(values), len(values))), NO_ROW)
+
 
 class RateSlopes(NamedTuple):
     """Means over the regimes, of sums over the edges. `g` is the gradient of a rate's logarithm."""
@@ -41,7 +45,9 @@ class RateSlopes(NamedTuple):
 
 
 class Likelihood:
-    def __init__(self, posed: Posed, start: Floats, workers: Remote, stop: Bools, tick: Callable[[], None]) -> None:
+    def __init__(
+        self, posed: Posed, start: Floats, workers: Remote, stop: Bools, tick: Callable[[], None]
+    ) -> None:
         """Setting `stop` ends the work in this process, and `tick` is called after each evaluation."""
         timeline = posed.problem.timeline
         subjects = np.arange(len(timeline.starts))
@@ -53,7 +59,13 @@ class Likelihood:
         initial = _initial(posed.problem)
         width = len(posed.problem.states) + len(posed.problem.rates.target)
         self._shares = [
-            Share.of(posed, initial, timeline.take(own, counts[own]), self._numeric.coordinates, max(block_length, 1))
+            Share.of(
+                posed,
+                initial,
+                timeline.take(own, counts[own]),
+                self._numeric.coordinates,
+                max(block_length, 1),
+            )
             for own in _divided(counts * width)
         ]
         self._handles = list(map(workers.keep, self._shares))
@@ -154,7 +166,9 @@ def _rate_slopes(share: Share, values: Floats, plausible: tuple[float, float]) -
     is_positive = (table.value[labels] > 1e-300) & (table.value[labels] < np.inf)
     labels, counts = labels[is_positive], counts[is_positive]
     rates = table.value[labels]
-    slopes = sparse.csr_array((table.slope, table.coordinate, table.start), (len(table.value), len(values)))[labels]
+    slopes = sparse.csr_array((table.slope, table.coordinate, table.start), (len(table.value), len(values)))[
+        labels
+    ]
     slopes.data /= rates.repeat(np.diff(slopes.indptr))
     weighted = slopes.copy()
     weighted.data *= counts.repeat(np.diff(slopes.indptr))

@@ -30,7 +30,9 @@ class NumericCells:
             return [None] * len(shares)
         middle = self._at(values)
         slopes = self._slopes(values, self.coordinates, middle)
-        cells = ((each.rows[:, None] * self._states + np.arange(self._states))[each.is_numeric] for each in shares)
+        cells = (
+            (each.rows[:, None] * self._states + np.arange(self._states))[each.is_numeric] for each in shares
+        )
         return [Numeric(middle[own], slopes[own]) for own in map(self._cells.searchsorted, cells)]
 
     def _at(self, values: Floats) -> Floats:

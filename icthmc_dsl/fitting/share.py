@@ -110,7 +110,9 @@ class Share:
             block_length,
         )
 
-    def passed(self, numbers: Floats, numeric: Numeric | None, stop: Bools, has_scores: bool = True) -> Passed:
+    def passed(
+        self, numbers: Floats, numeric: Numeric | None, stop: Bools, has_scores: bool = True
+    ) -> Passed:
         steps, point, labels, _, _, chance_count = self._lowered
         values = self.values(numbers, numeric)
         logs = np.full(len(steps.initial), -np.inf)
@@ -207,4 +209,6 @@ class Share:
         place = np.arange(len(ends)) - timeline.offsets[timeline.subject]
         block = (place % self.block_length == 0).cumsum() - 1
         offsets = np.append(0, ends)[timeline.offsets]
-        return Steps(offsets, timeline.initial.copy(), duration, regime, other, jump, row, block[point]), point
+        return Steps(
+            offsets, timeline.initial.copy(), duration, regime, other, jump, row, block[point]
+        ), point

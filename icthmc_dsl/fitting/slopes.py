@@ -78,7 +78,9 @@ class Differentiable:
                 return _Dual(np.float64(item), {})
             if (form := self._inputs.get(item.name)) is None:
                 return _Dual(self._known[item.name], {})
-            return _Dual(form.constant + (form.factor * numbers[form.coordinate]).sum(axis=1), {item.name: 1.0})
+            return _Dual(
+                form.constant + (form.factor * numbers[form.coordinate]).sum(axis=1), {item.name: 1.0}
+            )
 
         with np.errstate(all="ignore"):
             values[:], by_input = fold(self._expression, leaf, _apply)
@@ -96,7 +98,9 @@ class Differentiable:
             return replace(expression, operands=tuple(map(self._with_known_parts, expression.operands)))
         name = f"part {len(self._known)}"
         self._known[name] = estimate(expression, self._known)[0]
-        if variables_of(expression) and operators_of(expression) - _PARTIALS.keys():  # a step needs exact input
+        if (
+            variables_of(expression) and operators_of(expression) - _PARTIALS.keys()
+        ):  # a step needs exact input
             with suppress(ModelError):  # in a branch that is not taken
                 self._known[name] = evaluate(expression, self._known, self.size)
         return Variable(name)
@@ -104,7 +108,9 @@ class Differentiable:
 
 def _once_if_alike(form: Affine) -> Affine:
     arrays = form.constant, form.coordinate, form.factor
-    return Affine(*(each[:1] for each in arrays)) if all((each == each[:1]).all() for each in arrays) else form
+    return (
+        Affine(*(each[:1] for each in arrays)) if all((each == each[:1]).all() for each in arrays) else form
+    )
 
 
 def _apply(name: Operator, _span: Span, operands: Sequence[_Dual]) -> _Dual:

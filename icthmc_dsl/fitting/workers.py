@@ -13,7 +13,9 @@ class Remote(Protocol):
     def keep(self, item: Any) -> Any:
         """Sends it once, and gives a handle."""
 
-    def each(self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def each(
+        self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
         """`work(item, *task)` for each pair, in order."""
 
 
@@ -34,7 +36,9 @@ class Threads:
     def keep(self, item: Any) -> Any:
         return item
 
-    def each(self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def each(
+        self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
         futures = [self._pool.submit(work, item, *task) for item, task in zip(handles, tasks, strict=True)]
         while wait(futures, POLL_SECONDS).not_done:
             pass

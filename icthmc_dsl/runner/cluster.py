@@ -6,7 +6,7 @@ import pickle
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
@@ -100,6 +100,21 @@ class Cluster:
                     yield _first_result(flying)
             while flying:
                 yield _first_result(flying)
+        finally:
+            for future in flying:
+                future.release()
+
+    def keep(self, item: Any) -> Any:
+        """A handle for `each`. The item travels once, and the scheduler can restore it if its worker is lost."""
+        return self._submit(pickle.loads, (pickle.dumps(item, 4),))
+
+    def each(
+        self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """`work(item, *task)` for each pair, on the worker that keeps the item."""
+        flying = deque(self._submit(work, task, handle) for handle, task in zip(handles, tasks, strict=True))
+        try:
+            return [_first_result(flying) for _ in tasks]
         finally:
             for future in flying:
                 future.release()

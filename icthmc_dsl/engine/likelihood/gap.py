@@ -106,7 +106,9 @@ def _by_squaring(
         _clear(flow.spare[halves * size : (halves + size) * size])
         for state in range(size):
             left, product = _line(flow, first + state), _line(flow, first + size + state)
-            _share_out(flow, left, first, product, _line(flow, counts + state), _line(flow, halves + state), halves)
+            _share_out(
+                flow, left, first, product, _line(flow, counts + state), _line(flow, halves + state), halves
+            )
         counts, halves = halves, counts
     for state in range(size):
         _set_certain(start, state)
@@ -156,6 +158,8 @@ def _share_out(
     size = len(left)
     for end in range(size):
         for middle in range(size if counts[end] > 0 else 0):
-            share = counts[end] * exp(left[middle] + flow.spare[(matrix + middle) * size + end] - product[end])
+            share = counts[end] * exp(
+                left[middle] + flow.spare[(matrix + middle) * size + end] - product[end]
+            )
             to_left[middle] += share
             flow.spare[(to_matrix + middle) * size + end] += share

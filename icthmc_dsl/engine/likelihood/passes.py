@@ -53,7 +53,16 @@ def run_passes(
         for step in range(end - 1, first - 1, -1):
             if stop[0]:
                 return
-            _retreat(steps, labels, values, flow, step, messages[step - first], messages[-1], scores[steps.block[step]])
+            _retreat(
+                steps,
+                labels,
+                values,
+                flow,
+                step,
+                messages[step - first],
+                messages[-1],
+                scores[steps.block[step]],
+            )
         for state in range(states):
             if posterior[state] > 0:
                 slope = posterior[state] / values.value[initial[state]]
@@ -73,7 +82,9 @@ def _normalised(logs: Floats, chances: Floats) -> float:
 
 
 @inlined
-def _advance(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int, own: Floats, after: Floats) -> float:
+def _advance(
+    steps: Steps, labels: Labels, values: Values, flow: Flow, step: int, own: Floats, after: Floats
+) -> float:
     """Returns the logarithm that was taken out of the new message."""
     states, row = len(after) - 1, steps.row[step]
     own[_BEFORE, states] = -inf
@@ -99,7 +110,14 @@ def _advance(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int
 
 @inlined
 def _retreat(
-    steps: Steps, labels: Labels, values: Values, flow: Flow, step: int, own: Floats, spare: Floats, score: Floats
+    steps: Steps,
+    labels: Labels,
+    values: Values,
+    flow: Flow,
+    step: int,
+    own: Floats,
+    spare: Floats,
+    score: Floats,
 ) -> None:
     posterior, row = spare[0], steps.row[step]
     for state in range(len(posterior) - 1 if row != NONE else 0):
@@ -178,6 +196,8 @@ def _jump_back(
     for edge in _edges(labels, jump):
         label, source, target = _label(labels, jump, regime, edge), labels.source[edge], labels.target[edge]
         if label != NONE and values.value[label] > 0 and later[target] > 0:
-            share = later[target] * exp(own[_CROSSED, source] + log(values.value[label]) - own[_JUMPED, target])
+            share = later[target] * exp(
+                own[_CROSSED, source] + log(values.value[label]) - own[_JUMPED, target]
+            )
             posterior[source] += share
             _add_score(values, label, share / values.value[label], score)

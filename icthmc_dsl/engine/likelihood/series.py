@@ -35,7 +35,9 @@ def forward(flow: Flow, fastest: float, time: float, before: Floats, after: Floa
 
 
 @kernel
-def backward(flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats) -> None:
+def backward(
+    flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats
+) -> None:
     """Takes the posterior from the end to the beginning, and adds to the rates' slopes."""
     vectors, terms, size = flow.vectors, flow.terms, len(before)
     for state in range(size):

@@ -1,0 +1,102 @@
+"""What may be wrong with a fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics.catalogue.data import Place
+from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, count, listing
+from icthmc_dsl.diagnostics.diagnostic import error, warning
+
+_FIX_OR_SHARE = "write a known value in place of its `fit`, or let it share a `param` with a similar number"
+
+
+def no_readings(span: Span) -> Diagnostic:
+    message = "there are no readings to fit the model to"
+    return error(
+        "fit-without-readings", span, message, "give a table with a column for the state or an output"
+    )
+
+
+def impossible_rows(cause: Diagnostic, subjects: int) -> Diagnostic:
+    """`cause` is what the linter says of the row."""
+    message = f"{cause.message}; nothing can be fitted while the rows of {count(subjects, 'subject')} are impossible"
+    return replace(cause, severity="error", message=message)
+
+
+def impossible_start(span: Span, place: Place | None) -> Diagnostic:
+    message = (
+        "the fit cannot start: a rate or an output has no valid value at the starting values, or near them"
+    )
+    if place:
+        message = place.says(
+            "the fit cannot start: this row has no likelihood at the starting values, or near them"
+        )
+    hint = "start each `fit` from a value under which every row can occur, with slopes at 0"
+    return error("fit-impossible-start", place.span if place else span, message, hint)
+
+
+def not_converged(span: Span, values: Mapping[str, float]) -> Diagnostic:
+    shown = ", ".join(f"`{name}` = {value:.4g}" for name, value in list(values.items())[:MOST_LISTED])
+    message = f"the fit did not converge: the likelihood was not yet level at {shown}"
+    hint = (
+        "start from these values; if it stops there again, the best value lies where a rate or a reading becomes "
+        "impossible, or at a kink, so write a known value in place of that `fit`, or a factor as `exp(b * x)`"
+    )
+    return error("fit-not-converged", span, message, hint)
+
+
+def no_maximum(span: Span, name: str, edge: float) -> Diagnostic:
+    message = f"the likelihood has no maximum: it grows without bound as `{name}` goes to {edge:g}"
+    hint = (
+        "a state fits some equal readings exactly; let the states share one `param` for it, "
+        "or keep it above the readings' precision, as in `param spread = fit(1) in [0.1, 100]`"
+    )
+    return error("fit-no-maximum", span, message, hint)
+
+
+def unidentified(span: Span, names: Sequence[str]) -> Diagnostic:
+    if len(names) == 1:
+        message = (
+            f"the data cannot identify {listing(names)}: the likelihood is as high over a vast range of it"
+        )
+        return error("fit-unidentified", span, message, f"{_FIX_OR_SHARE}, or add rows that bear on it")
+    message = f"the data cannot tell {listing(names)} apart: they can move together and leave the likelihood as it is"
+    return error("fit-unidentified", span, message, f"for one of them, {_FIX_OR_SHARE}")
+
+
+def at_edge(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
+    message = f"`{name}` is estimated at {value:g}, the edge of its range; {_profile(value, limit, level)}"
+    hint = f"the fit is usable; if it is known to be {value:g}, write that in place of its `fit`"
+    return warning("fit-at-edge", span, message, hint + ", or else widen its range" * (value not in (0, 1)))
+
+
+def runs_away(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
+    message = (
+        f"`{name}` has no finite estimate: the likelihood rises towards {'-' * (value < limit)}infinity, and it was "
+        f"stopped at {value:.4g}; {_profile(value, limit, level)}, and its other limit means nothing"
+    )
+    hint = f"a group may have no such jump in the data; {_FIX_OR_SHARE}, or give it a range, as in `fit(0) in [-5, 5]`"
+    return warning("fit-at-edge", span, message, hint)
+
+
+def _profile(value: float, limit: float, level: float) -> str:
+    side = "upper" if limit > value else "lower"
+    return f"its {side} {100 * level:g}% limit, {limit:.4g}, comes from the profile likelihood"
+
+
+def weakly_identified(span: Span, name: str, lower: float, upper: float) -> Diagnostic:
+    message = (
+        f"the data can hardly tell `{name}` from the edge of its range, so its limits, {lower:.3g} and {upper:.3g}, "
+        "are not to be trusted, and bounds that rest on them are wide"
+    )
+    return warning("fit-weak", span, message, _FIX_OR_SHARE)
+
+
+def rates_too_wild(span: Span, size: float) -> Diagnostic:
+    message = (
+        f"the rates change too fast with time to be followed, so the log-likelihood may be off by {size:.2g}"
+    )
+    return warning(
+        "fit-inexact", span, message, "merge states that are left at once, or let the rates change in steps"
+    )

@@ -1,0 +1,158 @@
+"""From a model with `fit(x)` and its observations to an estimate, or to the reason why there is none."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from icthmc_dsl.data import Observations
+from icthmc_dsl.data.table import MOST_REPORTED
+from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.diagnostics.catalogue import estimates as messages
+from icthmc_dsl.engine.compilation.watching import on_compiling
+from icthmc_dsl.fitting.climbing import Surface
+from icthmc_dsl.fitting.coordinates import Ranges
+from icthmc_dsl.fitting.edges import VAGUE, Edge, limit, settled, vagueness
+from icthmc_dsl.fitting.estimate import Estimate
+from icthmc_dsl.fitting.likelihood import Evaluation, Likelihood
+from icthmc_dsl.fitting.starts import first_climb, possible, restarted
+from icthmc_dsl.fitting.summit import Summit
+from icthmc_dsl.fitting.workers import Remote, Threads
+from icthmc_dsl.linter.observations import impossible
+from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.fitting import FittedNumber, Posed, Scale
+from icthmc_dsl.model.parameters.numbers import KNOWN
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.model.timeline.timeline import NO_ROW
+
+# Of each subject's log-likelihood, where rates follow time.
+_WHILE_CLIMBING = 1e-6
+_AT_THE_END = 1e-8
+_MOST_REFINEMENTS = 5
+_NOTICEABLE = 1e-2  # in a log-likelihood
+_COLLAPSED = 1e-6  # of the starting value's distance from the edge
+_USUAL_EVALUATIONS = 30  # the bar is half full after these, as nobody knows how many there will be
+
+
+class Progress(Protocol):
+    def advance(self, done: float, total: float) -> None: ...
+
+    def compiling(self) -> None: ...
+
+
+def maximise(
+    specification: Specification,
+    observations: Observations,
+    workers: int | Remote = 1,
+    progress: Progress | None = None,
+    level: float = 0.95,
+) -> Estimate:
+    """`level` is that of the profile limits. Raises ModelError where there is no usable fit."""
+    unfitted = specification.unfitted
+    assert unfitted is not None
+    numbers = unfitted.numbers
+    ranges = Ranges.of(numbers, unfitted.totals)
+    values = ranges.inside(np.array([each.start for each in numbers], dtype=np.float64))
+    if not observations.cohort.is_reading.any():
+        raise ModelError(messages.no_readings(numbers[0].span))
+    posed = unfitted.posed(observations, values)
+    evaluations = count(1)
+
+    def tick() -> None:
+        if progress:
+            progress.advance(done := next(evaluations), done + _USUAL_EVALUATIONS)
+
+    with Threads(workers if isinstance(workers, int) else 1) as threads:
+        likelihood = Likelihood(
+            posed, values, threads if isinstance(workers, int) else workers, threads.stop, tick
+        )
+        surface = Surface(likelihood, ranges, np.zeros(len(values), bool))
+        with on_compiling(progress.compiling if progress else None):
+            start = likelihood.at(values)
+        start = _possible_start(surface, start, posed, observations, numbers)
+        point = first_climb(surface, start)
+        if _is_hidden(posed):
+            point = restarted(surface, start, point)
+        for _ in range(_MOST_REFINEMENTS):
+            if not likelihood.refine(point.values, _WHILE_CLIMBING):
+                break
+            point = first_climb(surface, likelihood.at(point.values))
+        summit, edges = settled(Summit.near(surface, point), start.values)
+        _check(summit, start.values, numbers)
+        return _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
+
+
+def _possible_start(
+    surface: Surface,
+    start: Evaluation,
+    posed: Posed,
+    observations: Observations,
+    numbers: Sequence[FittedNumber],
+) -> Evaluation:
+    if start.log_likelihood > -np.inf:
+        return start
+    if (mended := possible(surface, start)).log_likelihood > -np.inf:
+        return mended
+    if causes := list(impossible(observations, posed.problem).values()):
+        raise ModelError(*(messages.impossible_rows(each, len(causes)) for each in causes[:MOST_REPORTED]))
+    place = None if start.impossible_row == NO_ROW else observations.place(start.impossible_row)
+    raise ModelError(messages.impossible_start(numbers[0].span, place))
+
+
+def _is_hidden(posed: Posed) -> bool:
+    """Whether outputs are fitted, or most rows leave the state open. A few censored cells make no local maxima."""
+    is_open = (posed.problem.log_likelihood > -np.inf).sum(axis=1) > 1
+    rows = posed.problem.timeline.row
+    has_outputs = posed.numeric is not None or (posed.log_likelihoods.number != KNOWN).any()
+    return bool(has_outputs or is_open[rows[rows != NO_ROW]].mean() > 0.5)
+
+
+def _check(summit: Summit, start: Floats, numbers: Sequence[FittedNumber]) -> None:
+    values, ranges = summit.point.values, summit.surface.ranges
+    if not summit.is_reached:
+        has_collapsed = ranges.room(values) < _COLLAPSED * ranges.room(start)
+        still_gains = summit.point.gradient * (values - ranges.low).clip(0, 1) < -_NOTICEABLE
+        for k in np.flatnonzero(has_collapsed & still_gains):
+            raise ModelError(messages.no_maximum(numbers[k].span, numbers[k].name, numbers[k].low))
+        own = summit.unsettled() or [0]
+        raise ModelError(
+            messages.not_converged(numbers[own[0]].span, {numbers[k].name: values[k] for k in own})
+        )
+    if own := summit.unidentified():
+        raise ModelError(_unidentified(own, numbers))
+
+
+def _unidentified(own: Sequence[int], numbers: Sequence[FittedNumber]) -> Diagnostic:
+    return messages.unidentified(numbers[own[0]].span, [numbers[k].name for k in own])
+
+
+def _estimate(
+    summit: Summit, edges: Sequence[Edge], numbers: Sequence[FittedNumber], subjects: int, level: float
+) -> Estimate:
+    likelihood, ranges = summit.surface.likelihood, summit.surface.ranges
+    point, covariance = summit.polished(), summit.covariance
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    found = []
+    for edge in edges:
+        move, together = limit(summit, edge, z)
+        if move is None:
+            raise ModelError(_unidentified(together, numbers))
+        covariance = covariance + np.outer(move, move) / z**2
+        own, value = numbers[edge.number], point.values[edge.number]
+        wording = messages.at_edge if value in (own.low, own.high) else messages.runs_away
+        found.append(wording(own.span, own.name, value, value + move[edge.number], level))
+    log_likelihood = point.log_likelihood
+    if likelihood.follows_time:
+        log_likelihood, error = likelihood.closely(point.values, _AT_THE_END)
+        found += [messages.rates_too_wild(numbers[0].span, error)] if error > _NOTICEABLE else []
+    free = len(numbers) - len(ranges.groups)
+    estimate = Estimate(numbers, point.values, covariance, log_likelihood, free, subjects, likelihood.rows)
+    lower, upper = estimate.limits(level)
+    for k in np.flatnonzero(
+        (vagueness(summit) > VAGUE) & np.array([n.scale != Scale.PLAIN for n in numbers])
+    ):
+        found.append(messages.weakly_identified(numbers[k].span, numbers[k].name, lower[k], upper[k]))
+    return replace(estimate, diagnostics=tuple(found))
