@@ -109,7 +109,7 @@ def climb(
     is_exact: bool = False,
     is_known: Callable[[Evaluation], bool] = lambda _: False,
 ) -> Climb:
-    """`is_exact` takes the observed information at each step. The climb ends early at a point that `is_known`."""
+    """`is_exact` takes the observed information at each step. It ends early at a point that `is_known`."""
     for _ in range(rounds if point.log_likelihood > -np.inf else 0):
         chart = surface.around(point)
         if not chart.size:
@@ -195,7 +195,7 @@ class _Round:
             move, change = step - self._best.step, gradient - self._best.gradient
             if move @ change > 0:
                 self._secants.append((move, change))
-                curvature *= min(move @ change / (move @ curvature @ move), 1)
+                curvature *= min(float(move @ change / (move @ curvature @ move)), 1.0)
             else:  # the surface bends the wrong way, so a longer step is in order
                 self._secants.append((move, curvature @ move / 4))
         for move, change in self._secants:  # as in BFGS

@@ -1,4 +1,4 @@
-"""Free coordinates for the fitted numbers, in which a step of 1 changes the model by a like amount everywhere."""
+"""Free coordinates for the fitted numbers, in which a step of 1 always changes the model about as much."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Ranges:
 
 
 class Coordinates:
-    """A logarithm from one edge, a logit between two, and for probabilities the log odds against the likeliest."""
+    """A logarithm from one edge, a logit between two, or a probability's log odds to the likeliest."""
 
     def __init__(self, ranges: Ranges, values: Floats, is_held: Bools) -> None:
         self._ranges, self._values, self._is_held = ranges, values, is_held

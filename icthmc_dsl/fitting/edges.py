@@ -34,7 +34,7 @@ class Limit(NamedTuple):
 
 
 def settled(summit: Summit, start: Floats) -> tuple[Summit, list[Edge]]:
-    """With the numbers held that do best at an edge. A plateau near an edge is left if the likelihood rises."""
+    """With the numbers held that do best at an edge. It leaves any plateau that lies near one."""
     edges: list[Edge] = []
     for _ in range(3 * len(start)):  # each number may leave a plateau or two, and be held once
         if (change := next(_changes(summit, start), None)) is None:

@@ -1,4 +1,4 @@
-"""The numbers that some subjects' steps use, in one array that is filled anew at each set of fitted values."""
+"""The numbers that some subjects' steps use, in one array that is filled anew for each evaluation."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ def only(numbers: Numbers, number: Ints) -> Numbers:
     own[is_formula] = place
     firsts = np.cumsum([0, *(each.size for each in numbers.formulas)])
     cuts = used.searchsorted(firsts)
-    kinds = np.flatnonzero(np.diff(cuts))
+    kinds = np.flatnonzero(np.diff(cuts)).tolist()
     return Numbers(own, [taken(numbers.formulas[k], used[cuts[k] : cuts[k + 1]] - firsts[k]) for k in kinds])
 
 

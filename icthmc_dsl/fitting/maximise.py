@@ -103,7 +103,7 @@ def _possible_start(
 
 
 def _is_hidden(posed: Posed) -> bool:
-    """Whether outputs are fitted, or most rows leave the state open. A few censored cells make no local maxima."""
+    """Whether outputs are fitted, or most rows leave the state open. A few censored cells do not count."""
     is_open = (posed.problem.log_likelihood > -np.inf).sum(axis=1) > 1
     rows = posed.problem.timeline.row
     has_outputs = posed.numeric is not None or (posed.log_likelihoods.number != KNOWN).any()
@@ -115,7 +115,7 @@ def _check(summit: Summit, start: Floats, numbers: Sequence[FittedNumber]) -> No
     if not summit.is_reached:
         has_collapsed = ranges.room(values) < _COLLAPSED * ranges.room(start)
         still_gains = summit.point.gradient * (values - ranges.low).clip(0, 1) < -_NOTICEABLE
-        for k in np.flatnonzero(has_collapsed & still_gains):
+        for k in np.flatnonzero(has_collapsed & still_gains).tolist():
             raise ModelError(messages.no_maximum(numbers[k].span, numbers[k].name, numbers[k].low))
         own = summit.unsettled() or [0]
         raise ModelError(
@@ -151,8 +151,7 @@ def _estimate(
     free = len(numbers) - len(ranges.groups)
     estimate = Estimate(numbers, point.values, covariance, log_likelihood, free, subjects, likelihood.rows)
     lower, upper = estimate.limits(level)
-    for k in np.flatnonzero(
-        (vagueness(summit) > VAGUE) & np.array([n.scale != Scale.PLAIN for n in numbers])
-    ):
-        found.append(messages.weakly_identified(numbers[k].span, numbers[k].name, lower[k], upper[k]))
+    for own, vague, low, high in zip(numbers, vagueness(summit), lower, upper, strict=True):
+        if vague > VAGUE and own.scale != Scale.PLAIN:
+            found.append(messages.weakly_identified(own.span, own.name, low, high))
     return replace(estimate, diagnostics=tuple(found))

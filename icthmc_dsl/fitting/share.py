@@ -21,7 +21,7 @@ _GAUSS = 0.5 + np.array([-1, 1]) * 3**0.5 / 6
 
 
 class Pieces(NamedTuple):
-    """Of the gaps in which rates follow time, in order. Their ends are fractions of the gap before a point."""
+    """Of the gaps in which rates follow time, in order. Their ends are fractions of a point's gap."""
 
     point: Ints
     low: Floats
@@ -34,7 +34,7 @@ class Pieces(NamedTuple):
 
 
 class Numeric(NamedTuple):
-    """The log-likelihoods that have no formula, and their derivatives by the share's `numeric_coordinates`."""
+    """The log-likelihoods that have no formula, and their derivatives by the `numeric_coordinates`."""
 
     values: Floats
     slopes: Floats
@@ -89,7 +89,7 @@ class Share:
             row=np.where(timeline.row == NO_ROW, NO_ROW, (timeline.row != NO_ROW).cumsum() - 1),
         )
         rates = problem.rates.take(regimes)
-        follows = rates.curves.count.any(axis=1) if rates.curves else np.zeros(len(rates), bool)
+        follows = rates.curves.count.sum(axis=1) > 0 if rates.curves else np.zeros(len(rates), bool)
         smooth = np.flatnonzero(follows[timeline.regime_before] & (timeline.duration > 0))
         logs = problem.log_likelihood[rows]
         return cls(

@@ -109,7 +109,9 @@ class Differentiable:
 def _once_if_alike(form: Affine) -> Affine:
     arrays = form.constant, form.coordinate, form.factor
     return (
-        Affine(*(each[:1] for each in arrays)) if all((each == each[:1]).all() for each in arrays) else form
+        Affine(form.constant[:1], form.coordinate[:1], form.factor[:1])
+        if all((each == each[:1]).all() for each in arrays)
+        else form
     )
 
 

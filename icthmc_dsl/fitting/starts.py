@@ -37,7 +37,7 @@ def possible(surface: Surface, point: Evaluation) -> Evaluation:
 
 
 def first_climb(surface: Surface, start: Evaluation) -> Evaluation:
-    """Absurd rates lie on plateaus, so the climb is from plausible ones; from both, if the absurd do better."""
+    """Absurd rates lie on plateaus, so it is from plausible ones; from both, if the absurd do better."""
     starts = [start]
     if (values := _tamed(surface, start.values)) is not start.values:
         tamed = surface.likelihood.at(values)
@@ -55,7 +55,7 @@ def _tamed(surface: Surface, values: Floats) -> Floats:
         # Only the factors move, unless there are none: a slope's plausible value is unknown.
         if (coordinates.is_bounded & (pull @ jacobian != 0)).any():
             jacobian = jacobian * coordinates.is_bounded
-        step = np.linalg.lstsq(jacobian.T @ products @ jacobian, pull @ jacobian, rcond=1e-12)[0]
+        step: Floats = np.linalg.lstsq(jacobian.T @ products @ jacobian, pull @ jacobian, rcond=1e-12)[0]
         if np.abs(step).max(initial=0) < 1 or not coordinates.allows(moved := coordinates.moved(step)):
             break
         values = moved
@@ -63,7 +63,7 @@ def _tamed(surface: Surface, values: Floats) -> Floats:
 
 
 def restarted(surface: Surface, start: Evaluation, first: Evaluation) -> Evaluation:
-    """The best maximum that random starts find. Of equal ones, such as relabellings, the nearest to the start."""
+    """The best maximum that random starts find. Of equals, such as relabellings, the nearest the start."""
     small = Surface(surface.likelihood.sample(_SAMPLED_SHARES), surface.ranges, surface.is_held)
     is_whole = small.likelihood is surface.likelihood
     maxima = [first if is_whole else climb(small, small.likelihood.at(first.values), ROUGH).point]
@@ -97,7 +97,7 @@ def restarted(surface: Surface, start: Evaluation, first: Evaluation) -> Evaluat
 
 
 def _is_below(point: Evaluation, maximum: Evaluation) -> bool:
-    """Whether it is on that maximum's own slope: a few standard deviations off, and as far down as that implies."""
+    """Whether it is on that maximum's slope: a few standard deviations off, and as far down as that implies."""
     way = point.values - maximum.values
     distance = way @ maximum.spread @ way
     drop = maximum.log_likelihood - point.log_likelihood

@@ -105,7 +105,7 @@ class Cluster:
                 future.release()
 
     def keep(self, item: Any) -> Any:
-        """A handle for `each`. The item travels once, and the scheduler can restore it if its worker is lost."""
+        """A handle for `each`. The item travels once, and the scheduler can restore it if a worker dies."""
         return self._submit(pickle.loads, (pickle.dumps(item, 4),))
 
     def each(

@@ -20,7 +20,7 @@ def no_readings(span: Span) -> Diagnostic:
 
 def impossible_rows(cause: Diagnostic, subjects: int) -> Diagnostic:
     """`cause` is what the linter says of the row."""
-    message = f"{cause.message}; nothing can be fitted while the rows of {count(subjects, 'subject')} are impossible"
+    message = f"{cause.message}; this stops the fit ({count(subjects, 'subject')} with such rows)"
     return replace(cause, severity="error", message=message)
 
 
@@ -40,8 +40,9 @@ def not_converged(span: Span, values: Mapping[str, float]) -> Diagnostic:
     shown = ", ".join(f"`{name}` = {value:.4g}" for name, value in list(values.items())[:MOST_LISTED])
     message = f"the fit did not converge: the likelihood was not yet level at {shown}"
     hint = (
-        "start from these values; if it stops there again, the best value lies where a rate or a reading becomes "
-        "impossible, or at a kink, so write a known value in place of that `fit`, or a factor as `exp(b * x)`"
+        "start from these values; if it stops there again, the best value lies where a rate or a reading "
+        "becomes impossible, or at a kink: write a known value in place of that `fit`, or an effect on a "
+        "rate as a factor `exp(b * x)`"
     )
     return error("fit-not-converged", span, message, hint)
 
@@ -61,7 +62,7 @@ def unidentified(span: Span, names: Sequence[str]) -> Diagnostic:
             f"the data cannot identify {listing(names)}: the likelihood is as high over a vast range of it"
         )
         return error("fit-unidentified", span, message, f"{_FIX_OR_SHARE}, or add rows that bear on it")
-    message = f"the data cannot tell {listing(names)} apart: they can move together and leave the likelihood as it is"
+    message = f"the data cannot tell {listing(names)} apart: moved together, they fit as well"
     return error("fit-unidentified", span, message, f"for one of them, {_FIX_OR_SHARE}")
 
 
@@ -73,10 +74,10 @@ def at_edge(span: Span, name: str, value: float, limit: float, level: float) -> 
 
 def runs_away(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
     message = (
-        f"`{name}` has no finite estimate: the likelihood rises towards {'-' * (value < limit)}infinity, and it was "
-        f"stopped at {value:.4g}; {_profile(value, limit, level)}, and its other limit means nothing"
+        f"`{name}` has no finite estimate: the likelihood rises towards {'-' * (value < limit)}infinity, "
+        f"and it was stopped at {value:.4g}; {_profile(value, limit, level)}, and the other means nothing"
     )
-    hint = f"a group may have no such jump in the data; {_FIX_OR_SHARE}, or give it a range, as in `fit(0) in [-5, 5]`"
+    hint = "a group may have no such jump in the data; give its `param` a range, as in `fit(0) in [-5, 5]`"
     return warning("fit-at-edge", span, message, hint)
 
 
@@ -87,8 +88,8 @@ def _profile(value: float, limit: float, level: float) -> str:
 
 def weakly_identified(span: Span, name: str, lower: float, upper: float) -> Diagnostic:
     message = (
-        f"the data can hardly tell `{name}` from the edge of its range, so its limits, {lower:.3g} and {upper:.3g}, "
-        "are not to be trusted, and bounds that rest on them are wide"
+        f"the data can hardly tell `{name}` from the edge of its range, so its limits, {lower:.3g} "
+        f"and {upper:.3g}, are not to be trusted, and bounds that rest on them are wide"
     )
     return warning("fit-weak", span, message, _FIX_OR_SHARE)
 

@@ -14,7 +14,7 @@ from numba.core.serialize import dumps
 
 from icthmc_dsl.syntax.cache_folder import cache_folder, cache_folder_in
 
-# The kernels of these folders call no others, so each has a cache of its own. With it, the tables that it reads.
+# These folders' kernels call no others, so each has its own cache. The files are the tables that it reads.
 _APART = {"polynomial": ["plan/tape.py", "plan/members/tape.py"], "likelihood": []}
 
 

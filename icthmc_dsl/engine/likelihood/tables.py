@@ -18,7 +18,7 @@ _SPARE_FLOATS = 2**22  # holds the messages or the squares of any gap within MOS
 
 
 class Steps(NamedTuple):
-    """Each crosses a gap, perhaps jumps, and perhaps reads a row. Every entry into a listed state is recorded."""
+    """Each crosses a gap, perhaps jumps, and perhaps reads a row. Every exact entry is recorded."""
 
     offsets: Ints  # subject `s` owns `offsets[s]:offsets[s + 1]`
     initial: Ints  # for each subject; the others are for each step
@@ -42,7 +42,7 @@ class Labels(NamedTuple):
 
 
 class Values(NamedTuple):
-    """Label `k` has the derivatives `slope[start[k]:start[k + 1]]`, by the fitted numbers `coordinate[...]`."""
+    """Label `k` has the derivatives `slope[start[k]:start[k + 1]]`, by the numbers in `coordinate`."""
 
     value: Floats
     start: Ints
