@@ -97,7 +97,7 @@ def restarted(surface: Surface, start: Evaluation, first: Evaluation) -> Evaluat
 
 
 def _is_below(point: Evaluation, maximum: Evaluation) -> bool:
-    """Whether it is on that maximum's slope: a few standard deviations off, and as far down as that implies."""
+    """Whether it is on that maximum's slope: a few deviations off, and as far down as that implies."""
     way = point.values - maximum.values
     distance = way @ maximum.spread @ way
     drop = maximum.log_likelihood - point.log_likelihood

@@ -52,12 +52,6 @@ def _cross_stiff(
 
 
 @inlined
-def _line(flow: Flow, number: int) -> Floats:
-    size = len(flow.stay)
-    return flow.spare[number * size : (number + 1) * size]
-
-
-@inlined
 def copy(source: Floats, target: Floats) -> None:
     for place in range(len(source)):
         target[place] = source[place]
@@ -68,12 +62,12 @@ def _in_parts(
     flow: Flow, fastest: float, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool
 ) -> None:
     parts = ceil(fastest * time / MOST_JUMPS)
-    copy(before, _line(flow, 0))
+    copy(before, flow.spare[0])
     for part in range(parts):
-        forward(flow, fastest, time / parts, _line(flow, part), _line(flow, part + 1))
-    copy(_line(flow, parts), after)
+        forward(flow, fastest, time / parts, flow.spare[part], flow.spare[part + 1])
+    copy(flow.spare[parts], after)
     for part in range(parts - 1 if is_back else -1, -1, -1):
-        backward(flow, fastest, time / parts, _line(flow, part), _line(flow, part + 1), posterior)
+        backward(flow, fastest, time / parts, flow.spare[part], flow.spare[part + 1], posterior)
 
 
 @kernel
@@ -88,37 +82,39 @@ def _by_squaring(
     levels = ceil(log2(fastest * time))
     short = time * 0.5**levels
     last, counts, halves = levels * size, (levels + 1) * size, (levels + 2) * size
-    start = _line(flow, (levels + 3) * size)
+    start = flow.spare[(levels + 3) * size]
     for state in range(size):
         _set_certain(start, state)
-        forward(flow, fastest, short, start, _line(flow, state))
+        forward(flow, fastest, short, start, flow.spare[state])
     for line in range(last):
-        _multiply(flow, _line(flow, line), line - line % size, _line(flow, line + size))
-        _normalise(_line(flow, line + size))
+        _multiply(flow, flow.spare[line], line - line % size, flow.spare[line + size])
+        _normalise(flow.spare[line + size])
     _multiply(flow, before, last, after)
     if not is_back:
         return
     copy(posterior, start)
-    _clear(posterior)
-    _clear(flow.spare[counts * size : (counts + size) * size])
+    for state in range(size):
+        posterior[state] = 0.0
+    _clear(flow.spare[counts : counts + size])
     _share_out(flow, before, last, after, start, posterior, counts)
     for first in range(last - size, -1, -size):
-        _clear(flow.spare[halves * size : (halves + size) * size])
+        _clear(flow.spare[halves : halves + size])
         for state in range(size):
-            left, product = _line(flow, first + state), _line(flow, first + size + state)
+            left, product = flow.spare[first + state], flow.spare[first + size + state]
             _share_out(
-                flow, left, first, product, _line(flow, counts + state), _line(flow, halves + state), halves
+                flow, left, first, product, flow.spare[counts + state], flow.spare[halves + state], halves
             )
         counts, halves = halves, counts
     for state in range(size):
         _set_certain(start, state)
-        backward(flow, fastest, short, start, _line(flow, state), _line(flow, counts + state))
+        backward(flow, fastest, short, start, flow.spare[state], flow.spare[counts + state])
 
 
 @inlined
-def _clear(values: Floats) -> None:
-    for place in range(len(values)):
-        values[place] = 0.0
+def _clear(matrix: Floats) -> None:
+    for line in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            matrix[line, column] = 0.0
 
 
 @inlined
@@ -133,10 +129,10 @@ def _multiply(flow: Flow, left: Floats, matrix: int, product: Floats) -> None:
     for end in range(size):
         top = -inf
         for middle in range(size):
-            top = max(top, left[middle] + flow.spare[(matrix + middle) * size + end])
+            top = max(top, left[middle] + flow.spare[matrix + middle, end])
         total = 0.0
         for middle in range(size if top > -inf else 0):
-            total += exp(left[middle] + flow.spare[(matrix + middle) * size + end] - top)
+            total += exp(left[middle] + flow.spare[matrix + middle, end] - top)
         product[end] = top + log(total) if top > -inf else top
 
 
@@ -158,8 +154,6 @@ def _share_out(
     size = len(left)
     for end in range(size):
         for middle in range(size if counts[end] > 0 else 0):
-            share = counts[end] * exp(
-                left[middle] + flow.spare[(matrix + middle) * size + end] - product[end]
-            )
+            share = counts[end] * exp(left[middle] + flow.spare[matrix + middle, end] - product[end])
             to_left[middle] += share
-            flow.spare[(to_matrix + middle) * size + end] += share
+            flow.spare[to_matrix + middle, end] += share

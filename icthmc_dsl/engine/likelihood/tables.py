@@ -75,5 +75,5 @@ class Flow(NamedTuple):
             np.ones(size, dtype=bool),
             np.empty((MOST_TERMS, size)),
             np.empty((5, size)),
-            np.empty(_SPARE_FLOATS),
+            np.empty((_SPARE_FLOATS // size, size)),
         )
