@@ -2,32 +2,49 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from icthmc_dsl.analysis import Analysis, examine
 from icthmc_dsl.analysis.options import Options, read_model
-from icthmc_dsl.data import Data, chain_from_matrices, gather, in_sheet
-from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.data import Data, Summary, chain_from_matrices, gather, in_sheet
+from icthmc_dsl.data.sources import file_of
+from icthmc_dsl.data.table import MOST_REPORTED, Table
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics.catalogue import saved_fits
 from icthmc_dsl.explanation import LoopValues, explain
+from icthmc_dsl.fitting import saved
+from icthmc_dsl.fitting.estimate import Estimate
+from icthmc_dsl.fitting.saved import USUAL_LEVEL
 from icthmc_dsl.linter import lint_text
+from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.minimisers import Minimiser
-from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replacements
+from icthmc_dsl.model.fitting import Unfitted
+from icthmc_dsl.model.fitting.fitted import Fitted
+from icthmc_dsl.model.queries.compound import AnyQuery, cases_of_parts, refuse_late_replacements
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.report.explanation import Explanation
+from icthmc_dsl.report.files import write_atomically
+from icthmc_dsl.report.fit import fit_columns, fit_html, fit_text
+from icthmc_dsl.report.progress import say
 from icthmc_dsl.runner import ClusterError, Monitor, check_settings, first_round, run_queries
+from icthmc_dsl.runner.run import fit_table, table_and_rows
 from icthmc_dsl.simulation import Times, Values, simulate
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 __all__ = [
     "ClusterError",
     "Diagnostic",
     "Explanation",
+    "Fit",
     "Model",
     "ModelError",
     "Monitor",
@@ -48,6 +65,7 @@ class Model:
     """A checked model, which threads may share. Get one from `compile`, `load` or `from_matrices`."""
 
     _analysis: Analysis
+    _level: float = field(default=USUAL_LEVEL, kw_only=True)  # of a fit's limits
 
     @property
     def _specification(self) -> Specification:
@@ -68,12 +86,67 @@ class Model:
 
     def _ready_for(self, query: str) -> "Model":
         is_stated = query in (*self.queries, *self.skipped)
-        return self if is_stated else Model(self._whole._analysis.ready_for(query))
+        if is_stated:
+            return self
+        analysis = self._whole._analysis.ready_for(query)
+        return self if analysis is self._analysis else Model(analysis)
+
+    def _asking(self, text: str, minimiser: Minimiser) -> tuple[Specification, AnyQuery]:
+        model = self._ready_for(text)
+        return model._with(minimiser), model._analysis.query(text)
+
+    @property
+    def _bounded(self) -> Specification:
+        """The model whose bounds a run proves."""
+        return self._specification
+
+    @property
+    def _simulated(self) -> Specification:
+        return self._whole._specification
+
+    @property
+    def _unfitted(self) -> Unfitted:
+        """Raises ModelError if there is nothing to fit."""
+        if self._specification.unfitted is None:
+            raise ModelError(saved_fits.no_fitted_numbers(Span(self._analysis.file)))
+        return self._specification.unfitted
+
+    @property
+    def _needs_fit(self) -> bool:
+        return self._specification.unfitted is not None
+
+    def _at_level(self, level: float) -> "Model":
+        self._unfitted  # noqa: B018  (may raise)
+        return replace(self, _level=level)
+
+    def _given(self, data: Data | None, sheet: str | None) -> Data | Table | None:
+        return in_sheet(data, sheet, self._specification)
+
+    def _settled(
+        self, data: Data | None, sheet: str | None, jobs: int | None, progress: bool, client: Any = None
+    ) -> tuple["Model", Data | Table | None]:
+        """A model that needs no fit, and its table. A fit that was not asked for is always announced."""
+        if not self._needs_fit:
+            return self._for(data), self._given(data, sheet)
+        fit = self._fit(self._given(data, sheet), self._level, jobs, progress, client)
+        stated, read = self._specification.data, file_of(data, self._specification)
+        is_other = stated is not None and (read is None or read.path.resolve() != stated.path.resolve())
+        span = Span(fit._table.file if fit._table else self._analysis.file)
+        note = saved_fits.fitted_first(span, len(fit._estimate.numbers), fit._estimate.subjects, is_other)
+        _say([note, *fit._estimate.diagnostics])
+        return fit, fit._table
+
+    def _check_before_fit(self, query: str, tol: float, jobs: int | None) -> None:
+        if self._needs_fit:
+            check_settings(tol, jobs)
+            self._asking(query, "cheapest")
+
+    def _say_if_unfitted(self) -> None:
+        if self._needs_fit:
+            _say([saved_fits.at_starting_values(self._unfitted.numbers[0].span)])
 
     def _with(self, minimiser: Minimiser) -> Specification:
-        stated = self._specification
-        chain = stated.chain.with_minimiser(minimiser)
-        return stated if chain is stated.chain else replace(stated, chain=chain)
+        return _with_minimiser(self._bounded, minimiser)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
@@ -115,11 +188,51 @@ class Model:
         `jobs` is the number of threads, or None for all cores. A dask.distributed `client` takes their place.
         With `progress`, long work is announced on standard error.
         `minimiser="cvxpy"` makes a linear programme of every uncertain row: a slow cross-check.
+        A model with `fit(x)` is first fitted to the same table, and standard error says so.
         Raises ModelError for mistakes in the data.
         """
-        specification = self._for(data)._with(minimiser)
-        data = in_sheet(data, sheet, specification)
-        return run_queries(specification, specification.queries, data, tol, jobs, progress, client)
+        check_settings(tol, jobs)
+        model, table = self._settled(data, sheet, jobs, progress, client)
+        specification = model._with(minimiser)
+        return run_queries(specification, specification.queries, table, tol, jobs, progress, client)
+
+    def fit(
+        self,
+        data: Data | None = None,
+        level: float = USUAL_LEVEL,
+        jobs: int | None = 1,
+        progress: bool = True,
+        client: Any = None,
+        sheet: str | None = None,
+    ) -> "Fit":
+        """Estimate each `fit(x)` by maximum likelihood. The other arguments are as for `run`.
+
+        `level` is that of every limit. With `progress`, the fit's warnings also go to standard error.
+        Raises ModelError if there is no usable fit.
+        """
+        _check_level(level)
+        check_settings(1e-6, jobs)
+        fit = self._fit(self._given(data, sheet), level, jobs, progress, client)
+        if progress:
+            _say([*_first_few(fit._table_warnings), *fit._estimate.diagnostics])
+        return fit
+
+    def _fit(
+        self, data: Data | Table | None, level: float, jobs: int | None, progress: bool, client: Any
+    ) -> "Fit":
+        self._unfitted  # noqa: B018  (may raise)
+        estimate, table, read = fit_table(self._specification, data, level, jobs, progress, client)
+        return Fit(self._analysis, estimate, table, read.summary, read.warnings, _level=float(level))
+
+    def load_fit(self, path: str | PathLike[str], level: float | None = None) -> "Fit":
+        """What `Fit.save` or `icm fit --output` wrote. `level` replaces the file's.
+
+        Raises ModelError if the file is damaged, or was fitted for another model.
+        """
+        if level is not None:
+            _check_level(level)
+        estimate, saved_level = saved.read(Path(path), self._unfitted)
+        return Fit(self._analysis, estimate, _level=float(level or saved_level))
 
     def stream(
         self,
@@ -134,8 +247,9 @@ class Model:
         """Like `run`, for a cohort too large for memory: the results of each batch of subjects, in order."""
         from icthmc_dsl.runner.stream import stream_queries
 
-        data = in_sheet(data, sheet, self._specification)
-        return stream_queries(self._for(data)._with(minimiser), data, tol, jobs, progress, client)
+        check_settings(tol, jobs)
+        model, table = self._settled(data, sheet, jobs, progress, client)
+        return stream_queries(model._with(minimiser), table, tol, jobs, progress, client)
 
     def query(
         self,
@@ -149,10 +263,10 @@ class Model:
         minimiser: Minimiser = "cheapest",
     ) -> QueryResult:
         """Like `run`, for one query: what would follow `query NAME =`, or the name of one of the model's."""
-        model = self._for(data)._ready_for(text)
-        query = model._analysis.query(text)
-        data = in_sheet(data, sheet, self._specification)
-        return run_queries(model._with(minimiser), [query], data, tol, jobs, progress, client)[query.name]
+        self._check_before_fit(text, tol, jobs)
+        model, table = self._settled(data, sheet, jobs, progress, client)
+        specification, query = model._asking(text, minimiser)
+        return run_queries(specification, [query], table, tol, jobs, progress, client)[query.name]
 
     def explain(
         self,
@@ -168,14 +282,16 @@ class Model:
 
         Of the rows that fit `subject` and `at`, the widest is taken. Raises ValueError if none fits.
         """
-        data = in_sheet(data, sheet, self._specification)
-        model = self._whole._ready_for(query)
-        return explain(model._with(minimiser), model._analysis.query(query), data, subject, at or {}, tol)
+        self._check_before_fit(query, tol, 1)
+        model, table = self._whole._settled(data, sheet, 1, True)
+        return explain(*model._asking(query, minimiser), table, subject, at or {}, tol)
 
     def monitor(self, tol: float = 1e-6, minimiser: Minimiser = "cheapest") -> Monitor:
         """A new, empty record for one subject's live readings. It replaces the model's `data` line."""
-        without_table = replace(self._whole._with(minimiser), ignored={})
-        return Monitor(replace(self._whole._analysis, _unchecked=without_table), tol)
+        if self._needs_fit and not self._specification.data:
+            raise ModelError(saved_fits.monitor_without_fit(self._unfitted.numbers[0].span))
+        model, _ = self._whole._settled(None, None, 1, True)
+        return Monitor(model._with(minimiser), partial(model._asking, minimiser=minimiser), tol)
 
     def simulate(
         self,
@@ -191,7 +307,8 @@ class Model:
         is dealt out to the subjects, or a range such as "40..70". `hidden` adds a `true_state` column.
         Standard error says which rates were used. Raises ValueError for wrong arguments.
         """
-        drawn = simulate(self._whole._specification, subjects, times, seed, covariates or {}, hidden)
+        self._say_if_unfitted()
+        drawn = simulate(self._simulated, subjects, times, seed, covariates or {}, hidden)
         print(drawn.description, file=sys.stderr)
         return drawn.columns
 
@@ -202,11 +319,11 @@ class Model:
         from icthmc_dsl.plan import make_plan
         from icthmc_dsl.report.plan_text import plan_text
 
-        data = in_sheet(data, sheet, self._specification)
+        self._say_if_unfitted()
         model = self._for(data)
-        observations = gather(model._with(minimiser), data)
+        observations = gather(model._with(minimiser), self._given(data, sheet))
         chain, cohort = observations.chain, observations.cohort
-        queries = model._specification.queries
+        queries = model._bounded.queries
         cases = cases_of_parts(queries, cohort)
         refuse_late_replacements(queries, cases)
         problem, posed = pose(chain, cohort, cases)
@@ -221,6 +338,132 @@ class Model:
         return (
             f"<Model: states{sign}{len(self._specification.chain.states):,}, queries={len(self.queries):,}>"
         )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Model):
+    """A model with estimates for its `fit(x)` numbers. Get one from `Model.fit` or `Model.load_fit`.
+
+    Its runs never fit again. Without `data`, they use the table that it was fitted to, or else the model's.
+    """
+
+    _estimate: Estimate
+    _table: Table | None = None
+    summary: Summary | None = None  # of the table that it was fitted to; None if it was loaded
+    _table_warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def level(self) -> float:
+        return self._level
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self._estimate.log_likelihood)
+
+    @property
+    def aic(self) -> float:
+        return float(self._estimate.aic)
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        """By name."""
+        names = (each.name for each in self._estimate.numbers)
+        return dict(zip(names, self._estimate.values.tolist(), strict=True))
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the `estimates`, in their order and on their plain scale."""
+        return self._estimate.covariance.copy()
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]:
+        """Warnings about the text, the table and the fit."""
+        return (*self._analysis.diagnostics, *self._table_warnings, *self._estimate.diagnostics)
+
+    @property
+    def has_warnings(self) -> bool:
+        """Whether the fit itself is in doubt. `diagnostics` says why."""
+        return any(each.severity == "warning" for each in self._estimate.diagnostics)
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each number: its name, estimate and limits, and any hazard ratio."""
+        from pandas import DataFrame
+
+        return DataFrame(fit_columns(self._estimate, self._level))
+
+    def to_table(self) -> str:
+        return fit_text(self._estimate, self._level)
+
+    def to_json(self) -> str:
+        """The content of a saved fit."""
+        return saved.to_json(self._estimate, self._level, self._unfitted.signature)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the estimates, and no subject's data, whole or not at all. Raises OSError."""
+        write_atomically(path, self.to_json())
+
+    def plot(self, data: Data | None = None, sheet: str | None = None) -> Any:
+        """A matplotlib figure of observed against expected prevalence and survival."""
+        from icthmc_dsl.report.plots import model_check
+        from icthmc_dsl.runner.model_check import check
+
+        specification = replace(self._simulated, queries=())
+        table, observations = table_and_rows(specification, self._given(data, sheet))
+        return model_check(check(specification, replace(observations, table=table)))
+
+    @property
+    def _needs_fit(self) -> bool:
+        return False
+
+    @cached_property
+    def _bounded(self) -> Specification:
+        return self._bounded_for(self._unfitted)
+
+    def _bounded_for(self, unfitted: Unfitted) -> Specification:
+        return Fitted(unfitted, self._estimate.values, self._estimate.covariance, self._level).bounded()
+
+    @property
+    def _simulated(self) -> Specification:
+        return self._unfitted.at(self._estimate.values)
+
+    def _given(self, data: Data | None, sheet: str | None) -> Data | Table | None:
+        if data is None and sheet is None and self._table is not None:
+            return self._table
+        return super()._given(data, sheet)
+
+    def _asking(self, text: str, minimiser: Minimiser) -> tuple[Specification, AnyQuery]:
+        """A query may forecast a fitted output, so each member of the fit must have its own."""
+        if text in self.queries:
+            specification = self._with(minimiser)
+            return specification, next(each for each in specification.queries if each.name == text)
+        specification = _with_minimiser(self._bounded_for(self._unfitted.asking(text)), minimiser)
+        return specification, specification.queries[0]
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self.to_table().rstrip(), *map(str, self._estimate.diagnostics)])
+
+    def _repr_html_(self) -> str:
+        return fit_html(self._estimate, self._level)
+
+
+def _with_minimiser(stated: Specification, minimiser: Minimiser) -> Specification:
+    chain = stated.chain.with_minimiser(minimiser)
+    return stated if chain is stated.chain else replace(stated, chain=chain)
+
+
+def _check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"the level must lie between 0 and 1, as 0.95 does, not {level!r}")
+
+
+def _first_few(warnings: Sequence[Diagnostic]) -> list[Diagnostic | str]:
+    hidden = len(warnings) - MOST_REPORTED
+    return [*warnings[:MOST_REPORTED], *[f"warning: the table has {hidden:,} more warnings"] * (hidden > 0)]
+
+
+def _say(messages: Iterable[Diagnostic | str]) -> None:
+    for each in messages:
+        say(f"{each}\n")
 
 
 def compile(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import test_fitted_runs as fitted
 from distributed import Client, LocalCluster
 
 import icthmc_dsl as icm
@@ -227,3 +228,10 @@ def test_a_missing_scheduler_or_library_is_a_clear_error(tmp_path, capsys, monke
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert main(command) == 1
         assert "icthmc-dsl[cluster]" in capsys.readouterr().err
+
+
+def test_a_fit_and_its_intervals_are_the_same_on_a_cluster(client):
+    model = icm.compile(fitted.MODEL + fitted.QUERIES)
+    here = model.fit(fitted.TABLE).run().columns["ci_upper"]
+    there = model.fit(fitted.TABLE, client=client).stream(fitted.TABLE, client=client)
+    assert np.concatenate([each.columns["ci_upper"] for each in there]) == pytest.approx(here, rel=1e-5)

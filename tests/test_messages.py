@@ -16,7 +16,7 @@ from workbooks import workbook
 
 import icthmc_dsl as icm
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.diagnostics.catalogue import formatting
+from icthmc_dsl.diagnostics.catalogue import formatting, saved_fits
 from icthmc_dsl.diagnostics.catalogue.warnings import SILENCEABLE, WAIVABLE
 from icthmc_dsl.diagnostics.formats import as_text
 from icthmc_dsl.linter import lint_file
@@ -32,6 +32,7 @@ NAMES = {
     "sparse": sparse,
     "workbook": workbook,
     "formatting": formatting,
+    "saved_fits": saved_fits,
 }
 
 

@@ -69,6 +69,7 @@ class Analysis:
     _unchecked: Specification  # has gaps where there are errors
     _namespace: Namespace
     skipped: Mapping[str, Diagnostic]  # the imported properties that we cannot answer, and why
+    file: str
     _again: Callable[..., "Analysis"] | None = None  # the same text, given further constants to vary
 
     @property
@@ -254,7 +255,7 @@ def completed(outline: Outline) -> Analysis:
         found = [each for each in found if each.code != "tied-rows"]
     diagnostics = sorted(found, key=lambda d: (d.file != file, d.file, d.line, d.column))
     skipped = imports.skipped if imports else {}
-    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped)
+    return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped, file)
 
 
 def _imports(

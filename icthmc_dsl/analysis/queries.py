@@ -27,7 +27,7 @@ from icthmc_dsl.syntax.traversal import nodes_in, words_in
 
 _RESULT_COLUMNS = (
     *("subject", "query", "lower", "upper", "error", "status"),
-    *("answer", "estimate", "attained_lower", "attained_upper"),
+    *("answer", "estimate", "ci_lower", "ci_upper", "attained_lower", "attained_upper"),
 )
 
 

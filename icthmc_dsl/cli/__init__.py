@@ -6,12 +6,13 @@ import gc
 import sys
 from collections.abc import Sequence
 
-from icthmc_dsl.cli import explain, fmt, interrupts, lint, lsp, plan, run, simulate, streams
+from icthmc_dsl.cli import explain, fit, fmt, interrupts, lint, lsp, plan, run, simulate, streams
 from icthmc_dsl.cli.status import Exit
 from icthmc_dsl.diagnostics import ModelError
 
 _SUBCOMMANDS = {
     "run": run,
+    "fit": fit,
     "explain": explain,
     "plan": plan,
     "simulate": simulate,
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str] | None) -> int:
     try:
         arguments = _parser().parse_args(argv)
-        if argv is None and arguments.execute in (run.execute, explain.execute):
+        if argv is None and arguments.execute in (run.execute, fit.execute, explain.execute):
             interrupts.watch()
         return arguments.execute(arguments)
     except ModelError as failure:

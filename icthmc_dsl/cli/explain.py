@@ -11,6 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--query", metavar="NAME", required=True, help="one of the model's queries")
     parser.add_argument("--subject", metavar="ID", help="the subject (default: the one with the widest row)")
     options.add_assignments(parser, "--at", "choose a loop variable's value (default: the widest row's)")
+    options.add_fit(parser)
+    options.add_level(parser)
     options.add_tolerance(parser)
     options.add_minimiser(parser)
     plot.add_file(parser)

@@ -2,8 +2,9 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from icthmc_dsl.api import Model
@@ -36,6 +37,41 @@ def add_queries(parser: argparse.ArgumentParser) -> None:
 
 def add_tolerance(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tol", metavar="X", type=float, default=1e-6, help="the tolerance (default: 1e-6)")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", metavar="N", type=int, help="the number of threads (default: all cores)")
+    parser.add_argument("--scheduler", metavar="URL", help="run on the workers of this Dask scheduler")
+
+
+def check_workers(arguments: argparse.Namespace, tol: float = 1e-6) -> None:
+    from icthmc_dsl.api import check_settings
+
+    try:
+        check_settings(tol, arguments.jobs)
+    except ValueError as failure:
+        arguments.wrong_usage(str(failure))
+
+
+def client(arguments: argparse.Namespace) -> AbstractContextManager[Any]:
+    """Of the scheduler, or None."""
+    from icthmc_dsl.runner.cluster import connected
+
+    return nullcontext() if arguments.scheduler is None else connected(arguments.scheduler)
+
+
+def add_fit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fit", metavar="FIT.json", help="the saved values of the model's `fit(x)` numbers")
+
+
+def add_level(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--level", metavar="X", type=_level, help="of a fit's limits (default: 0.95)")
+
+
+def level(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As keyword arguments: a saved fit has its own default."""
+    given = getattr(arguments, "level", None)
+    return {} if given is None else {"level": given}
 
 
 def add_minimiser(parser: argparse.ArgumentParser) -> None:
@@ -92,9 +128,20 @@ def load_model(arguments: argparse.Namespace, queries: Sequence[str] | None) -> 
             if found.code == "unknown-query":
                 arguments.wrong_usage(f"{found.message}; {found.hint}")
         raise
+    if getattr(arguments, "fit", None) is not None:
+        model = model.load_fit(arguments.fit, **level(arguments))
+    elif level(arguments):
+        model = model._at_level(arguments.level)
     for diagnostic in model.diagnostics:
         say(f"{diagnostic}\n")
     return model
+
+
+def _level(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"write a number between 0 and 1, such as 0.95, not {text!r}")
 
 
 def _assignment(text: str) -> tuple[str, str]:

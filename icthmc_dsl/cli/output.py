@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,24 +24,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def check(arguments: argparse.Namespace, model: "Model") -> None:
     """Before the run, so that no work is lost."""
-    from icthmc_dsl.report.files import can_write
-
     if arguments.output is None:
         if arguments.format == "xlsx":
             arguments.wrong_usage("--format xlsx needs --output FILE")
         return
+    _check_target(arguments, model, arguments.fit)
+    if _ending(arguments) == "xlsx" and _format(arguments) != "xlsx":
+        arguments.wrong_usage(
+            f"--format {arguments.format} is text, which a file ending in .xlsx cannot hold"
+        )
+
+
+def check_saved_fit(arguments: argparse.Namespace, model: "Model") -> None:
+    if arguments.output is None:
+        return
+    _check_target(arguments, model)
+    if _ending(arguments) in ("csv", "xlsx"):
+        arguments.wrong_usage("a saved fit is JSON; end --output in .json")
+
+
+def _check_target(arguments: argparse.Namespace, model: "Model", fit: str | None = None) -> None:
+    from icthmc_dsl.report.files import can_write
+
     path = Path(arguments.output)
     tables = filter(None, (model._specification.data, *model._specification.lookups))
     if path.is_dir() or not path.parent.is_dir():
         arguments.wrong_usage(f"--output needs a file in a folder that exists, not {arguments.output!r}")
     if not can_write(path):
         arguments.wrong_usage(f"cannot write `{path}`; choose another name or folder")
-    if _ending(arguments) == "xlsx" and _format(arguments) != "xlsx":
-        arguments.wrong_usage(
-            f"--format {arguments.format} is text, which a file ending in .xlsx cannot hold"
-        )
     for source in filter(
-        None, (arguments.model, arguments.properties, arguments.data, *(each.path for each in tables))
+        None, (arguments.model, arguments.properties, arguments.data, fit, *(each.path for each in tables))
     ):
         if path.is_file() and os.path.exists(source) and path.samefile(source):
             arguments.wrong_usage(f"--output would overwrite the input {source}; choose another name")
@@ -53,20 +66,27 @@ def is_row_by_row(arguments: argparse.Namespace) -> bool:
 
 
 def write(results: "Results | SpooledResults", arguments: argparse.Namespace) -> None:
-    from icthmc_dsl.report.files import write_atomically
-
     render = getattr(results, f"to_{_format(arguments)}")
     if arguments.output is None:
-        text = render()
-        for piece in [text] if isinstance(text, str) else text:
-            sys.stdout.writelines(piece.splitlines(keepends=True))  # one huge write can end short unnoticed
-        sys.stdout.flush()
-        return
+        show(render())
+    else:
+        save(render, arguments.output)
+
+
+def show(text: str | Iterator[str]) -> None:
+    for piece in [text] if isinstance(text, str) else text:
+        sys.stdout.writelines(piece.splitlines(keepends=True))  # one huge write can end short unnoticed
+    sys.stdout.flush()
+
+
+def save(render: Callable[[], str | bytes | Iterator[str]], path: str) -> None:
+    from icthmc_dsl.report.files import write_atomically
+
     try:
-        write_atomically(arguments.output, render())
+        write_atomically(path, render())
     except (OSError, ValueError) as failure:
         reason = getattr(failure, "strerror", None) or str(failure)
-        raise ModelError(unwritable_file(Span(arguments.output), reason)) from None
+        raise ModelError(unwritable_file(Span(path), reason)) from None
 
 
 def _ending(arguments: argparse.Namespace) -> str:

@@ -10,6 +10,7 @@ from icthmc_dsl.cli.status import Exit
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_queries(parser)
+    options.add_fit(parser)
     options.add_minimiser(parser)
 
 

@@ -1,4 +1,4 @@
-"""The --plot option of `icm run` and `icm explain`."""
+"""The --plot option of `icm run`, `icm fit` and `icm explain`."""
 
 import argparse
 import os
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 _ENDINGS = (".png", ".svg", ".pdf")
 
 
-def add_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--plot", metavar="FILE", type=_target, help="draw the results as png, svg or pdf")
+def add_file(parser: argparse.ArgumentParser, what: str = "the results") -> None:
+    parser.add_argument("--plot", metavar="FILE", type=_target, help=f"draw {what} as png, svg or pdf")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -25,21 +25,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_queries(parser)
     options.add_tolerance(parser)
     options.add_minimiser(parser)
-    parser.add_argument("--jobs", metavar="N", type=int, help="the number of threads (default: all cores)")
-    parser.add_argument("--scheduler", metavar="URL", help="run on the workers of this Dask scheduler")
+    options.add_fit(parser)
+    options.add_level(parser)
+    options.add_workers(parser)
     output.configure(parser)
     plot.configure(parser)
 
 
 def execute(arguments: argparse.Namespace) -> Exit:
-    from icthmc_dsl.api import ClusterError, check_settings
+    from icthmc_dsl.api import ClusterError
     from icthmc_dsl.report import Progress
 
     plot.check(arguments)
-    try:
-        check_settings(arguments.tol, arguments.jobs)
-    except ValueError as failure:
-        arguments.wrong_usage(str(failure))
+    options.check_workers(arguments, arguments.tol)
     try:
         with Progress(True):
             model = options.load_model(arguments, arguments.query)
@@ -63,14 +61,11 @@ def execute(arguments: argparse.Namespace) -> Exit:
 
 def _results(model: "Model", arguments: argparse.Namespace) -> "Results | SpooledResults":
     settings = {name: getattr(arguments, name) for name in ("data", "tol", "sheet", "minimiser")}
-    if arguments.scheduler is None:
-        return model.run(**settings, jobs=arguments.jobs)
-    from icthmc_dsl.report.spooled import SpooledResults
-    from icthmc_dsl.runner.cluster import connected
+    with options.client(arguments) as client:
+        if client is None or arguments.plot or not output.is_row_by_row(arguments):
+            return model.run(**settings, jobs=arguments.jobs, client=client)
+        from icthmc_dsl.report.spooled import SpooledResults
 
-    with connected(arguments.scheduler) as client:
-        if arguments.plot or not output.is_row_by_row(arguments):
-            return model.run(**settings, client=client)
         return SpooledResults(model.stream(**settings, client=client))
 
 

@@ -14,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
     options.add_assignments(parser, "--covariate", "a value, a range such as 40..70, or a list such as 0,1")
     options.add_additions(parser)
+    options.add_fit(parser)
     parser.add_argument("--hidden", action="store_true", help="add the hidden state, as `true_state`")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from icthmc_dsl.analysis.rates.nonlinear import with_ranges
 from icthmc_dsl.analysis.readings.numbers import over_parameters
 from icthmc_dsl.data import Data, Observations, gather
+from icthmc_dsl.data.table import Table
 from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
@@ -40,7 +41,7 @@ from icthmc_dsl.runner.solver import Engine
 def explain(
     specification: Specification,
     query: AnyQuery,
-    data: Data | None,
+    data: Data | Table | None,
     subject: str | None,
     at: LoopValues,
     tol: float,
@@ -52,7 +53,7 @@ def explain(
 
 
 def _explain(
-    specification: Specification, data: Data | None, subject: str | None, at: LoopValues, tol: float
+    specification: Specification, data: Data | Table | None, subject: str | None, at: LoopValues, tol: float
 ) -> Explanation:
     (query,) = specification.queries
     observations = gather(specification, data)

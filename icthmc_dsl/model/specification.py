@@ -9,6 +9,7 @@ from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.dates.calendar import Dating
 from icthmc_dsl.model.fitting import Unfitted
+from icthmc_dsl.model.fitting.fitted import Fitted
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Reading, Recoding
 from icthmc_dsl.model.queries.compound import AnyQuery
@@ -64,6 +65,7 @@ class Specification:
     # The codes in `# icm: allow` comments. A row has no line in the model, so they waive its checks anywhere.
     allowed: frozenset[str] = frozenset()
     unfitted: Unfitted | None = None  # if it has a `fit(x)`; all else then stands for the starting values
+    fitted: Fitted | None = None  # the fit whose limits these ranges are
 
     @property
     def is_entry_declared(self) -> bool:

@@ -15,7 +15,7 @@ Columns = dict[str, NDArray]
 
 _KEYS = ("subject", "query")
 _ANSWERS = ("lower", "upper", "error", "status")
-_OPTIONAL = ("answer", "estimate", "attained_lower", "attained_upper")
+_OPTIONAL = ("answer", "estimate", "ci_lower", "ci_upper", "attained_lower", "attained_upper")
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 

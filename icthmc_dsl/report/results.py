@@ -99,6 +99,15 @@ class QueryResult(_Rows):
         return self["estimate"] if "estimate" in self.columns else None
 
     @property
+    def ci_lower(self) -> float | Floats | None:
+        """The lower confidence limit, by the delta method. None unless the model was fitted."""
+        return self["ci_lower"] if "ci_lower" in self.columns else None
+
+    @property
+    def ci_upper(self) -> float | Floats | None:
+        return self["ci_upper"] if "ci_upper" in self.columns else None
+
+    @property
     def attained_lower(self) -> float | Floats | None:
         """The least value that a search over chains reached. None without `assume constant rates`."""
         return self["attained_lower"] if "attained_lower" in self.columns else None

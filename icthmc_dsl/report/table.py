@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from icthmc_dsl.report.columns import Columns, cells
@@ -12,15 +12,20 @@ _UPWARDS = Context(rounding=ROUND_CEILING)
 
 
 def to_table(columns: Columns, tol: float) -> str:
-    texts = {name: [plain(name), *column] for name, column in _texts(columns, tol).items()}
-    line = "  ".join(
-        f"%{'-' * (columns[name].dtype == object)}{max(map(len, column))}s" for name, column in texts.items()
-    )
+    return aligned(_texts(columns, tol), {name for name, column in columns.items() if column.dtype == object})
+
+
+def aligned(columns: dict[str, list[str]], to_left: Container[str]) -> str:
+    texts = {name: [plain(name), *column] for name, column in columns.items()}
+    line = "  ".join(f"%{'-' * (name in to_left)}{max(map(len, column))}s" for name, column in texts.items())
     return "".join((line % row).rstrip() + "\n" for row in zip(*texts.values(), strict=True))
 
 
 def to_html(columns: Columns, tol: float) -> str:
-    texts = _texts(columns, tol)
+    return html_table(_texts(columns, tol))
+
+
+def html_table(texts: dict[str, list[str]]) -> str:
     head = _html_row("th", map(plain, texts))
     body = "".join(_html_row("td", row) for row in zip(*texts.values(), strict=True))
     # The classes keep a notebook from reading dollar signs as mathematics.
@@ -46,7 +51,7 @@ def _bounds(columns: Columns, tol: float) -> dict[str, list[str]]:
     exact = zip(*(map(Decimal, columns[name].tolist()) for name in names), strict=True)
     rows = [_rounded(lower, upper, error, down, up) for lower, upper, error in exact]
     texts = {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    for name in columns.keys() & {"estimate", "attained_lower", "attained_upper"}:
+    for name in columns.keys() & {"estimate", "ci_lower", "ci_upper", "attained_lower", "attained_upper"}:
         texts[name] = ["" if x is None else f"{x:.{digits}g}" for x in cells(columns[name])]
     return texts
 

@@ -1,12 +1,12 @@
 """Readings as they arrive. A query is answered from as few of the last rows as prove its bounds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.analysis import Analysis
 from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import actions, comparisons, exact
@@ -42,9 +42,11 @@ DECAY = 0.99  # of the window after each success, so that one hard query does no
 class Monitor:
     """One subject, whose table grows a row at a time. Get one from `Model.monitor`; one thread may use it."""
 
-    def __init__(self, analysis: Analysis, tol: float) -> None:
+    def __init__(
+        self, stated: Specification, asking: Callable[[str], tuple[Specification, AnyQuery]], tol: float
+    ) -> None:
+        """`asking` reads a query, and gives the model that can take it."""
         check_settings(tol, 1)
-        stated = analysis.specification
         takes_marks = stated.chain.exact.any() and not stated.is_entry_declared
         columns = {"entry": Header("entry", Span("<reading>"))} if takes_marks else {}
         codes = {
@@ -52,13 +54,13 @@ class Monitor:
             for name, each in stated.recodings.items()
             if name != "action" or not stated.chain.actions
         }
-        specification = replace(stated, data=None, columns=columns, recodings=codes, queries=())
-        self._analysis = analysis
+        specification = replace(stated, data=None, columns=columns, recodings=codes, queries=(), ignored={})
+        self._asking = asking
         self._chain = specification.chain
         self._tol = tol
         self._specification = specification
         self._feed = Feed(specification)
-        self._rows: list[Row] = []  # kept if constant rates or the outputs' estimates must weigh them afresh
+        self._rows: list[Row] = []  # kept if they must be weighed afresh, under other members
         self._history = History(self._chain, specification.covariates)
         self._latest: Observations | None = None
         self._window = LEAST_WINDOW
@@ -83,7 +85,8 @@ class Monitor:
         if not is_possible:
             raise ModelError(messages.impossible_reading(self._feed.span, str(time)))
         self._feed, self._latest = feed, observations
-        if self._specification.has_constant_rates or estimates_outputs(self._specification):
+        stated = self._specification
+        if stated.has_constant_rates or stated.fitted or estimates_outputs(stated):
             self._rows.append(feed.latest[-1])
 
     def _check_start(self, observations: Observations) -> None:
@@ -102,14 +105,12 @@ class Monitor:
 
     def query(self, text: str) -> QueryResult:
         """What `Model.query` gives for a table of the readings so far, to within the tolerance."""
-        analysis = self._analysis.ready_for(text)
-        query = analysis.query(text)
+        ready, query = self._asking(text)
         if isinstance(query, Compound) and query.has_aggregate:
             raise ModelError(comparisons.mean_of_one(query.span))
-        specification = self._specification
-        if analysis is not self._analysis:
-            chain = analysis.specification.chain.with_minimiser(self._chain.minimiser)
-            specification = replace(specification, chain=chain, outputs=analysis.specification.outputs)
+        specification = replace(
+            self._specification, chain=ready.chain, outputs=ready.outputs, fitted=ready.fitted
+        )
         if self._latest is None or self._rows:
             table = (
                 {name: [row[name] for row in self._rows] for name in self._rows[0]} if self._rows else None

@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from icthmc_dsl.data import Data, Observations, gather
+from icthmc_dsl.data.sources import read_table
 from icthmc_dsl.data.table import Table
+from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, refuse_late_replacements
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.compound import answer_compound
+from icthmc_dsl.runner.confidence import with_confidence
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.plain import answer_plain
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE, Engine
@@ -51,9 +54,34 @@ def run_queries(
         observations = gather(replace(specification, queries=tuple(queries)), data)
         shown.phase = "laying out the rates"
         found = answer_queries(specification, queries, observations, tol, solve, is_estimated)
-    if not isinstance(data, Table):  # a batch may lack the subjects that a `with` bears on
+    if not (isinstance(data, Table) and data.context):  # a batch may lack the subjects that a `with` bears on
         refuse_late_replacements(queries, found.parts)
     return Results(observations, found.cases, found.answers, tol, found.notes, found.parts)
+
+
+def fit_table(
+    specification: Specification,
+    data: Data | Table | None,
+    level: float,
+    jobs: int | None,
+    progress: bool,
+    client: Any,
+) -> tuple[Estimate, Table | None, Observations]:
+    from icthmc_dsl.fitting.maximise import maximise  # it loads numba and scipy
+
+    workers = workers_for(jobs, client, progress)
+    with Progress(progress, "reading the data") as shown:
+        table, observations = table_and_rows(replace(specification, queries=()), data)
+        shown.phase = "fitting"
+        return maximise(specification, observations, workers, shown, level), table, observations
+
+
+def table_and_rows(
+    specification: Specification, data: Data | Table | None
+) -> tuple[Table | None, Observations]:
+    """For a table that will be needed again: a pipe can be read only once."""
+    table = data if isinstance(data, Table) else read_table(data, specification)
+    return table, gather(specification, table)
 
 
 def answer_queries(
@@ -64,8 +92,13 @@ def answer_queries(
     solve: Engine,
     is_estimated: bool = True,
 ) -> Findings:
+    run = Run(specification, observations, tol, solve, is_estimated and not specification.fitted)
+    found = _answer(run, queries)
+    return with_confidence(run, queries, found, _answer) if specification.fitted else found
+
+
+def _answer(run: Run, queries: Sequence[AnyQuery]) -> Findings:
     """Plain queries share one problem. The parts of each formula share another."""
-    run = Run(specification, observations, tol, solve, is_estimated)
     plain = [query for query in queries if isinstance(query, Query)]
     compounds = [query for query in queries if isinstance(query, Compound)]
     found = [answer_plain(run, plain)] if plain or not compounds else []

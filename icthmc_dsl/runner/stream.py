@@ -26,7 +26,12 @@ FEWEST_ROWS_TO_SHARE = 1000  # of one subject
 
 
 def stream_queries(
-    specification: Specification, data: Data | None, tol: float, jobs: int | None, progress: bool, client: Any
+    specification: Specification,
+    data: Data | Table | None,
+    tol: float,
+    jobs: int | None,
+    progress: bool,
+    client: Any,
 ) -> Iterator[Results]:
     """Means and totals over the subjects come last, in results of their own."""
     check_settings(tol, jobs)
@@ -35,6 +40,7 @@ def stream_queries(
     # Constant rates share one budget of work among all subjects, so batches would change the results.
     if (
         specification.has_constant_rates
+        or isinstance(data, Table)  # which a fit has read whole
         or not all(map(adds_up, sums))
         or (data is None and not specification.data)
     ):
@@ -60,7 +66,7 @@ def stream_queries(
             for each in subtotals:
                 each.take_from(results)
             yield results
-        yield summed_up(subtotals, results._observations, again, tol)
+        yield summed_up(subtotals, results._observations, again, tol, specification.fitted)
 
 
 def _in_batches(
@@ -85,6 +91,8 @@ def _in_batches(
 
 def _is_estimated(specification: Specification, batches: Batches) -> bool:
     """Estimates may settle the rates under one batch's covariates and not under another's."""
+    if specification.fitted:
+        return False  # its estimates come with the confidence intervals
     if (
         has_estimates(specification.chain) or estimates_outputs(specification)
     ) and specification.chain.rate_covariates:

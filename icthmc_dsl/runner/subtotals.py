@@ -7,6 +7,7 @@ import numpy as np
 
 from icthmc_dsl.data import Observations
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.fitting.fitted import Fitted
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.combination import Part
@@ -25,6 +26,7 @@ from icthmc_dsl.model.queries.questions import Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report import Results
 from icthmc_dsl.runner.compound import own_process_notes, tightened
+from icthmc_dsl.runner.confidence import BY_MEMBER, as_answers, enclosure, with_interval
 from icthmc_dsl.runner.estimates import middles
 from icthmc_dsl.runner.findings import Findings
 from icthmc_dsl.runner.verdicts import with_verdicts
@@ -67,7 +69,7 @@ class Subtotals:
         self.lines.append(np.array([np.bincount(groups.of_case), iterations, *values], dtype=np.float64))
         self.found.append(batch._set_aside([each.name for each in self.asked]))
 
-    def rows(self, cohort: Cohort, again: Pass, tol: float) -> Findings:
+    def rows(self, cohort: Cohort, again: Pass, tol: float, fitted: Fitted | None) -> Findings:
         """`cohort` is any one batch's. The batches have reported their impossible subjects."""
         unrolled = self._unrolled(cohort)
         parts = list(map(_joined, zip(*self.found, strict=True)))
@@ -79,7 +81,14 @@ class Subtotals:
 
         found = tightened(unrolled, parts, closer, tol)[1]
         found = replace(found, impossible_row=np.full(len(found.status), -1))
-        if all("estimate" in each.columns for each in parts):
+        if fitted:
+            by_member = zip(*(each.columns[BY_MEMBER].transpose(1, 2, 0) for each in parts), strict=True)
+            joined = (
+                combined(unrolled.node, list(map(as_answers, own)), unrolled.ranges) for own in by_member
+            )
+            ends = [enclosure(each, tol) for each in joined]
+            found = with_interval(found, self.query, unrolled.rows, fitted, ends)
+        elif all("estimate" in each.columns for each in parts):
             estimates = middles(combined(unrolled.node, list(map(_at_estimate, parts)), unrolled.ranges))
             found = found.with_columns(estimate=estimates.clip(found.lower, found.upper))
         notes = own_process_notes(self.query, unrolled, parts)
@@ -102,9 +111,11 @@ class Subtotals:
         return Unrolled(replace(rows, labels=rows.labels | labels), [], groups.node(self.term), ranges)
 
 
-def summed_up(sums: Sequence[Subtotals], batch: Observations, again: Pass, tol: float) -> Results:
+def summed_up(
+    sums: Sequence[Subtotals], batch: Observations, again: Pass, tol: float, fitted: Fitted | None
+) -> Results:
     found = Findings.joined(
-        [each.rows(batch.cohort, again, tol) for each in sums], [each.query.name for each in sums]
+        [each.rows(batch.cohort, again, tol, fitted) for each in sums], [each.query.name for each in sums]
     )
     dated = {each.query.name: each.query.time_variables for each in sums}
     observations = replace(batch, summary=None, warnings=(), dated_variables=dated)
@@ -148,10 +159,9 @@ def _joined(batches: Sequence[Answers]) -> Answers:
     lower, upper, error, status, row = (
         np.concatenate([getattr(b, name) for b in batches]) for name in fields
     )
-    found = Answers(lower, upper, error, status, row)
-    if all("estimate" in each.columns for each in batches):
-        return found.with_columns(estimate=np.concatenate([each.columns["estimate"] for each in batches]))
-    return found
+    names = (name for name in ("estimate", BY_MEMBER) if all(name in each.columns for each in batches))
+    columns = {name: np.concatenate([each.columns[name] for each in batches]) for name in names}
+    return Answers(lower, upper, error, status, row, columns)
 
 
 def _lines(found: Answers, lines: Ints) -> Answers:

@@ -37,6 +37,7 @@ def draw_arms(axes: Axes, arms: Sequence[Panel], cohort: Cohort, actions: Sequen
             axes.plot([], [], color=style.INK, lw=0.7, label="estimate")
         if len(arm.subjects) == 1:
             style.mark_attained(axes, arm, x, is_upright=True, size=2.5)
+            style.mark_confidence(axes, arm, x, is_upright=True)
         style.mark_extremes(axes, arm, x, is_upright=True)
     names = [style.literal(arm.arm, 50) for arm in arms]
     below = axes.transAxes + ScaledTranslation(0, -_LEGEND_DROP, axes.figure.dpi_scale_trans)

@@ -91,6 +91,7 @@ def _series(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) ->
         axes.plot(*ends, style.MARKERS[kind], color=colour, ms=size, label=label)
     if np.isfinite(panel.estimate).any():
         axes.plot(x, panel.estimate[order], color=style.INK, lw=1, label="estimate")
+    style.mark_confidence(axes, panel, x[order.argsort()], is_upright=True)
 
 
 def _cohort(axes: Axes, panel: Panel, x: Floats, limits: tuple[float, float]) -> None:

@@ -38,6 +38,7 @@ def _intervals(axes: Axes, panel: Panel, places: Floats, limits: tuple[float, fl
         axes.plot(*ends, style.MARKERS[kind], color=colour, ms=4.5, label=style.label_of(kind))
     if np.isfinite(panel.estimate).any():
         axes.plot(panel.estimate, places, "|", color=style.INK, ms=11, label="estimate")
+    style.mark_confidence(axes, panel, places, is_upright=False)
     style.mark_attained(axes, panel, places, is_upright=False)
     style.mark_extremes(axes, panel, places, is_upright=False)
     for place, text in zip(places.tolist(), _captions(panel), strict=True):

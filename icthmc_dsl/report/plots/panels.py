@@ -66,6 +66,13 @@ class Panel:
         return np.array([self["attained_lower"], self["attained_upper"]])
 
     @property
+    def confidence(self) -> Floats:
+        """Both limits for each row; NaN unless the model was fitted."""
+        if "ci_lower" not in self.columns:
+            return np.full((2, len(self.rows)), np.nan)
+        return np.array([self["ci_lower"], self["ci_upper"]])
+
+    @property
     def estimate(self) -> Floats:
         return self["estimate"] if "estimate" in self.columns else np.full(len(self.rows), np.nan)
 

@@ -46,6 +46,14 @@ def value_limits(*arms: Panel) -> tuple[float, float]:
     return low - below * span, high + above * span
 
 
+def mark_confidence(axes: Axes, panel: Panel, places: Floats, is_upright: bool) -> None:
+    """A bar through each estimate."""
+    if np.isfinite(panel.confidence).any():
+        draw = axes.vlines if is_upright else axes.hlines
+        draw(places, *panel.confidence, color=INK, lw=1.1, zorder=3)
+        axes.plot([], [], "|" if is_upright else "_", color=INK, ms=9, mew=1.1, label="confidence interval")
+
+
 def mark_attained(axes: Axes, panel: Panel, places: Floats, is_upright: bool, size: float = 5) -> None:
     if np.isfinite(values := panel.attained.ravel()).any():
         points = (np.tile(places, 2), values)[:: 1 if is_upright else -1]

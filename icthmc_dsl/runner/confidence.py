@@ -1,0 +1,131 @@
+"""Estimates and confidence intervals under a fit, by the delta method.
+
+Slopes are differences of whole precise runs, so that they serve every kind of query and every formula.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.fitting.fitted import Fitted
+from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.combination import Part
+from icthmc_dsl.model.queries.compound import Aggregate, AnyQuery, Compound
+from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.report import Progress
+from icthmc_dsl.runner.findings import Findings, Run
+from icthmc_dsl.runner.solver import LEAST_TOLERANCE
+
+# A slope's error is the runs' over the step, so this keeps it below the tolerance.
+_TIGHTENING = 1000
+# A column of the rows that sum up subjects, which batches must add: rows x the fit's members x 2 ends.
+BY_MEMBER = "by_member"
+
+Answer = Callable[[Run, Sequence[AnyQuery]], Findings]
+
+
+def with_confidence(run: Run, queries: Sequence[AnyQuery], found: Findings, answer: Answer) -> Findings:
+    """`found` has the bounds of the queries, and `answer` answers them under another model."""
+    fitted = run.specification.fitted
+    assert fitted is not None
+    places = [k for k, cases in enumerate(found.cases) if cases.kind.scale and len(cases.subject)]
+    if not places:
+        return found
+    numeric = [queries[k] for k in places]
+    ends: list[list[Floats]] = [[] for _ in places]
+    with Progress(bool(run.solve.shows_progress), "finding the confidence intervals") as shown:
+        for done, member in enumerate(fitted.members, 1):
+            own = _under(run, member, numeric)
+            for each, precise in zip(ends, answer(own, own.specification.queries).answers, strict=True):
+                each.append(enclosure(precise, run.tol))
+            shown.advance(done, len(fitted.members))
+    answers = found.answers.copy()
+    for k, each in zip(places, ends, strict=True):
+        answers[k] = with_interval(answers[k], queries[k], found.cases[k], fitted, each)
+        if found.cases[k].is_of_cohort:
+            answers[k] = answers[k].with_columns(**{BY_MEMBER: np.array(each).transpose(2, 0, 1)})
+    return replace(found, answers=answers)
+
+
+def _under(run: Run, member: Specification, queries: Sequence[AnyQuery]) -> Run:
+    """The table is read as before: a monitor, for one, has its own columns."""
+    parts = {(part.name, part.asked.span): part for query in member.queries for part in query.parts}
+
+    def restated(query: AnyQuery) -> AnyQuery:
+        """By its parts, since the subtotals of batches are no queries of the model's."""
+        own = tuple(parts[part.name, part.asked.span] for part in query.parts)
+        return replace(query, parts=own) if isinstance(query, Compound) else own[0]
+
+    specification = replace(
+        run.specification,
+        chain=member.chain,
+        outputs=member.outputs,
+        queries=tuple(map(restated, queries)),
+        has_constant_rates=False,
+        fitted=None,
+    )
+    observations = replace(run.observations, chain=member.chain)
+    if observations.cohort.lower_log_likelihood is not None:
+        observations = replace(observations, cohort=observations.reread(specification))
+    tol = max(run.tol / _TIGHTENING, LEAST_TOLERANCE)
+    return Run(specification, observations, tol, replace(run.solve, shows_progress=None), is_estimated=False)
+
+
+def enclosure(found: Answers, tol: float) -> Floats:
+    """2 x rows. NaN where the chain leaves a range of values, or the value is not known to `tol`."""
+    with np.errstate(invalid="ignore"):
+        is_range = found.upper - found.lower > 2 * found.error
+        is_rough = (found.status == Status.LOOSE) & ~(found.error <= tol * np.maximum(np.abs(found.lower), 1))
+    return np.where(is_range | is_rough | np.isinf(found.error), np.nan, [found.lower, found.upper])
+
+
+def as_answers(ends: Floats) -> Answers:
+    """The way back from an enclosure."""
+    lower, upper = ends
+    width = np.subtract(upper, lower, out=np.zeros(len(lower)), where=upper != lower)
+    status = np.where(np.isnan(width), Status.LOOSE.value, Status.OK.value)
+    return Answers(lower, upper, width, status, np.full(len(lower), -1))
+
+
+def with_interval(
+    bounds: Answers, query: AnyQuery, rows: Cases, fitted: Fitted, ends: Sequence[Floats]
+) -> Answers:
+    """`ends` has an enclosure for each of the fit's members."""
+    with np.errstate(all="ignore"):  # values may be infinite or missing, and `select` tries every scale
+        # The true value lies within the bounds, so this only takes off some of the tolerance.
+        value = (ends[0] / 2).sum(axis=0).clip(bounds.lower, bounds.upper)
+        variance = sum((slope**2 for slope in _slopes(fitted, ends[1:])), np.zeros(len(value)))
+        reach = NormalDist().inv_cdf((1 + fitted.level) / 2) * np.sqrt(variance) * [[-1], [1]]
+        if rows.kind.scale is Scale.PROBABILITY:
+            is_inside = (value > 0) & (value < 1)
+            limits = 1 / (1 + (1 - value) / value * np.exp(-reach / (value * (1 - value))))
+            limits = np.where(is_inside, limits, (value + reach).clip(0, 1))
+        else:
+            by_log = np.where(value > 0, value * np.exp(reach / value), (value + reach).clip(0))
+            limits = np.where(_is_positive_amount(query, rows), by_log, value + reach)
+        lower, upper = np.where(variance == 0, value, limits)
+    return bounds.with_columns(estimate=value, ci_lower=lower, ci_upper=upper)
+
+
+def _slopes(fitted: Fitted, ends: Iterable[Floats]) -> Iterator[Floats]:
+    """Enclosures that overlap show no slope. Next to 0 or 1, the scale would blow their noise up."""
+    pairs = iter(ends)
+    for length, back, forth in zip(fitted.steps.sum(axis=1), pairs, pairs, strict=True):
+        overlap = (back[0] <= forth[1]) & (forth[0] <= back[1])
+        yield np.where(overlap, 0, (forth - back).mean(axis=0) / length)
+
+
+def _is_positive_amount(query: AnyQuery, rows: Cases) -> Bools:
+    """Whether each row is a wait or a total that cannot be negative."""
+    kind = query.parts[0].asked.kind
+    is_amount = np.array([kind.follows_readings and each.is_never_negative for each in rows.questions])
+    if isinstance(query, Compound):
+        if not (isinstance(query.term, Aggregate) and isinstance(query.term.operand, Part)):
+            return np.zeros(len(rows.subject), dtype=bool)
+        is_amount |= kind.scale is Scale.PROBABILITY  # their total is an expected count
+    return is_amount[rows.question]
