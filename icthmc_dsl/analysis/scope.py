@@ -123,6 +123,9 @@ class Namespace:
     fixed_uses: dict[str, Span] = field(default_factory=dict)  # of those: the first that is anywhere else
     dependants: Sequence[Node] = ()  # the constants, functions, outputs and actions that mention them
 
+    # In a model with `fit(x)`: by transition, the amount that replaces an imported rate with a `param`.
+    imported_rates: Mapping[int, Any] = field(default_factory=dict)
+
     def as_declared(self) -> "Namespace":
         """For what a `with` has analysed again, and so may take each constant at its declared value."""
         return replace(self, varied=frozenset())

@@ -4,20 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from icthmc_dsl.analysis.fitting import parameters
 from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference
-from icthmc_dsl.analysis.fitting.nodes import Resolved, is_fit
+from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, is_fit
 from icthmc_dsl.analysis.fitting.numbering import Numbering
 from icthmc_dsl.analysis.fitting.parameters import Parameter, fitted_number
 from icthmc_dsl.analysis.fitting.realisation import Realisation, estimate_in
-from icthmc_dsl.analysis.fitting.rewriting import rewritten, unrolled, with_children, without_loop
+from icthmc_dsl.analysis.fitting.rewriting import note_fixed, rewritten, unrolled, with_children, without_loop
 from icthmc_dsl.analysis.formulas import formula, state
 from icthmc_dsl.analysis.listings import loop, states_in
 from icthmc_dsl.analysis.readings.outputs import by_parameter, labels_of
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.states import members_of, name_of
+from icthmc_dsl.analysis.systems.statements import WrittenRate
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import fit_language as messages
 from icthmc_dsl.diagnostics.catalogue import names
@@ -26,10 +28,12 @@ from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.states import indexed_name
 from icthmc_dsl.model.fitting import FittedNumber, Scale
-from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.model.formulas.expression import Expression, operate, variables_of
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import FAMILIES
 from icthmc_dsl.model.outputs import families as rules
+from icthmc_dsl.model.system import Transition
+from icthmc_dsl.model.system.conditions import substituted
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.traversal import nodes_in, words_in
@@ -55,34 +59,27 @@ class Marked:
     numbers: Sequence[FittedNumber]
     totals: Floats
     fixed_uses: dict[str, Span]  # as in `Namespace`: the loops that used them are gone
-    lone_parameters: dict[str, Reference]  # those without indices, which imported rates may use
+    fitted_parameters: frozenset[str]  # formulas hold their members, so their `param` lines only declare them
+    imported_rates: dict[int, Place]  # by transition, for those that use a `param`
 
 
 def mark(statements: Sequence[ex.Node], namespace: Namespace) -> Marked:
     """The namespace must know the states and sets. Raises ModelError with every mistake."""
-    namespace = replace(namespace, diagnostics=[], fixed_uses={})
+    namespace = replace(namespace.as_declared(), diagnostics=[], fixed_uses={})
     marker = _Marker(statements, namespace)
     marked: list[ex.Node] = []
     for statement in statements:
         marked += namespace.attempt(marker.statement, statement) or ()
+    imported = {}
+    for transition, parts in enumerate(namespace.space.parts if namespace.space else ()):
+        if place := namespace.attempt(marker.imported_rate, parts[0], parts[1:]):
+            imported[transition] = place
     if marker.initial and not namespace.diagnostics:
         namespace.attempt(marker.note_initial, marker.initial[0][0])
     if namespace.diagnostics or marker.has_failed:
         raise ModelError(*namespace.diagnostics)
-    lone = {
-        name: Reference(
-            own.members[()].span,
-            ex.Name(own.members[()].span, name),
-            (),
-            ((),),
-            (own.members[()],),
-            own.is_fitted,
-        )
-        for name, own in marker.parameters.items()
-        if () in own.members
-    }
-    marked = parameters.without_fitted(marked, marker.parameters)
-    return Marked(marked, *marker.numbering.finished(), namespace.fixed_uses, lone)
+    fitted = frozenset(name for name, own in marker.parameters.items() if own.is_fitted)
+    return Marked(marked, *marker.numbering.finished(), namespace.fixed_uses, fitted, imported)
 
 
 class _Marker:
@@ -133,6 +130,17 @@ class _Marker:
         _refuse_fits(nodes_in(marked))
         return marked
 
+    def imported_rate(self, first: Transition, others: Sequence[Transition]) -> Place | None:
+        """Of a PRISM command, with those that it joins."""
+        if isinstance(first.rate, WrittenRate):
+            return None
+        span = first.span
+        product = operate(["*"] * len(others), [each.rate for each in (first, *others)], span)
+        if not (used := sorted(variables_of(product) & self.parameters.keys())):
+            return None
+        whole = Computed(span, tuple(ex.Name(span, name) for name in used), partial(_filled, product, used))
+        return self._rate_place(st.Fixed(span, whole), "", self._scope)
+
     def note_initial(self, first: ex.Node) -> None:
         self.numbering.note_probabilities(first.span, [each for _, each in self.initial])
 
@@ -141,24 +149,29 @@ class _Marker:
         return {word for word in words & self.parameters.keys() if self.parameters[word].is_fitted}
 
     def _is_fitted(self, node: ex.Node) -> bool:
-        return any(map(is_fit, nodes_in([node]))) or bool(self._fitted_words(node))
+        return _has_fit(node) or bool(self._fitted_words(node))
+
+    def _differs_by_iteration(self, node: ex.Node) -> bool:
+        """Whether a loop around it may give it different fitted numbers."""
+        families = (word for word in self._fitted_words(node) if () not in self.parameters[word].members)
+        return any(families) or _has_fit(node)
 
     def _copies(self, node: Any) -> list[Any]:
-        """A loop is written out if its iterations have different fitted numbers."""
-        families = (word for word in self._fitted_words(node) if () not in self.parameters[word].members)
-        is_unrolled = any(families) or any(map(is_fit, nodes_in([node])))
-        return without_loop(node, self._namespace) if is_unrolled else [node]
+        return without_loop(node, self._namespace) if self._differs_by_iteration(node) else [node]
 
     def _inside(self, node: Any) -> Scope:
         return loop(node.loop, self._scope)[1].in_a_state(words_in([node])).of_a_rate()
 
     def _rate(self, statement: st.Rate | st.Transition) -> ex.Node:
-        name = self._rate_name(statement) if any(map(is_fit, nodes_in([statement.amount]))) else ""
-        scope = self._inside(statement)
-        place = self._place(statement.amount, Form.AMOUNT, Scale.LOG, name, scope)
+        name = self._rate_name(statement) if _has_fit(statement.amount) else ""
+        place: Any = self._rate_place(statement.amount, name, self._inside(statement))
+        return replace(statement, amount=place)
+
+    def _rate_place(self, amount: st.Amount, name: str, scope: Scope) -> Place:
+        place = self._place(amount, Form.AMOUNT, Scale.LOG, name, scope)
         if place.is_fitted:
             self.numbering.note_rate(_expression(place, scope))
-        return replace(statement, amount=place)  # type: ignore[arg-type]
+        return place
 
     def _rate_name(self, statement: st.Rate | st.Transition) -> str:
         if isinstance(statement, st.Transition):
@@ -195,7 +208,7 @@ class _Marker:
     def _table(self, statement: st.Output | st.Action, name: str, form: Form) -> ex.Node:
         rows = []
         for row in (copy for each in statement.rows for copy in self._copies(each)):
-            own = f"{name}[{self._keys_name(row.keys)}]" if any(map(is_fit, nodes_in([row.value]))) else ""
+            own = f"{name}[{self._keys_name(row.keys)}]" if _has_fit(row.value) else ""
             rows.append(replace(row, value=self._distribution(row.value, form, own, self._inside(row))))
         return replace(statement, rows=tuple(rows))
 
@@ -264,10 +277,7 @@ class _Marker:
     def _label(self, argument: ex.Labelled, count: int, form: Form) -> str:
         """One that follows a system's variables goes by its place in the list."""
         label = argument.label
-        if (
-            not any(map(is_fit, nodes_in([argument.value])))
-            or words_in([label]) & self._namespace.variables.keys()
-        ):
+        if not _has_fit(argument.value) or words_in([label]) & self._namespace.variables.keys():
             return str(count)
         if form is Form.CHANCE and isinstance(label, ex.Where):
             return self._state_name(label)
@@ -287,7 +297,7 @@ class _Marker:
                 else messages.needs_estimate(span, "this range")
             )
         limits = None
-        if isinstance(value, st.Within) and any(map(is_fit, nodes_in([estimate]))):
+        if isinstance(value, st.Within) and _has_fit(estimate):
             if not is_fit(estimate):
                 raise ModelError(messages.range_of_formula(value.interval.span))
             limits = value.interval
@@ -321,16 +331,15 @@ class _Marker:
                 ]
                 whole = ex.Infix(node.span, ("+",) * len(terms), (Resolved(node.span, Fraction(0)), *terms))
                 return with_children(whole, change)
-            case ex.Choice() if self._is_fitted(node) and not words_in([node.condition]) - self._constants():
+            case ex.Choice() if self._differs_by_iteration(node) and self._is_constant(node.condition):
                 # A branch that this iteration does not take has nothing to fit.
+                note_fixed(node.condition, self._namespace)
                 return rewritten(node.if_true if formula(node.condition, scope) else node.if_false, change)
         return None
 
-    def _constants(self) -> set[str]:
-        symbols = self._namespace.symbols
-        return {
-            name for name, each in symbols.items() if isinstance(each.value, Fraction)
-        } - self._namespace.varied
+    def _is_constant(self, node: ex.Node) -> bool:
+        symbols = map(self._namespace.symbols.get, words_in([node]))
+        return all(each and isinstance(each.value, Fraction) for each in symbols)
 
     def _reference(self, node: ex.Name | ex.Indexed, indices: tuple[ex.Node, ...], scope: Scope) -> Reference:
         name = name_of(node).text
@@ -343,20 +352,28 @@ class _Marker:
             form = f"`{name}[{', '.join('_' * count)}]`" if count else f"`{name}` alone"
             raise ModelError(names.wrong_form(node.span, form))
         members = own.members
-        if indices and not words_in(indices) - self._constants():
+        if own.is_fitted and indices and all(map(self._is_constant, indices)):
             key: Any = tuple(formula(index, scope) for index in indices)
-            if key in members:
-                return Reference(node.span, node, (), ((),), (members[key],), own.is_fitted)
-            if own.is_fitted:
+            if key not in members:
                 known = [indexed_name(name, each) for each in members]
                 text = f"{name}[{', '.join(map(number, key))}]"
                 raise ModelError(names.unknown_name(node.span, text, "a parameter", known))
+            if not words_in(indices):
+                return Reference(node.span, node, (), ((),), (members[key],), own.is_fitted)
         return Reference(node.span, node, indices, tuple(members), tuple(members.values()), own.is_fitted)
 
 
 def _expression(place: Place, scope: Scope) -> Expression:
     """With the fitted numbers as variables, and the others at their estimates."""
     return formula(Realisation().of(estimate_in(place.value)), scope)
+
+
+def _filled(rate: Expression, names: Sequence[str], *values: Any) -> Expression:
+    return substituted(rate, dict(zip(names, values, strict=True)))
+
+
+def _has_fit(node: ex.Node) -> bool:
+    return any(map(is_fit, nodes_in([node])))
 
 
 def _bound_in(node: ex.Node) -> set[str]:

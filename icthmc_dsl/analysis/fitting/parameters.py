@@ -1,14 +1,13 @@
 """What stands for each `param` in a fit: a fitted number, or its point estimate."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from icthmc_dsl.analysis.fitting.marks import Fitted
 from icthmc_dsl.analysis.fitting.nodes import Resolved, is_fit
 from icthmc_dsl.analysis.fitting.numbering import Numbering
 from icthmc_dsl.analysis.fitting.realisation import estimate_in
-from icthmc_dsl.analysis.fitting.rewriting import without_loop
+from icthmc_dsl.analysis.fitting.rewriting import note_fixed, without_loop
 from icthmc_dsl.analysis.formulas import constant
 from icthmc_dsl.analysis.readings.densities import range_end
 from icthmc_dsl.analysis.scope import Namespace, Scope
@@ -37,7 +36,7 @@ def fitted_number(
 ) -> Fitted:
     if call.loop or len(call.arguments) != 1:
         raise ModelError(messages.wrong_arguments(call.span))
-    scope = Scope(scope.namespace.as_declared())  # a `with` comes after the fit
+    scope = Scope(scope.namespace)  # without the state's variables, covariates or time
     start = float(constant(call.arguments[0], scope))
     ends = [-math.inf, math.inf]
     if limits:
@@ -69,15 +68,7 @@ def define(statement: st.Param, own: Parameter, numbering: Numbering, namespace:
                 limits = getattr(amount, "interval", None)
                 own.members[key] = fitted_number(estimate, limits, text, numbering, scope, is_param=True)
             else:
+                note_fixed(estimate, namespace)
                 own.members[key] = Resolved(estimate.span, constant(estimate, scope))
     if own.is_fitted and own.has_range:
         raise ModelError(messages.cannot_fit(statement.span, messages.Obstacle.MIXED_FAMILY))
-
-
-def without_fitted(statements: Sequence[ex.Node], parameters: dict[str, Parameter]) -> list[ex.Node]:
-    """Formulas hold the fitted members themselves, so their `param` lines have done their work."""
-    return [
-        each
-        for each in statements
-        if not (isinstance(each, st.Param) and parameters[name_of(each.name).text].is_fitted)
-    ]

@@ -1,6 +1,6 @@
 """From a marked tree to an ordinary one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -16,7 +16,8 @@ from icthmc_dsl.model.formulas.expression import Expression, Variable, operation
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 
-_ONLY_RANGES = (st.Param, st.Constraint, st.Spread)
+_MARKED = (st.Rate, st.Transition, st.Initial, st.Output, st.Action)
+_ONLY_RANGES = (st.Constraint, st.Spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Realisation:
 
     def statements(self, marked: Sequence[ex.Node]) -> list[ex.Node]:
         kept = (each for each in marked if self.keeps_ranges or not isinstance(each, _ONLY_RANGES))
-        return [self.of(each) if isinstance(each, MARKED) else each for each in kept]
+        return [self.of(each) if isinstance(each, _MARKED) else each for each in kept]
 
     def of(self, node: ex.Node) -> Any:
         return rewritten(node, self._changed)
@@ -74,9 +75,6 @@ class Realisation:
         return st.Within(span, ex.Interval(span, *ends), self.of(estimate_in(value)))
 
 
-MARKED = (st.Rate, st.Transition, st.Initial, st.Output, st.Action)
-
-
 def estimate_in(value: ex.Node) -> Any:
     """None if the range has none."""
     match value:
@@ -93,7 +91,8 @@ def estimate_in(value: ex.Node) -> Any:
 
 def _member(keys: Sequence[tuple[int, ...]], span: Span, *parts: Expression) -> Expression:
     """`parts` are the indices and then the members. Outside the family it has no value."""
-    indices, members = parts[: len(keys[0])], parts[len(keys[0]) :]
+    indices = tuple(map(simplify, parts[: len(keys[0])]))
+    members = parts[len(keys[0]) :]
     chosen: Expression = operation(["/"], [Fraction(0), Fraction(0)], span)
     if all(isinstance(index, Fraction) for index in indices):
         return dict[Any, Expression](zip(keys, members, strict=True)).get(indices, chosen)
@@ -107,7 +106,10 @@ def _beyond(
     sign: str, is_percent: bool, scale: Scale, span: Span, end: Expression, margin: Expression
 ) -> Expression:
     """A stated margin, outside a limit."""
-    build: Callable[..., Expression] = lambda name, *operands: operation([name], operands, span)
+
+    def build(name: str, *operands: Expression) -> Expression:
+        return operation([name], operands, span)
+
     if is_percent:
         margin = build("*", build("abs", end), build("/", margin, Fraction(100)))
     end = build(sign, end, margin)

@@ -12,6 +12,7 @@ from icthmc_dsl.diagnostics.catalogue import fit_language as messages
 from icthmc_dsl.model.formulas.arithmetic import meant_by
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import parse_expression
+from icthmc_dsl.syntax.traversal import nodes_in
 
 _HEADED = (ex.Indexed, ex.Call, ex.Named)  # their `name` is no value
 
@@ -37,12 +38,19 @@ def unrolled(node: Any, loop: ex.Loop | None, namespace: Namespace) -> list[Any]
     frame, scope = iterations(loop, Scope(namespace))
     if frame.size > messages.MOST_FITTED:
         raise ModelError(messages.too_many(loop.span))
+    note_fixed(loop, namespace)
     states = {name for name, symbol in scope.variables.items() if symbol.kind is Kind.STATE}
     columns = {name: frame.values[name].tolist() for name in scope.variables}
     return [
         _substituted(node, {name: column[k] for name, column in columns.items()}, states, namespace)
         for k in range(frame.size)
     ]
+
+
+def note_fixed(node: ex.Node, namespace: Namespace) -> None:
+    """Its constants have been worked out for good, so no `with` can replace them."""
+    for name in (each for each in nodes_in([node]) if isinstance(each, ex.Name)):
+        namespace.fixed_uses.setdefault(name.text, name.span)
 
 
 def without_loop(node: Any, namespace: Namespace) -> list[Any]:

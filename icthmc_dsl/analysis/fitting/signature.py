@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from fractions import Fraction
 from typing import Any
@@ -29,16 +29,20 @@ def signature(
     chain, speller = symbolic.chain, _Speller([each.name for each in numbers])
     states, joint = chain.states, chain.joint
     assert joint is not None
+    used = {*chain.rate_covariates, *chain.initial_covariates}
+    used.update(*(output.covariates for output in symbolic.outputs))
+    initial = [("observed", "yes")] if chain.is_initial_observed else []
     start = "first" if symbolic.start is None else number(symbolic.start)
-    entries = {
+    entries: dict[str, Iterable[tuple[str, str]]] = {
         "parameters": (
             (each.name, f"{each.scale.value} in [{each.low:g}, {each.high:g}]") for each in numbers
         ),
         "states": (
-            (name, "exact" if is_exact else "") for name, is_exact in zip(states, chain.exact, strict=True)
+            (name, "exact" if is_exact else "not exact")
+            for name, is_exact in zip(states, chain.exact, strict=True)
         ),
         "rates": speller.clauses(joint, joint.is_rate),
-        "initial": speller.clauses(rule := chain.initial_rule or joint, rule.is_initial),
+        "initial": initial or speller.clauses(rule := chain.initial_rule or joint, rule.is_initial),
         "outputs": (
             (f"{', '.join(output.components)}[{states[state]}]", speller.piece(part.distribution, place))
             for output in symbolic.outputs
@@ -54,19 +58,16 @@ def signature(
             if source != target
         ),
         "covariates": (
-            (name, " ".join(["grows"] * each.grows + list(each.spellings if not each.is_number else ())))
+            (name, ("number" if each.is_number else ", ".join(each.spellings)) + " that grows" * each.grows)
             for name, each in symbolic.covariates.items()
-            if name
-            in {*chain.rate_covariates, *chain.initial_covariates}.union(
-                *(o.covariates for o in symbolic.outputs)
-            )
+            if name in used
         ),
-        "time": iter([("start", start), ("unit", symbolic.dating.unit or "")]),
+        "time": [("start", start), ("unit", symbolic.dating.unit or "none")],
     }
     return {kind: _keyed(pairs) for kind, pairs in entries.items()}
 
 
-def _keyed(pairs: Iterator[tuple[str, Any]]) -> dict[str, str]:
+def _keyed(pairs: Iterable[tuple[str, Any]]) -> dict[str, str]:
     uses: Counter[str] = Counter()
     found = {}
     for key, value in sorted(pairs):
@@ -99,7 +100,8 @@ class _Speller:
         """Of a distribution, in one of its states."""
         match item:
             case Density():
-                return f"Density({item.variable}: {self.text(item.formula, item.constants)}, {item.low:g}, {item.high:g})"
+                formula = self.text(item.formula, item.constants)
+                return f"Density({item.variable}: {formula}, {_plain(item.low)}, {_plain(item.high)})"
             case Distribution():
                 own: Any = item
                 inner = (self.piece(getattr(item, each.name), place) for each in fields(own))

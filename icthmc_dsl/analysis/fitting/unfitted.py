@@ -21,6 +21,7 @@ from icthmc_dsl.analysis.fitting.realisation import Realisation
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
 from icthmc_dsl.analysis.fitting.signature import signature
 from icthmc_dsl.analysis.replacements import replaced_names
+from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
@@ -50,14 +51,14 @@ _NUDGE = 2**-20 / 3
 
 def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     """The analysis at the starting values. Its specification knows how to fit them."""
-    probe = outlined(replace(document, statements=rewritten(tuple(document.statements), _as_half)), setting)
+    probe = outlined(replace(document, statements=tuple(map(_for_states, document.statements))), setting)
     try:
         if any(each.severity == "error" for each in probe.namespace.diagnostics):
             raise ModelError(*probe.namespace.diagnostics)
         marked = mark(document.statements, probe.namespace)
     except ModelError as mistake:
         return _failed(document, probe, mistake.diagnostics)
-    unfitted = MarkedModel(replace(document, statements=(), diagnostics=()), setting, marked)
+    unfitted = MarkedModel(replace(document, statements=(), diagnostics=(), sentences=()), setting, marked)
     starts = unfitted.exactly(np.array([each.start for each in marked.numbers]))
     analysis = unfitted.analysed(Realisation(starts, keeps_ranges=True))
     found = [*probe.namespace.diagnostics, *analysis.diagnostics]
@@ -66,22 +67,16 @@ def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     return replace(
         analysis,
         diagnostics=_in_order(found, document),
-        statements=probe.namespace.statements and document.statements,
+        statements=document.statements,
         _unchecked=replace(analysis._unchecked, unfitted=unfitted),
-        _namespace=replace(
-            analysis._namespace, symbols=probe.namespace.symbols | analysis._namespace.symbols
-        ),
     )
 
 
-def _as_half(node: ex.Node) -> ex.Node | None:
+def _for_states(statement: ex.Node) -> ex.Node:
     """To find the states, it only matters that a fitted rate or chance is positive."""
-    if isinstance(node, st.Transition | st.Action):
-        return rewritten(
-            replace(node, span=node.span),
-            lambda part: Resolved(part.span, Fraction(1, 2)) if is_fit(part) else None,
-        )
-    return node
+    if not isinstance(statement, st.Transition | st.Action):
+        return statement
+    return rewritten(statement, lambda node: Resolved(node.span, Fraction(1, 2)) if is_fit(node) else None)
 
 
 def _failed(document: Document, probe: Outline, mistakes: Sequence[Diagnostic]) -> Analysis:
@@ -233,7 +228,14 @@ class MarkedModel:
             setting = replace(setting, options=replace(setting.options, spread=None))
         statements = realisation.statements(self._marked.statements)
         outline = outlined(replace(self._document, statements=tuple(statements)), setting)
-        outline.namespace.fixed_uses |= self._marked.fixed_uses
+        namespace, marked = outline.namespace, self._marked
+        namespace.fixed_uses |= marked.fixed_uses
+        namespace.imported_rates = {k: realisation.of(each) for k, each in marked.imported_rates.items()}
+        outline.by_type[st.Param] = [
+            each
+            for each in outline.by_type[st.Param]
+            if realisation.keeps_ranges and name_of(each.name).text not in marked.fitted_parameters
+        ]
         return outline
 
     def _specification(self, analysis: Analysis) -> Specification:

@@ -14,6 +14,7 @@ from icthmc_dsl.analysis.systems.frames import frame_of, variables_in
 from icthmc_dsl.analysis.systems.statements import WrittenRate
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names, polytopes
+from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.formulas.expression import (
     Expression,
     Operation,
@@ -44,16 +45,21 @@ def firing_clauses(transition: int, space: StateSpace, namespace: Namespace) -> 
     else:
         product = operate(["*"] * (len(parts) - 1), [part.rate for part in parts], span)
         frame = frame_of(sources, variables_of(product), namespace)
-        clause = Clause(Role.BOUNDS, span, span, keys[:, None], nonlinear.placeholder(frame))
-        try:
-            clause = replace(clause, forms=(_linear(product, frame, span, namespace),))
-        except ModelError as mistake:
-            if not nonlinear.is_not_linear(mistake):
-                raise
-            clause = replace(
-                clause, formula=nonlinear.of_formulas([product], None, frame, Scope(namespace), span)
-            )
+        if amount := namespace.imported_rates.get(transition):
+            (clause,) = defining(span, [keys], amount, frame, Scope(namespace))
+        else:
+            clause = _imported_clause(product, keys, frame, span, namespace)
     return [replace(clause, cause=space.names[transition], firings=firings)]
+
+
+def _imported_clause(rate: Expression, keys: Ints, frame: Frame, span: Span, namespace: Namespace) -> Clause:
+    clause = Clause(Role.BOUNDS, span, span, keys[:, None], nonlinear.placeholder(frame))
+    try:
+        return replace(clause, forms=(_linear(rate, frame, span, namespace),))
+    except ModelError as mistake:
+        if not nonlinear.is_not_linear(mistake):
+            raise
+    return replace(clause, formula=nonlinear.of_formulas([rate], None, frame, Scope(namespace), span))
 
 
 def start_clauses(space: StateSpace, has_spread: bool, namespace: Namespace) -> list[Clause]:
