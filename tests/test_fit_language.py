@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 from scipy.linalg import expm
 from scipy.special import expit, logit
 from scipy.stats import norm
@@ -31,7 +32,7 @@ def starts(model):
 def bounds(specification, data=None):
     results = run_queries(specification, specification.queries, data, 1e-8, 1, False)
     found = results[specification.queries[0].name]
-    return found.lower[0], found.upper[0]
+    return np.ravel([found.lower, found.upper])
 
 
 def table_at(numbers, values, known):
@@ -51,7 +52,8 @@ def table_at(numbers, values, known):
             ["q[0] -> q[1] log", "q[1] -> q[2] log"],
         ),
         (
-            "states q[0..2]\ninitial q[0] = 1\nrate s -> t = if(s = q[0], fit(1), 2) for s in states, t in states if s != t",
+            "states q[0..2]\ninitial q[0] = 1\n"
+            "rate s -> t = if(s = q[0], fit(1), 2) for s in states, t in states if s != t",
             ["q[0] -> q[1] log", "q[0] -> q[2] log"],
         ),
         (TWO + "param r = fit(1)\nrate a -> b = r\nrate b -> a = 2 * r", ["r log"]),
@@ -63,7 +65,8 @@ def table_at(numbers, values, known):
         ),
         (
             TWO
-            + "covariate x\nparam c[0] = 0\nparam c[1..2] = fit(0)\nrate a -> b = exp(sum(c[k] * (x ^ k) for k in 0..2))",
+            + "covariate x\nparam c[0] = 0\nparam c[1..2] = fit(0)\n"
+            + "rate a -> b = exp(sum(c[k] * (x ^ k) for k in 0..2))",
             ["c[1] plain ratio", "c[2] plain ratio"],
         ),
         (
@@ -141,7 +144,7 @@ def test_starting_probabilities_share_what_the_fixed_ones_leave():
             "fitted-probabilities",
         ),
         (TWO + "param c[1..2] = fit(1)\nrate a -> b = c[3]", "unknown-name"),
-        (TWO + "param r = fit(1)\nrate a -> b = r\nquery q = P(b at 1 | with r = 2)", "cannot-replace"),
+        (TWO + "param r = fit(1)\nrate a -> b = r\nquery q = P(b at 1 | with r = 2)", "not-replaceable"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(text, code):
@@ -193,8 +196,6 @@ def test_a_constant_that_chose_the_fitted_numbers_cannot_be_replaced():
     ],
 )
 def test_limits_follow_time(formula, hazard, slope):
-    from scipy.integrate import quad
-
     model = unfitted(TWO + f"param k = fit(1)\nrate a -> b = fit(1) * {formula}\nquery q = P(a at 2)")
     covariance = np.array([[0.01, -0.0005], [-0.0005, 0.0001]])
 
@@ -319,3 +320,11 @@ def test_the_signature_holds_the_meaning_and_not_the_layout():
     )
     assert one != signature("const c = 3\nrate a -> b = fit(1) * c\nrate b -> a = 1")
     assert one != signature("const c = 2\nrate a -> b = fit(1) * c\nrate b -> a = 1\nexact b")
+
+
+def test_poor_starting_values_make_no_outliers_but_a_code_is_still_found():
+    specification = analyse(RATE + "output y { states: Normal(fit(0), fit(1)) }")
+    readings = [*range(90, 110)]
+    assert not gather(specification, {"time": range(20), "y": readings}).warnings
+    with pytest.raises(ModelError, match="999"):
+        gather(specification, {"time": range(21), "y": [*readings, 999]})

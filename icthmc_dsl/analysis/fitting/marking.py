@@ -339,7 +339,10 @@ class _Marker:
 
     def _is_constant(self, node: ex.Node) -> bool:
         symbols = map(self._namespace.symbols.get, words_in([node]))
-        return all(each and isinstance(each.value, Fraction) for each in symbols)
+        return all(
+            each and (each.kind in (Kind.STATE, Kind.FAMILY) or isinstance(each.value, Fraction))
+            for each in symbols
+        )
 
     def _reference(self, node: ex.Name | ex.Indexed, indices: tuple[ex.Node, ...], scope: Scope) -> Reference:
         name = name_of(node).text

@@ -6,14 +6,16 @@ from enum import Enum, auto
 from icthmc_dsl.model.fitting import Scale
 from icthmc_dsl.syntax.expressions import Indexed, Name, Node
 
+_PREFIX = '"fit" '  # no name of a model can hold a quote
+
 
 def variable_name(number: int) -> str:
-    """A fitted number's name in formulas. No name of a model can hold a quote."""
-    return f'"{number}'
+    """A fitted number's name in formulas."""
+    return f"{_PREFIX}{number}"
 
 
 def number_named(name: str) -> int | None:
-    return int(name[1:]) if name.startswith('"') else None
+    return int(name.removeprefix(_PREFIX)) if name.startswith(_PREFIX) else None
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ class _Speller:
             name = expression.name
             if (k := number_named(name)) is not None:
                 return f"fit({self._names[k]})"
-            return _plain(values[name]) if name in values else name.strip("<>")
+            return _plain(values[name]) if name in values else name.strip('"')
         head = expression.operators[0]
         if isinstance(head, LookupTable):
             content = np.column_stack([*(key.entries for key in head.keys), head.values]).astype("<f8")

@@ -15,7 +15,7 @@ from icthmc_dsl.analysis.fitting.drift import Drift
 from icthmc_dsl.analysis.fitting.likelihoods import Readings
 from icthmc_dsl.analysis.fitting.marking import Marked, mark
 from icthmc_dsl.analysis.fitting.marks import Fitted, variable_name
-from icthmc_dsl.analysis.fitting.nodes import Resolved, is_fit
+from icthmc_dsl.analysis.fitting.nodes import WORD, Resolved, is_fit
 from icthmc_dsl.analysis.fitting.posing import formulas_of, initial_numbers, rate_numbers
 from icthmc_dsl.analysis.fitting.realisation import Realisation
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
@@ -30,7 +30,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.fitting import FittedNumber, Posed, Scale
 from icthmc_dsl.model.fitting.numbers import rescaled
-from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.model.formulas.expression import Expression, Variable
 from icthmc_dsl.model.outputs import BadRow
 from icthmc_dsl.model.parameters.coordinates.algebra import Piece, table
 from icthmc_dsl.model.parameters.joint import Role
@@ -42,7 +42,7 @@ from icthmc_dsl.model.timeline.problem import Problem, pose
 from icthmc_dsl.syntax import Document, parse_request
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
-from icthmc_dsl.syntax.traversal import nodes_in
+from icthmc_dsl.syntax.traversal import nodes_in, words_in
 
 # A slope of 0, or a shape of 1, would hide that a rate follows time. This changes no rate by much, and no
 # simple number stays one.
@@ -51,7 +51,7 @@ _NUDGE = 2**-20 / 3
 
 def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     """The analysis at the starting values. Its specification knows how to fit them."""
-    probe = outlined(replace(document, statements=tuple(map(_for_states, document.statements))), setting)
+    probe = outlined(replace(document, statements=_for_states(document.statements)), setting)
     try:
         if any(each.severity == "error" for each in probe.namespace.diagnostics):
             raise ModelError(*probe.namespace.diagnostics)
@@ -72,11 +72,21 @@ def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     )
 
 
-def _for_states(statement: ex.Node) -> ex.Node:
+def _for_states(statements: Sequence[ex.Node]) -> tuple[ex.Node, ...]:
     """To find the states, it only matters that a fitted rate or chance is positive."""
-    if not isinstance(statement, st.Transition | st.Action):
-        return statement
-    return rewritten(statement, lambda node: Resolved(node.span, Fraction(1, 2)) if is_fit(node) else None)
+    parameters = {name_of(each.name).text for each in statements if isinstance(each, st.Param)}
+
+    def change(node: ex.Node) -> ex.Node | None:
+        if isinstance(node, ex.Labelled) and words_in([node.value]) & {WORD, *parameters}:
+            return replace(node, value=Resolved(node.value.span, Fraction(1, 2)))
+        return Resolved(node.span, Variable(variable_name(0))) if is_fit(node) else None
+
+    def opened(statement: ex.Node) -> ex.Node:
+        if isinstance(statement, st.Transition):
+            return replace(statement, amount=rewritten(statement.amount, change))
+        return rewritten(statement, change) if isinstance(statement, st.Action) else statement
+
+    return tuple(map(opened, statements))
 
 
 def _failed(document: Document, probe: Outline, mistakes: Sequence[Diagnostic]) -> Analysis:
@@ -139,6 +149,12 @@ class MarkedModel:
         return self._marked.totals
 
     @cached_property
+    def outputs(self) -> frozenset[str]:
+        stated = (each for each in self._marked.statements if isinstance(each, st.Output))
+        fitted = (each for each in stated if any(isinstance(node, Fitted) for node in nodes_in([each])))
+        return frozenset(name.text for each in fitted for name in each.components)
+
+    @cached_property
     def signature(self) -> dict[str, Any]:
         return signature(self._symbolic[0], self.numbers, self._symbolic[1])
 
@@ -153,12 +169,9 @@ class MarkedModel:
         return self._specification(self.analysed(Realisation(self.exactly(values))))
 
     def drifting(self, values: Floats, covariance: Floats, level: float) -> Specification:
-        return self._specification(self.analysis_within(values, covariance, level))
-
-    def analysis_within(self, values: Floats, covariance: Floats, level: float) -> Analysis:
         exact = self.exactly(values)
         drift = Drift(self.numbers, exact, np.asarray(covariance), NormalDist().inv_cdf(0.5 + level / 2))
-        return self.analysed(Realisation(exact, keeps_ranges=True, drift=drift))
+        return self._specification(self.analysed(Realisation(exact, keeps_ranges=True, drift=drift)))
 
     def posed(self, observations: Observations, values: Floats) -> Posed:
         symbolic, chances = self._symbolic

@@ -13,6 +13,7 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import names, systems
 from icthmc_dsl.model.formulas.expression import operate
 from icthmc_dsl.model.system import Transition
+from icthmc_dsl.model.system.conditions import may_be_nonzero
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.traversal import words_in
@@ -46,13 +47,16 @@ def outcomes(action: st.Action, namespace: Namespace) -> Sequence[Transition]:
         return [Transition(name, action.span, guard, certain, Chance(action, None, scope))]
     variable, call, scope = draws[0]
     assert isinstance(call, ex.Call)
+    known = {each.name for family in namespace.variables.values() for each in family}
     found = []
     for argument in call.arguments:
         if not isinstance(argument, ex.Labelled):
             raise ModelError(names.wrong_form(argument.span, "`value: probability`"))
         for inner in each_iteration(call.loop if argument is call.arguments[-1] else None, scope):
             updates = (*certain, update_of(variable, argument.label, inner))
-            ends = [formula(end, inner) for end in interval_ends(argument.value)]
+            ends = [
+                may_be_nonzero(formula(end, inner), known, call.span) for end in interval_ends(argument.value)
+            ]
             is_possible = operate(["max"], [operate(["abs"], [end], call.span) for end in ends], call.span)
             chance = Chance(action, argument.value, inner)
             found.append(Transition(name, call.span, guard, updates, chance, is_possible))

@@ -23,6 +23,8 @@ _MARGIN = 0.05  # 99 is no code where a state gives 100, however precisely
 _UNLIKELY = -8.0  # an absurd reading has a log-density below this, unless its scale is under 1e-5
 _MOST_JUDGED = 20  # tails are costly, so only the least likely rows are judged
 _FAR = 5  # times the other values: 999 is no age beside 95, but may be a load beside 400
+_BULK_TAIL = 0.05  # of a column, on each side of its bulk: a few outliers do not move that
+_BULK_WIDTHS = 3  # beyond the bulk; for normal readings that is 11 standard deviations out
 _RUNS = [float(f"{'9' * whole}.{'9' * part}") for whole in range(1, 11) for part in range(5)]
 # 9 is no run, and 9.9 is too ordinary a reading, unless it is negative.
 _NINES = np.sort([*(run for run in _RUNS if run >= 99), *(-run for run in _RUNS if run > 9)])
@@ -71,6 +73,8 @@ def check_outliers(
             rows = rows[
                 ~np.isnan(numbers[rows]) & ~np.isin(numbers[rows], _declared(output, name, specification))
             ]
+            if specification.unfitted and name in specification.unfitted.outputs:
+                rows = rows[_stand_apart(numbers[rows], numbers[~is_nines & ~np.isnan(numbers)])]
             nines = rows[is_nines[rows]]
             if len(codes := nines[_log_tail(output, name, numbers, covariates, nines, _MARGIN) < _ABSURD]):
                 if not is_table:
@@ -132,3 +136,11 @@ def _log_tail(
     below = log_chance([Between(-np.inf, point, includes_low=False) for point in (points + slack).tolist()])
     above = log_chance([Between(point, np.inf, includes_high=False) for point in (points - slack).tolist()])
     return np.minimum(below, above).max(axis=1)
+
+
+def _stand_apart(numbers: Floats, others: Floats) -> Bools:
+    """Starting values may be far off, so they alone cannot make a reading an outlier."""
+    if not (len(numbers) and len(others)):
+        return np.zeros(len(numbers), dtype=bool)
+    low, high = np.quantile(others, [_BULK_TAIL, 1 - _BULK_TAIL])
+    return np.maximum(low - numbers, numbers - high) > _BULK_WIDTHS * (high - low)

@@ -37,6 +37,10 @@ class Unfitted(Protocol):
         """Of each group of fitted probabilities: 1, less the fixed ones."""
 
     @property
+    def outputs(self) -> frozenset[str]:
+        """The names of those that hold a fitted number."""
+
+    @property
     def signature(self) -> dict[str, Any]:
         """What a saved fit must match, as JSON data."""
 
