@@ -58,6 +58,10 @@ def table_at(numbers, values, known):
         ),
         (TWO + "param r = fit(1)\nrate a -> b = r\nrate b -> a = 2 * r", ["r log"]),
         (TWO + "param p = fit(0.5) in [0, 1]\nrate a -> b = 1 + p", ["p logit"]),
+        (
+            RATE + "param e = fit(0.1)\noutput y { s: Bernoulli(if(s = a, e, 1 - e)) for s in states }",
+            ["e logit"],
+        ),
         (TWO + "covariate x\nrate a -> b = 1 + fit(0) * x", ["a -> b plain"]),
         (
             TWO + "covariate x\nparam c = fit(0)\nparam d = fit(0)\nrate a -> b = exp(c + d * x)",

@@ -103,7 +103,7 @@ class Readings:
                 parts.append(_known(fixed.flat[cells], known))
             formulas = formulas_of(fm.total(parts).expression, known, len(cells))
             if formulas.inputs:
-                pieces.append(Piece(*np.divmod(cells, size), formulas))
+                pieces.append(Piece(cells // size, cells % size, formulas))
             else:
                 moves.flat[cells] = False
         numbers = table(whole.shape, pieces)

@@ -57,7 +57,10 @@ class Numbering:
     def note_parameter(self, expression: Expression, scale: Scale) -> None:
         """Of a family, or a probability."""
         _refuse_steps(expression)
-        if (k := _bare(expression)) is not None:
+        if isinstance(expression, Operation) and expression.operators == ("if",):
+            for branch in expression.operands[1:]:
+                self.note_parameter(branch, scale)
+        elif (k := _bare(expression)) is not None:
             self._narrow(k, scale)
 
     def note_probabilities(self, span: Span, expressions: Sequence[Expression]) -> None:

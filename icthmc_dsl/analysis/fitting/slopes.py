@@ -84,7 +84,8 @@ def factors(expression: Expression) -> Iterator[Expression]:
     """What must keep its sign for the whole to keep its own."""
     if isinstance(expression, Operation) and _is_made_of(expression, "*", "/", "if", "^", "sqrt"):
         operands = expression.operands
-        chosen = {("if",): operands[1:], ("^",): operands[:1]}.get(expression.operators, operands)  # type: ignore[arg-type]
+        head = expression.operators[0]
+        chosen = operands[1:] if head == "if" else operands[:1] if head == "^" else operands
         yield from (factor for operand in chosen for factor in factors(operand))
     else:
         yield expression

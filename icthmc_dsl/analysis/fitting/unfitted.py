@@ -61,6 +61,8 @@ def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     unfitted = MarkedModel(replace(document, statements=(), diagnostics=(), sentences=()), setting, marked)
     starts = unfitted.exactly(np.array([each.start for each in marked.numbers]))
     analysis = unfitted.analysed(Realisation(starts, keeps_ranges=True))
+    if not marked.numbers:  # each is in an empty loop, or a branch that is never taken
+        return replace(analysis, statements=document.statements)
     found = [*probe.namespace.diagnostics, *analysis.diagnostics]
     if not any(each.severity == "error" for each in found):
         found += _open_numbers(analysis.specification.chain, marked)

@@ -81,7 +81,8 @@ def _distinct(joint: Joint, covariates: Mapping[str, Floats]) -> tuple[Ints, dic
     """Which of the distinct values of the covariates each entry has, and those values."""
     columns = [np.asarray(covariates[name], dtype=np.float64) for name in joint.covariates]
     regime = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
+    first = regime[:1]
+    for column in (column for column in columns if (column != column[:1]).any()):  # many are constants
         values, number = np.unique(column, return_inverse=True)
         _, first, regime = np.unique(regime * len(values) + number, return_index=True, return_inverse=True)
     if len(first) * joint.size > polytopes.MOST_REGIME_RATES:
