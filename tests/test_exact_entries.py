@@ -131,3 +131,13 @@ def test_observe_lines_mark_their_entries():
     assert value(text.format(", entry = 1"), "log_evidence(data)") == first + np.log(
         expm(9 * UNRECORDED)[1, 0] * 0.1
     )
+
+
+def test_a_code_for_death_that_the_living_could_count_is_refused_and_its_remedy_dates_the_entry():
+    text = "states well, dead\nrate well -> dead = 0.1\ninitial well = 1\nexact dead\n"
+    text += "output count { well: Poisson(20), dead: Constant(999) }\n"
+    data = {"time": [3], "count": [999]}
+    assert "entry-or-reading" in codes(text, data)
+    mended = text.replace("999", "ended") + "recode count { 999: ended }"
+    assert value(mended, "log_evidence(data)", data) == np.log(0.1) - 0.3
+    assert "entry-or-reading" not in codes(text.replace("999", "21"), {"time": [3], "count": [21]})

@@ -7,7 +7,7 @@ import numpy as np
 from icthmc_dsl.data.cohort.likelihood import readings_at
 from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
-from icthmc_dsl.diagnostics.catalogue import tables
+from icthmc_dsl.diagnostics.catalogue import exact, tables
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
@@ -66,6 +66,7 @@ def check_outliers(
     for output in specification.outputs:
         for name in filter(columns.__contains__, output.components):
             numbers = with_plain_points(columns[name]).numbers
+            _check_entry_codes(place, specification, output, numbers, covariates, log_likelihood, is_table)
             is_nines = _are_nines(numbers)
             if not (len(suspects) or is_nines.any()):
                 continue
@@ -92,6 +93,35 @@ def check_outliers(
                 lines = dict.fromkeys(place(row).span.line for row in odd[: MOST_LISTED + 2])
                 warnings.append(tables.outlier(place(odd[0]), name, numbers[odd[0]], [*lines][1:], is_table))
     return warnings
+
+
+def _check_entry_codes(
+    place: Callable[[int], Place],
+    specification: Specification,
+    output: Output,
+    numbers: Floats,
+    covariates: Mapping[str, Floats],
+    log_likelihood: Floats,
+    is_table: bool,
+) -> None:
+    """`dead: Constant(999)` beside `Poisson(20)` marks no entry, as the living can count 999 too."""
+    listed, states = specification.chain.exact, specification.chain.states
+    codes = [value for value in output.labels if not isinstance(value, str)]
+    is_waived = "outlier" in specification.allowed or specification.has_entry_column
+    if is_waived or not (codes and output.takes_any_number and listed.any()) or listed.all():
+        return
+    rows = np.flatnonzero(np.isin(numbers, codes))
+    allows = log_likelihood[rows] > -np.inf
+    if not len(rows := rows[allows[:, listed].any(axis=1) & allows[:, ~listed].any(axis=1)]):
+        return
+    column = Column(numbers[rows], np.full(len(rows), -1), ())
+    logs = output.log_likelihood([column], {key: values[rows] for key, values in covariates.items()})
+    inside, outside = np.where(listed, logs, -np.inf), np.where(listed, -np.inf, logs)
+    for at in np.flatnonzero((inside.max(axis=1) == 0) & (outside.max(axis=1) < _ABSURD))[:1].tolist():
+        names = states[inside[at].argmax()], states[outside[at].argmax()]
+        raise ModelError(
+            exact.entry_or_reading(place(rows[at]), output.components[0], numbers[rows[at]], *names, is_table)
+        )
 
 
 def _least_likely(log_likelihood: Floats) -> Ints:

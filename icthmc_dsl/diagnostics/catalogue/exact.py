@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from icthmc_dsl.diagnostics.catalogue.data import Place, quoted
-from icthmc_dsl.diagnostics.catalogue.wording import listing
+from icthmc_dsl.diagnostics.catalogue.wording import listing, number
 from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
 from icthmc_dsl.diagnostics.span import Span
 
@@ -24,6 +24,21 @@ MARK_IN_MODEL = (
     "add `entry = 1` to the readings for a new entry, or `entry = 0` if the subject is still there"
 )
 MARK_IN_MONITOR = "pass `entry=True` for a new entry, or `entry=False` if the subject is still there"
+
+
+def entry_or_reading(
+    place: Place, name: str, value: float, listed: str, other: str, is_table: bool
+) -> Diagnostic:
+    message = (
+        f"`{name}` is {number(value)}, which stands for `{listed}`; but `{other}` can give that number too,"
+        " however seldom, so this would count as a reading and not as an exact entry"
+    )
+    use = f"add `recode {name} {{ {number(value)}: ended }}`" if is_table else f"observe `{name} = ended`"
+    hint = (
+        f"for an entry, give `{listed}` the label `Constant(ended)` and {use};"
+        " for a reading, add `# icm: allow outlier` to the model"
+    )
+    return error("entry-or-reading", place.span, place.says(message), hint)
 
 
 def unreadable_mark(place: Place, cell: str) -> Diagnostic:
