@@ -25,6 +25,7 @@ FEATURES = [
     "ageing",
     "properties",
     "leaps",
+    "fitting",
     "cores",
 ]
 GROUPS = {"quick": QUICK, "large": LARGE, "targets": QUICK + LARGE, "all": QUICK + LARGE + FEATURES}
