@@ -74,7 +74,7 @@ def at_edge(span: Span, name: str, value: float, limit: float, level: float) -> 
 
 def runs_away(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
     message = (
-        f"`{name}` has no finite estimate: the likelihood rises towards {'-' if value < limit else ''}infinity, "
+        f"`{name}` has no finite estimate: the likelihood rises towards {'-' * int(value < limit)}infinity, "
         f"and it was stopped at {value:.4g}; {_profile(value, limit, level)}, and the other means nothing"
     )
     hint = "a group may have no such jump in the data; give its `param` a range, as in `fit(0) in [-5, 5]`"
