@@ -165,6 +165,23 @@ def test_a_fit_in_doubt_is_saved_with_its_warning(files, capsys):
     assert icm.load("m.icm").load_fit("fit.json").has_warnings
 
 
+@pytest.mark.parametrize("factor", ["", " * exp(effect * treated)"])
+def test_a_rate_estimated_at_zero_may_drift_to_its_profile_limit(factor):
+    text = MODEL.replace("dead\n", "dead, lost\n", 1) + f"rate alive -> lost = fit(0.1){factor}"
+    fit = icm.compile(text).fit(TABLE, progress=False)
+    limit = fit.to_frame().set_index("name").loc["alive -> lost", "upper"]
+    found = fit.query("P(lost at 0.001 | no data)", {"time": [0], "treated": [0], "state": ["alive"]})
+    assert (found.lower, found.estimate, found.ci_lower) == (0, 0, 0)
+    assert [found.upper, found.ci_upper] == pytest.approx([0.001 * limit] * 2, rel=2e-3)
+
+
+def test_a_probability_estimated_at_zero_may_drift_to_its_profile_limit():
+    model = icm.compile("states a\ninitial a = 1\noutput y { a: Categorical(1: fit(0.5), 2: fit(0.5)) }")
+    found = model.fit({"time": np.arange(50), "y": np.ones(50)}, progress=False).query("P(y = 2 at 60)")
+    assert [found.lower, found.estimate] == [0, 0]
+    assert [found.upper, found.ci_upper] == pytest.approx([1 - np.exp(-(Z**2) / 100)] * 2, rel=1e-2)
+
+
 @pytest.mark.parametrize(
     "arguments",
     ["fit --level 95", "fit --output old.csv", "fit --output fit.csv", "fit --jobs 0", "run --level nan"],

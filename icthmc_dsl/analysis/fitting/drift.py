@@ -33,11 +33,16 @@ class Drift:
         if not (used := fitted_in(expression)):
             return expression
         centre = self._at_values(Formula(expression))
-        by = log_slope if scale is Scale.LOG else slope
+        # From the edge of a range, the variance stands for a limit on the plain scale.
+        is_at_edge = any(float(self.values[k]) in (self.numbers[k].low, self.numbers[k].high) for k in used)
+        by = log_slope if scale is Scale.LOG and not is_at_edge else slope
         slopes = [self._at_values(by(expression, variable_name(k))) for k in used]
         step = self._standard_error(used, slopes) * (sign * self.deviations)
         if scale is Scale.PLAIN:
             end = centre + step
+        elif is_at_edge:
+            end = fm.call("max", centre + step, 0)
+            end = fm.call("min", end, 1) if scale is Scale.LOGIT else end
         elif scale is Scale.LOG:
             end = centre * fm.call("exp", step)
         else:
