@@ -124,6 +124,17 @@ def test_batches_give_the_same_intervals(fit, monkeypatch):
     assert pd.concat(parts)[columns].to_numpy() == pytest.approx(fit.run().to_frame()[columns].to_numpy())
 
 
+def test_batches_add_up_groups_and_ratios(monkeypatch):
+    query = (
+        "query q = mean(P(dead at t | no data)) / total(P(alive at 1 | no data)) by treated for t in {2, 5}"
+    )
+    fit = icm.compile(MODEL + query).fit(TABLE)
+    monkeypatch.setattr(batches, "MOST_ROWS", 25)
+    *_, last = fit.stream(TABLE)
+    for name in ("estimate", "ci_lower", "ci_upper"):
+        assert last["q"][name] == pytest.approx(fit.run()["q"][name])
+
+
 def test_a_monitor_and_an_explanation_use_the_fit(fit):
     monitor = fit.monitor()
     monitor.observe(2, state="alive", treated=1)

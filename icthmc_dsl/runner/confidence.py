@@ -3,7 +3,7 @@
 Slopes are differences of whole precise runs, so that they serve every kind of query and every formula.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import NormalDist
 
@@ -37,18 +37,16 @@ def with_confidence(run: Run, queries: Sequence[AnyQuery], found: Findings, answ
     if not places:
         return found
     numeric = [queries[k] for k in places]
-    ends: list[list[Floats]] = [[] for _ in places]
+    spreads = [Spread(fitted, keeps_all=found.cases[k].is_of_cohort) for k in places]
     with Progress(bool(run.solve.shows_progress), "finding the confidence intervals") as shown:
         for done, member in enumerate(fitted.members, 1):
             own = _under(run, member, numeric)
-            for each, precise in zip(ends, answer(own, own.specification.queries).answers, strict=True):
-                each.append(enclosure(precise, run.tol))
+            for spread, precise in zip(spreads, answer(own, own.specification.queries).answers, strict=True):
+                spread.add(precise, run.tol)
             shown.advance(done, len(fitted.members))
     answers = found.answers.copy()
-    for k, each in zip(places, ends, strict=True):
-        answers[k] = with_interval(answers[k], queries[k], found.cases[k], fitted, each)
-        if found.cases[k].is_of_cohort:
-            answers[k] = answers[k].with_columns(**{BY_MEMBER: np.array(each).transpose(2, 0, 1)})
+    for k, spread in zip(places, spreads, strict=True):
+        answers[k] = spread.added_to(answers[k], queries[k], found.cases[k])
     return replace(found, answers=answers)
 
 
@@ -76,7 +74,7 @@ def _under(run: Run, member: Specification, queries: Sequence[AnyQuery]) -> Run:
     return Run(specification, observations, tol, replace(run.solve, shows_progress=None), is_estimated=False)
 
 
-def enclosure(found: Answers, tol: float) -> Floats:
+def _enclosure(found: Answers, tol: float) -> Floats:
     """2 x rows. NaN where the chain leaves a range of values, or the value is not known to `tol`."""
     with np.errstate(invalid="ignore"):
         is_range = found.upper - found.lower > 2 * found.error
@@ -92,32 +90,43 @@ def as_answers(ends: Floats) -> Answers:
     return Answers(lower, upper, width, status, np.full(len(lower), -1))
 
 
-def with_interval(
-    bounds: Answers, query: AnyQuery, rows: Cases, fitted: Fitted, ends: Sequence[Floats]
-) -> Answers:
-    """`ends` has an enclosure for each of the fit's members."""
-    with np.errstate(all="ignore"):  # values may be infinite or missing, and `select` tries every scale
-        # The true value lies within the bounds, so this only takes off some of the tolerance.
-        value = (ends[0] / 2).sum(axis=0).clip(bounds.lower, bounds.upper)
-        variance = sum((slope**2 for slope in _slopes(fitted, ends[1:])), np.zeros(len(value)))
-        reach = NormalDist().inv_cdf((1 + fitted.level) / 2) * np.sqrt(variance) * [[-1], [1]]
-        if rows.kind.scale is Scale.PROBABILITY:
-            is_inside = (value > 0) & (value < 1)
-            limits = 1 / (1 + (1 - value) / value * np.exp(-reach / (value * (1 - value))))
-            limits = np.where(is_inside, limits, (value + reach).clip(0, 1))
-        else:
-            by_log = np.where(value > 0, value * np.exp(reach / value), (value + reach).clip(0))
-            limits = np.where(_is_positive_amount(query, rows), by_log, value + reach)
-        lower, upper = np.where(variance == 0, value, limits)
-    return bounds.with_columns(estimate=value, ci_lower=lower, ci_upper=upper)
+class Spread:
+    """One query's variance, from its answers under each of the fit's members in turn."""
 
+    def __init__(self, fitted: Fitted, keeps_all: bool = False) -> None:
+        """A cohort may have too many rows to keep them for every member."""
+        self._lengths = iter(fitted.steps.sum(axis=1))
+        self._z = NormalDist().inv_cdf((1 + fitted.level) / 2)
+        self._all: list[Floats] | None = [] if keeps_all else None
+        self._open: list[Floats] = []  # the fitted chain's enclosure, then those of the current axis
+        self._variance: Floats | float = 0.0
 
-def _slopes(fitted: Fitted, ends: Iterable[Floats]) -> Iterator[Floats]:
-    """Enclosures that overlap show no slope. Next to 0 or 1, the scale would blow their noise up."""
-    pairs = iter(ends)
-    for length, back, forth in zip(fitted.steps.sum(axis=1), pairs, pairs, strict=True):
+    def add(self, precise: Answers, tol: float) -> None:
+        self._open.append(_enclosure(precise, tol))
+        if self._all is not None:
+            self._all.append(self._open[-1])
+        if len(self._open) < 3:
+            return
+        forth, back = self._open.pop(), self._open.pop()
+        # Enclosures that overlap show no slope. Next to 0 or 1, the scale would blow their noise up.
         overlap = (back[0] <= forth[1]) & (forth[0] <= back[1])
-        yield np.where(overlap, 0, (forth - back).mean(axis=0) / length)
+        with np.errstate(all="ignore"):  # values may be infinite
+            self._variance += np.where(overlap, 0, (forth - back).mean(axis=0) / next(self._lengths)) ** 2
+
+    def added_to(self, bounds: Answers, query: AnyQuery, rows: Cases) -> Answers:
+        with np.errstate(all="ignore"):  # values may be infinite or missing, and `where` tries both scales
+            # The true value lies within the bounds, so this only takes off some of the tolerance.
+            value = (self._open[0] / 2).sum(axis=0).clip(bounds.lower, bounds.upper)
+            reach = self._z * np.sqrt(self._variance) * np.array([[-1], [1]])
+            if rows.kind.scale is Scale.PROBABILITY:
+                by_odds = 1 / (1 + (1 - value) / value * np.exp(-reach / (value * (1 - value))))
+                limits = np.where((value > 0) & (value < 1), by_odds, (value + reach).clip(0, 1))
+            else:
+                by_log = np.where(value > 0, value * np.exp(reach / value), (value + reach).clip(0))
+                limits = np.where(_is_positive_amount(query, rows), by_log, value + reach)
+        lower, upper = np.where(reach == 0, value, limits)
+        kept = {} if self._all is None else {BY_MEMBER: np.array(self._all).transpose(2, 0, 1)}
+        return bounds.with_columns(estimate=value, ci_lower=lower, ci_upper=upper, **kept)
 
 
 def _is_positive_amount(query: AnyQuery, rows: Cases) -> Bools:

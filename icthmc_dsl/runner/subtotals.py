@@ -26,7 +26,7 @@ from icthmc_dsl.model.queries.questions import Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report import Results
 from icthmc_dsl.runner.compound import own_process_notes, tightened
-from icthmc_dsl.runner.confidence import BY_MEMBER, as_answers, enclosure, with_interval
+from icthmc_dsl.runner.confidence import BY_MEMBER, Spread, as_answers
 from icthmc_dsl.runner.estimates import middles
 from icthmc_dsl.runner.findings import Findings
 from icthmc_dsl.runner.verdicts import with_verdicts
@@ -82,12 +82,10 @@ class Subtotals:
         found = tightened(unrolled, parts, closer, tol)[1]
         found = replace(found, impossible_row=np.full(len(found.status), -1))
         if fitted:
-            by_member = zip(*(each.columns[BY_MEMBER].transpose(1, 2, 0) for each in parts), strict=True)
-            joined = (
-                combined(unrolled.node, list(map(as_answers, own)), unrolled.ranges) for own in by_member
-            )
-            ends = [enclosure(each, tol) for each in joined]
-            found = with_interval(found, self.query, unrolled.rows, fitted, ends)
+            spread = Spread(fitted)
+            for own in zip(*(each.columns[BY_MEMBER].transpose(1, 2, 0) for each in parts), strict=True):
+                spread.add(combined(unrolled.node, list(map(as_answers, own)), unrolled.ranges), tol)
+            found = spread.added_to(found, self.query, unrolled.rows)
         elif all("estimate" in each.columns for each in parts):
             estimates = middles(combined(unrolled.node, list(map(_at_estimate, parts)), unrolled.ranges))
             found = found.with_columns(estimate=estimates.clip(found.lower, found.upper))
