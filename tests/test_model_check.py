@@ -298,7 +298,7 @@ def test_the_figure_has_a_panel_for_each_grade_and_for_survival():
     text, table = misclassified(np.random.default_rng(6))
     found = checked(CHAIN.format(onset=0.2, dies=0.25) + text, table)
     figure = model_check(found)
-    assert [axes.get_title("left") for axes in figure.axes] == ["grade = 1", "grade = 2", "not yet dead"]
+    assert [axes.get_title("left") for axes in figure.axes] == ["grade = 1", "grade = 2", "not yet “dead”"]
     assert figure.axes[1].lines[1].get_ydata() == pytest.approx(found.prevalences[1].observed)
     assert rendered(figure, "svg").count(b'<g id="axes_') == 3
 

@@ -106,15 +106,15 @@ class FollowUp:
             else f"{who}, each forecast from the start of its follow-up."
         ]
         if self.final.any():
-            notes.append(f"Shares and means leave out those who are {listed(states, self.final)}.")
+            notes.append(f"Shares and means leave out those in {listed(states, self.final)}.")
         if (self.final & ~self.exact).any():
             notes.append(f"Curves count {listed(states, self.final & ~self.exact)} when first recorded.")
         return notes
 
 
 def listed(states: Sequence[str], chosen: Bools) -> str:
-    names = [states[state] for state in np.flatnonzero(chosen)[:4].tolist()]
-    return " or ".join(names) if len(names) < 4 else "in a final state"
+    names = [f"“{states[state]}”" for state in np.flatnonzero(chosen)[:4].tolist()]
+    return " or ".join(names) if len(names) < 4 else "a final state"
 
 
 def _final_states(chain: Chain, allows: Bools, readings: Sequence[RowReadings]) -> Bools:

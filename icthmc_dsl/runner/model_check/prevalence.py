@@ -134,6 +134,7 @@ def _windows(times: Floats, gaps: Floats) -> Ints:
     shared, window = np.unique(np.round(times / (span or 1), 9), return_inverse=True)
     if len(shared) <= _MOST_WINDOWS:
         return window
+    span = np.quantile(times, 0.98) - times.min() or span  # a few late visits must not stretch every window
     count = int(np.clip(span / max(np.quantile(gaps, 0.8), span / _MOST_WINDOWS), _FEWEST_WINDOWS, None))
     return np.minimum((times - times.min()) / span * count, count - 1).astype(np.int64)
 
