@@ -88,8 +88,12 @@ class Chart:
     def guessed_information(self, point: Evaluation) -> Floats:
         """Towards an edge the scores vanish, and the bend of the coordinate itself is what is left."""
         jacobian = self.coordinates.jacobian(point.values)
-        bend = np.abs(point.gradient @ jacobian) * self.coordinates.is_bounded
-        return self.units.T @ (jacobian.T @ point.spread @ jacobian + np.diag(bend)) @ self.units
+        spread = jacobian.T @ point.spread @ jacobian
+        bend = (np.abs(point.gradient @ jacobian) - spread.diagonal()).clip(0) * self.coordinates.is_bounded
+        return self.units.T @ (spread + np.diag(bend)) @ self.units
+
+
+Ending = Callable[[Evaluation, float], bool]  # from a point, and twice the gain that seems to be left
 
 
 class Climb(NamedTuple):
@@ -107,14 +111,14 @@ def climb(
     tolerance: float = CLOSE,
     rounds: int = _MOST_ROUNDS,
     is_exact: bool = False,
-    is_known: Callable[[Evaluation], bool] = lambda _: False,
+    is_over: Ending = lambda *_: False,
 ) -> Climb:
-    """`is_exact` takes the observed information at each step. It ends early at a point that `is_known`."""
+    """`is_exact` takes the observed information at each step. It ends early once it `is_over`."""
     for _ in range(rounds if point.log_likelihood > -np.inf else 0):
         chart = surface.around(point)
         if not chart.size:
             return Climb(point, True)
-        found = _Round(chart, tolerance, is_exact, is_known).run()
+        found = _Round(chart, tolerance, is_exact, is_over).run()
         if found.has_arrived or found.point.log_likelihood <= point.log_likelihood + enough(point, CLOSE):
             return found
         point = found.point
@@ -129,10 +133,8 @@ class _Visit(NamedTuple):
 
 
 class _Round:
-    def __init__(
-        self, chart: Chart, tolerance: float, is_exact: bool, is_known: Callable[[Evaluation], bool]
-    ) -> None:
-        self._chart, self._tolerance, self._is_exact, self._is_known = chart, tolerance, is_exact, is_known
+    def __init__(self, chart: Chart, tolerance: float, is_exact: bool, is_over: Ending) -> None:
+        self._chart, self._tolerance, self._is_exact, self._is_over = chart, tolerance, is_exact, is_over
         self._secants: deque[tuple[Floats, Floats]] = deque(maxlen=_REMEMBERED)
         self._visits: dict[bytes, _Visit] = {}
         self._best: _Visit | None = None
@@ -166,7 +168,7 @@ class _Round:
         if self._is_exact and sizes[0] < -ROUGH:
             return False
         left = ((gradient @ axes) ** 2 / np.abs(sizes).clip(CLOSE)).sum()
-        return left < enough(point, self._tolerance) or self._is_known(point)
+        return left < enough(point, self._tolerance) or self._is_over(point, left)
 
     def _visit(self, step: Floats) -> _Visit:
         if (key := step.tobytes()) not in self._visits:

@@ -10,7 +10,8 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.fitting import FittedNumber
 
 _NUDGE = 1e-3  # from an edge, where a coordinate would be infinite
-_LOG_WEIGHT = 0.04  # a number may move by e^5 in a step, if others make up for it, as with a calendar year
+_MINOR_WEIGHT = 0.04  # a small part of a rate may grow by e^5 in a step
+_LOG_WEIGHT = 1e-4  # and a factor by e^100 if others make up for it, as with a calendar year
 _RIDGE = 1e-8  # keeps a step finite along which numbers cancel altogether
 _WIDEST_UNIT = 1e3  # times a plain number's size, if the data hardly feel it
 
@@ -109,7 +110,9 @@ class Coordinates:
         metric += (jacobian.T @ spread_per_row @ jacobian) * np.outer(is_other, is_other)
         least = (_WIDEST_UNIT * (1 + np.abs(self._values[self.number]))) ** -2.0
         least = np.where(is_in_rates, _RIDGE * least, least)
-        own = np.select([is_factor, self.is_bounded], [_LOG_WEIGHT, 1], least)
+        own = np.select(
+            [is_factor, self.is_bounded], [(_MINOR_WEIGHT - metric.diagonal()).clip(_LOG_WEIGHT), 1], least
+        )
         metric += np.diag(own + _RIDGE * metric.diagonal())
         scale = metric.diagonal() ** -0.5
         sizes, axes = np.linalg.eigh(metric * np.outer(scale, scale))

@@ -1,6 +1,6 @@
 """From a model with `fit(x)` and its observations to an estimate, or to the reason why there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from statistics import NormalDist
@@ -13,12 +13,13 @@ from icthmc_dsl.data.table import MOST_REPORTED
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import estimates as messages
 from icthmc_dsl.engine.compilation.watching import on_compiling
-from icthmc_dsl.fitting.climbing import Surface
+from icthmc_dsl.fitting.climbing import Surface, climb
 from icthmc_dsl.fitting.coordinates import Ranges
 from icthmc_dsl.fitting.edges import VAGUE, Edge, limit, settled, vagueness
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.fitting.likelihood import Evaluation, Likelihood
-from icthmc_dsl.fitting.starts import first_climb, possible, restarted
+from icthmc_dsl.fitting.restarts import TIE, restarted
+from icthmc_dsl.fitting.starts import plausible, possible_near
 from icthmc_dsl.fitting.summit import Summit
 from icthmc_dsl.fitting.workers import Remote, Threads
 from icthmc_dsl.linter.observations import impossible
@@ -34,6 +35,7 @@ _AT_THE_END = 1e-8
 _MOST_REFINEMENTS = 5
 _NOTICEABLE = 1e-2  # in a log-likelihood
 _COLLAPSED = 1e-6  # of the starting value's distance from the edge
+_TIED = 0.05  # of a standard deviation, if that is all that knowing the other numbers would leave
 _USUAL_EVALUATIONS = 30  # the bar is half full after these, as nobody knows how many there will be
 
 
@@ -72,32 +74,32 @@ def maximise(
         surface = Surface(likelihood, ranges, np.zeros(len(values), bool))
         with on_compiling(progress.compiling if progress else None):
             start = likelihood.at(values)
-        start = _possible_start(surface, start, posed, observations, numbers)
-        point = first_climb(surface, start)
-        if _is_hidden(posed):
-            point = restarted(surface, start, point)
+        starts = plausible(surface, start) or [_mended(surface, start, posed, observations, numbers)]
+        first = max((climb(surface, each).point for each in starts), key=lambda each: each.log_likelihood)
+        point = restarted(surface, numbers, starts[-1], first) if _is_hidden(posed) else first
+        gain = point.log_likelihood - first.log_likelihood
         for _ in range(_MOST_REFINEMENTS):
             if not likelihood.refine(point.values, _WHILE_CLIMBING):
                 break
-            point = first_climb(surface, likelihood.at(point.values))
-        summit, edges = settled(Summit.near(surface, point), start.values)
-        _check(summit, start.values, numbers)
-        return _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
+            point = climb(surface, likelihood.at(point.values)).point
+        summit, edges = settled(Summit.near(surface, point), starts[-1].values)
+        _check(summit, starts[-1].values, numbers)
+        estimate = _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
+    found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
+    return replace(estimate, diagnostics=(*found, *estimate.diagnostics, *_vague(summit, estimate, level)))
 
 
-def _possible_start(
+def _mended(
     surface: Surface,
     start: Evaluation,
     posed: Posed,
     observations: Observations,
     numbers: Sequence[FittedNumber],
 ) -> Evaluation:
-    if start.log_likelihood > -np.inf:
-        return start
-    if (mended := possible(surface, start)).log_likelihood > -np.inf:
-        return mended
     if causes := list(impossible(observations, posed.problem).values()):
         raise ModelError(*(messages.impossible_rows(each, len(causes)) for each in causes[:MOST_REPORTED]))
+    for point in possible_near(surface, start.values):
+        return point
     place = None if start.impossible_row == NO_ROW else observations.place(start.impossible_row)
     raise ModelError(messages.impossible_start(numbers[0].span, place))
 
@@ -149,9 +151,14 @@ def _estimate(
         log_likelihood, error = likelihood.closely(point.values, _AT_THE_END)
         found += [messages.rates_too_wild(numbers[0].span, error)] if error > _NOTICEABLE else []
     free = len(numbers) - len(ranges.groups)
-    estimate = Estimate(numbers, point.values, covariance, log_likelihood, free, subjects, likelihood.rows)
+    rows = likelihood.rows
+    return Estimate(numbers, point.values, covariance, log_likelihood, free, subjects, rows, tuple(found))
+
+
+def _vague(summit: Summit, estimate: Estimate, level: float) -> Iterator[Diagnostic]:
     lower, upper = estimate.limits(level)
-    for own, vague, low, high in zip(numbers, vagueness(summit), lower, upper, strict=True):
-        if vague > VAGUE and own.scale != Scale.PLAIN:
-            found.append(messages.weakly_identified(own.span, own.name, low, high))
-    return replace(estimate, diagnostics=tuple(found))
+    for k in np.flatnonzero(vagueness(summit) > VAGUE).tolist():
+        if (own := estimate.numbers[k]).scale != Scale.PLAIN:
+            is_tied = summit.deviations_alone[k] < _TIED * summit.deviations[k]
+            wording = messages.far_from_data if is_tied else messages.weakly_identified
+            yield wording(own.span, own.name, lower[k], upper[k])

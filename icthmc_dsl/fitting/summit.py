@@ -74,6 +74,13 @@ class Summit:
     def deviations(self) -> Floats:
         return np.sqrt(self.covariance.diagonal())
 
+    @property
+    def deviations_alone(self) -> Floats:
+        """If the other coordinates were known."""
+        coordinates = self.chart.coordinates
+        information = (np.linalg.solve(self.chart.units.T, self.axes) ** 2) @ self.sizes.clip(_FLAT)
+        return np.linalg.norm(coordinates.jacobian(self.point.values) / np.sqrt(information), axis=1)
+
     def polished(self) -> Evaluation:
         """After one Newton step."""
         after = self.chart.at(self.axes @ np.where(self.is_flat, 0, self._gradient / self.sizes.clip(_FLAT)))

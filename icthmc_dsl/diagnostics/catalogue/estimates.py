@@ -73,8 +73,9 @@ def at_edge(span: Span, name: str, value: float, limit: float, level: float) -> 
 
 
 def runs_away(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
+    end = "-infinity" if value < limit else "infinity"
     message = (
-        f"`{name}` has no finite estimate: the likelihood rises towards {'-' * int(value < limit)}infinity, "
+        f"`{name}` has no finite estimate: the likelihood rises towards {end}, "
         f"and it was stopped at {value:.4g}; {_profile(value, limit, level)}, and the other means nothing"
     )
     hint = "a group may have no such jump in the data; give its `param` a range, as in `fit(0) in [-5, 5]`"
@@ -101,3 +102,18 @@ def rates_too_wild(span: Span, size: float) -> Diagnostic:
     return warning(
         "fit-inexact", span, message, "merge states that are left at once, or let the rates change in steps"
     )
+
+
+def far_from_data(span: Span, name: str, lower: float, upper: float) -> Diagnostic:
+    message = (
+        f"`{name}` has the limits {lower:.3g} and {upper:.3g} only because other numbers can make up for it, "
+        "as when it stands for a covariate at 0 and the data lie far from there"
+    )
+    hint = "predictions allow for this; for limits that mean something, centre it: `exp(b * (year - 2000))`"
+    return warning("fit-weak", span, message, hint)
+
+
+def better_maximum(span: Span, gain: float) -> Diagnostic:
+    message = f"the starting values lead to a local maximum; a restart found one that is higher by {gain:.4g}"
+    hint = "check that each state still means what its name says, and then start from the new estimates"
+    return warning("fit-restarted", span, message, hint)
