@@ -15,9 +15,10 @@ from icthmc_dsl.diagnostics.catalogue import estimates as messages
 from icthmc_dsl.engine.compilation.watching import on_compiling
 from icthmc_dsl.fitting.climbing import Surface, climb
 from icthmc_dsl.fitting.coordinates import Ranges
-from icthmc_dsl.fitting.edges import VAGUE, Edge, limit, settled, vagueness
+from icthmc_dsl.fitting.edges import VAGUE, Edge, settled, vagueness
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.fitting.likelihood import Evaluation, Likelihood
+from icthmc_dsl.fitting.profile import limit
 from icthmc_dsl.fitting.restarts import TIE, restarted
 from icthmc_dsl.fitting.starts import plausible, possible_near
 from icthmc_dsl.fitting.summit import Summit
@@ -144,7 +145,7 @@ def _estimate(
             raise ModelError(_unidentified(together, numbers))
         covariance = covariance + np.outer(move, move) / z**2
         own, value = numbers[edge.number], point.values[edge.number]
-        wording = messages.at_edge if value in (own.low, own.high) else messages.runs_away
+        wording = messages.runs_away if edge.runaway else messages.at_edge
         found.append(wording(own.span, own.name, value, value + move[edge.number], level))
     log_likelihood = point.log_likelihood
     if likelihood.follows_time:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
 import numpy as np
@@ -15,7 +15,8 @@ from icthmc_dsl.model.fitting import FittedNumber
 
 TIE = 10 * ROUGH
 _MOST_CLIMBS = 40  # only a surface with maxima all over gets that far
-_MOST_EXCHANGES = 6  # all the pairs of four states
+_MOST_PAIRS = 6  # all those of four states
+_NEARER = 0.9  # or a ridge would give one tie after another
 _SAMPLED_SHARES = 2  # some 20,000 rows have the same local maxima as a million
 _OUT_OF_REACH = 20.0  # of log-likelihood, for a climb that seems to have less than 1 left to gain
 
@@ -25,59 +26,82 @@ def restarted(
 ) -> Evaluation:
     """The best maximum found. Of equals, such as relabellings, the nearest to the start."""
     small = Surface(surface.likelihood.sample(_SAMPLED_SHARES), surface.ranges, surface.is_held)
-    is_whole = small.likelihood is surface.likelihood
-    maxima = [first if is_whole else climb(small, small.likelihood.at(first.values), ROUGH).point]
-    _search(small, _exchanges(numbers), start if is_whole else small.likelihood.at(start.values), maxima)
-    top = max(each.log_likelihood for each in maxima)
-    ties = [each for each in maxima if each.log_likelihood >= top - TIE]
-    stated = np.array([each.start for each in numbers])
-    sizes = np.ptp([stated, *(each.values for each in ties)], axis=0) + np.abs(stated) + 1e-300
-    best = min(ties, key=lambda point: (((point.values - stated) / sizes) ** 2).sum())
-    if best is maxima[0]:
+    own = first
+    if small.likelihood is not surface.likelihood:
+        start, own = (
+            small.likelihood.at(start.values),
+            climb(small, small.likelihood.at(first.values), ROUGH).point,
+        )
+    if (best := _Search(small, numbers, start, own).run()) is own:
         return first
     found = climb(surface, surface.likelihood.at(best.values)).point
     return found if found.log_likelihood > first.log_likelihood - TIE else first
 
 
-def _search(surface: Surface, exchanges: Sequence[Ints], start: Evaluation, maxima: list[Evaluation]) -> None:
-    """Adds to the maxima. Each that is as good as any so far gives further starts."""
-    random = np.random.default_rng(SEED)
-    around_start = surface.around(start)
+class _Search:
+    def __init__(
+        self, surface: Surface, numbers: Sequence[FittedNumber], start: Evaluation, first: Evaluation
+    ) -> None:
+        self._surface, self._around_start = surface, surface.around(start)
+        self._pairs = list(islice(_alike_states(numbers), _MOST_PAIRS))
+        self._stated = np.array([each.start for each in numbers])
+        self._random = np.random.default_rng(SEED)
+        self._best, self._maxima = first, [first]
 
-    def starts_for(maximum: Evaluation) -> list[Floats]:
-        exchanged = [surface.ranges.balanced(maximum.values[order], surface.is_held) for order in exchanges]
-        charts = surface.around(maximum), around_start
-        moved = [each.coordinates.moved(each.units @ random.normal(size=each.size)) for each in charts]
-        return list(filter(around_start.coordinates.allows, exchanged + moved))
+    def run(self) -> Evaluation:
+        surface, pending = self._surface, self._starts()
+        for _ in range(_MOST_CLIMBS):
+            if not pending:
+                break
+            start = surface.likelihood.at(pending.pop(0))
+            point, has_arrived = climb(surface, start, ROUGH, rounds=2, is_over=self._is_over)
+            if has_arrived and not self._is_over(point, 0):
+                self._maxima.append(point)
+                if self._is_preferred(point):
+                    self._best = point
+                    pending = self._starts()
+        return self._best
 
-    def is_over(point: Evaluation, left: float) -> bool:
-        is_hopeless = left < 1 and point.log_likelihood < top - _OUT_OF_REACH
-        return is_hopeless or any(_is_below(point, each) for each in maxima)
+    def _starts(self) -> list[Floats]:
+        best, surface, start = self._best, self._surface, self._around_start.origin
+        # An output that the data hardly feel is that of an idle state, which then shares another's rows.
+        is_idle = best.spread.diagonal() * (np.abs(best.values) + 1) ** 2 < 1
+        is_in_rates = surface.likelihood.rate_slopes(start.values).products.diagonal() != 0
+        exchanged, charts = [], [surface.around(best), self._around_start]
+        for pair in self._pairs:
+            values = best.values.copy()
+            values[pair] = values[pair[::-1]]
+            exchanged.append(surface.ranges.balanced(values, surface.is_held))
+            for idle, busy in (pair, pair[::-1]):
+                if is_idle[idle].all() and not is_idle[busy].all():
+                    values = np.where(is_in_rates, start.values, best.values)
+                    values[idle] = values[busy]
+                    if (split := surface.likelihood.at(values)).log_likelihood > -np.inf:
+                        charts.insert(0, surface.around(split))
+        moved = [each.coordinates.moved(each.units @ self._random.normal(size=each.size)) for each in charts]
+        return list(filter(self._around_start.coordinates.allows, moved + exchanged))
 
-    top = maxima[0].log_likelihood
-    pending = starts_for(maxima[0])
-    for values in islice(pending, _MOST_CLIMBS):  # the list grows meanwhile
-        point, has_arrived = climb(surface, surface.likelihood.at(values), ROUGH, rounds=2, is_over=is_over)
-        if has_arrived and not is_over(point, 0):
-            maxima.append(point)
-            pending += starts_for(point) if point.log_likelihood > top - TIE else []
-            top = max(top, point.log_likelihood)
+    def _is_over(self, point: Evaluation, left: float) -> bool:
+        is_hopeless = left < 1 and point.log_likelihood < self._best.log_likelihood - _OUT_OF_REACH
+        return is_hopeless or any(_is_below(point, each) for each in self._maxima)
+
+    def _is_preferred(self, point: Evaluation) -> bool:
+        if abs(gain := point.log_likelihood - self._best.log_likelihood) > TIE:
+            return gain > 0
+        ways = np.array([point.values, self._best.values]) - self._stated
+        new, old = ((ways / (np.abs(ways).max(axis=0) + np.abs(self._stated) + 1e-300)) ** 2).sum(axis=1)
+        return bool(new < _NEARER * old)
 
 
-def _exchanges(numbers: Sequence[FittedNumber]) -> list[Ints]:
-    """Orders of the numbers, each with the outputs of two states exchanged that have the same parameters."""
+def _alike_states(numbers: Sequence[FittedNumber]) -> Iterator[Ints]:
+    """Two lines of numbers: the outputs' parameters in two states that have the same ones."""
     of_state: defaultdict[str, dict[object, int]] = defaultdict(dict)
     for k, each in enumerate(numbers):
         if place := re.fullmatch(r"(.+?)\[(.+)\]\.(.+)", each.name):
             of_state[place[2]][place[1], place[3], each.low, each.high] = k
-    alike = (pair for pair in combinations(of_state.values(), 2) if pair[0].keys() == pair[1].keys())
-    orders = []
-    for first, second in islice(alike, _MOST_EXCHANGES):
-        order = np.arange(len(numbers))
-        for key, k in first.items():
-            order[[k, second[key]]] = second[key], k
-        orders.append(order)
-    return orders
+    for first, second in combinations(of_state.values(), 2):
+        if first.keys() == second.keys():
+            yield np.array([[each[key] for key in first] for each in (first, second)])
 
 
 def _is_below(point: Evaluation, maximum: Evaluation) -> bool:

@@ -82,7 +82,9 @@ def _sum_series(flow: Flow, fastest: float, time: float, logs: Floats, top: floa
     vectors, terms, size = flow.vectors, flow.terms, len(logs)
     mass = 0.0  # of the latest term
     for state in range(size):
-        value = exp(logs[state] - top) if top - _BAND <= logs[state] <= top else 0.0
+        value = 1.0 * (logs[state] == top)
+        if top - _BAND <= logs[state] < top:
+            value = exp(logs[state] - top)
         terms[0, state] = vectors[_SUM, state] = value
         mass += value
     total = mass

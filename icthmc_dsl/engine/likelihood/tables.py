@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
@@ -53,8 +54,8 @@ class Values(NamedTuple):
 class Flow(NamedTuple):
     """For one gap. The last state is the sink."""
 
-    source: Ints
-    target: Ints
+    source: NDArray[np.uint64]  # unsigned, or numba would test each for counting from the end
+    target: NDArray[np.uint64]
     rate: Floats
     slope: Floats  # of the log-likelihood, by each rate
     stay: Floats  # the greatest exit rate, less each state's
@@ -67,8 +68,8 @@ class Flow(NamedTuple):
     def of(cls, labels: Labels) -> "Flow":
         edges, size = len(labels.sunk), labels.initial.shape[1] + 1
         return cls(
-            labels.source[:edges],
-            labels.sunk,
+            labels.source[:edges].astype(np.uint64),
+            labels.sunk.astype(np.uint64),
             np.zeros(edges),
             np.zeros(edges),
             np.zeros(size),
