@@ -31,7 +31,7 @@ from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.report.explanation import Explanation
 from icthmc_dsl.report.files import write_atomically
-from icthmc_dsl.report.fit import fit_columns, fit_html, fit_text
+from icthmc_dsl.report.fit import fit_columns, fit_html, fit_latex, fit_markdown, fit_text
 from icthmc_dsl.report.progress import say
 from icthmc_dsl.runner import ClusterError, Monitor, check_settings, first_round, run_queries
 from icthmc_dsl.runner.run import fit_table, table_and_rows
@@ -391,8 +391,15 @@ class Fit(Model):
 
         return DataFrame(fit_columns(self._estimate, self._level))
 
-    def to_table(self) -> str:
-        return fit_text(self._estimate, self._level)
+    def to_table(self, digits: int | None = None) -> str:
+        """With `digits`, the limits are rounded outwards."""
+        return fit_text(self._estimate, self._level, digits)
+
+    def to_markdown(self, digits: int | None = None) -> str:
+        return fit_markdown(self._estimate, self._level, digits)
+
+    def to_latex(self, digits: int | None = None) -> str:
+        return fit_latex(self._estimate, self._level, digits)
 
     def to_json(self) -> str:
         """The content of a saved fit."""

@@ -11,8 +11,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
     options.add_level(parser)
     options.add_workers(parser)
-    parser.add_argument("--format", choices=("table", "json"), help="of standard output (default: table)")
-    parser.add_argument("--output", metavar="FIT.json", help="also save the fit, for `icm run --fit`")
+    parser.add_argument(
+        "--format", choices=("table", "json", "markdown", "latex"), help="of standard output (default: table)"
+    )
+    parser.add_argument(
+        "--output",
+        metavar="FIT.json",
+        help="also save the fit, for `icm run --fit`; or its table, as .md or .tex",
+    )
+    output.add_digits(parser)
     plot.add_file(parser, "observed against expected prevalence and survival")
 
 
@@ -31,9 +38,7 @@ def execute(arguments: argparse.Namespace) -> Exit:
     except ClusterError as failure:
         print(f"error: {failure}", file=sys.stderr)
         return Exit.ERRORS
-    if arguments.output:  # first, so that a closed pipe does not lose it
-        output.save(fit.to_json, arguments.output)
-    output.show(fit.to_json() if arguments.format == "json" else fit.to_table())
+    output.write_fit(fit, arguments)
     if fit.summary:
         print(fit.summary, file=sys.stderr)
     if arguments.plot:

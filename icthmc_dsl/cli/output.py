@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,15 +12,29 @@ from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue.formatting import unwritable_file
 
 if TYPE_CHECKING:
-    from icthmc_dsl.api import Model, Results
+    from icthmc_dsl.api import Fit, Model, Results
     from icthmc_dsl.report.spooled import SpooledResults
 
-_FORMATS = ("table", "csv", "json", "xlsx")
+_FORMATS = ("table", "csv", "json", "xlsx", "markdown", "latex")
+_PAPER_ENDINGS = {"md": "markdown", "markdown": "markdown", "tex": "latex", "latex": "latex"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=_FORMATS, help="(default: the output's ending, else table)")
     parser.add_argument("--output", metavar="FILE", help="write the results here, not to standard output")
+    add_digits(parser)
+
+
+def add_digits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--digits", metavar="N", type=_digits, help="round outwards to N significant digits")
+
+
+def _digits(text: str) -> int:
+    from icthmc_dsl.report.rounding import MOST_DIGITS
+
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_DIGITS:
+        raise argparse.ArgumentTypeError(f"`{text}` must be a whole number from 1 to {MOST_DIGITS}")
+    return int(text)
 
 
 def check(arguments: argparse.Namespace, model: "Model") -> None:
@@ -36,11 +51,13 @@ def check(arguments: argparse.Namespace, model: "Model") -> None:
 
 
 def check_saved_fit(arguments: argparse.Namespace, model: "Model") -> None:
+    if arguments.format == "json" and arguments.digits:
+        arguments.wrong_usage("--format json is the saved fit, which keeps every digit; leave out --digits")
     if arguments.output is None:
         return
     _check_target(arguments, model)
     if _ending(arguments) in ("csv", "xlsx"):
-        arguments.wrong_usage("a saved fit is JSON; end --output in .json")
+        arguments.wrong_usage("a saved fit is JSON; end --output in .json, or in .md or .tex for its table")
 
 
 def _check_target(arguments: argparse.Namespace, model: "Model", fit: str | None = None) -> None:
@@ -62,15 +79,24 @@ def _check_target(arguments: argparse.Namespace, model: "Model", fit: str | None
 
 
 def is_row_by_row(arguments: argparse.Namespace) -> bool:
-    return _format(arguments) in ("csv", "json")
+    return _format(arguments) not in ("table", "xlsx")
 
 
 def write(results: "Results | SpooledResults", arguments: argparse.Namespace) -> None:
-    render = getattr(results, f"to_{_format(arguments)}")
+    render = partial(getattr(results, f"to_{_format(arguments)}"), arguments.digits)
     if arguments.output is None:
         show(render())
     else:
         save(render, arguments.output)
+
+
+def write_fit(fit: "Fit", arguments: argparse.Namespace) -> None:
+    def renderer(form: str) -> Callable[[], str]:
+        return fit.to_json if form == "json" else partial(getattr(fit, f"to_{form}"), arguments.digits)
+
+    if arguments.output:  # first, so that a closed pipe does not lose it
+        save(renderer(_PAPER_ENDINGS.get(_ending(arguments), "json")), arguments.output)
+    show(renderer(arguments.format or "table")())
 
 
 def show(text: str | Iterator[str]) -> None:
@@ -94,4 +120,5 @@ def _ending(arguments: argparse.Namespace) -> str:
 
 
 def _format(arguments: argparse.Namespace) -> str:
-    return arguments.format or (_ending(arguments) if _ending(arguments) in _FORMATS else "table")
+    ending = _ending(arguments)
+    return arguments.format or (ending if ending in _FORMATS else _PAPER_ENDINGS.get(ending, "table"))

@@ -7,7 +7,9 @@ import numpy as np
 from icthmc_dsl.diagnostics.catalogue.wording import count
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.report.columns import Columns, cells
-from icthmc_dsl.report.table import aligned, html_table, plain
+from icthmc_dsl.report.markup import latex, latex_text, markdown
+from icthmc_dsl.report.rounding import rounded_texts
+from icthmc_dsl.report.table import aligned, html_table, marked_up, plain
 
 _DIGITS = 5  # more than any standard error leaves meaningful, and enough to compare with another program's
 
@@ -25,8 +27,18 @@ def fit_columns(estimate: Estimate, level: float) -> Columns:
     return columns
 
 
-def fit_text(estimate: Estimate, level: float) -> str:
-    return f"{aligned(_texts(estimate, level), {'name'})}\n{_summary(estimate, level)}\n"
+def fit_text(estimate: Estimate, level: float, digits: int | None) -> str:
+    return f"{aligned(_texts(estimate, level, digits), {'name'})}\n{_summary(estimate, level)}\n"
+
+
+def fit_markdown(estimate: Estimate, level: float, digits: int | None) -> str:
+    table = marked_up(markdown, _texts(estimate, level, digits), {"name"})
+    return f"{table}\n{_summary(estimate, level)}\n"
+
+
+def fit_latex(estimate: Estimate, level: float, digits: int | None) -> str:
+    table = marked_up(latex, _texts(estimate, level, digits), {"name"})
+    return f"{table}\n{latex_text(_summary(estimate, level))}\n"
 
 
 def fit_html(estimate: Estimate, level: float) -> str:
@@ -34,11 +46,13 @@ def fit_html(estimate: Estimate, level: float) -> str:
     return f"{html_table(_texts(estimate, level))}<p>{_summary(estimate, level)}</p>{''.join(remarks)}"
 
 
-def _texts(estimate: Estimate, level: float) -> dict[str, list[str]]:
-    return {
+def _texts(estimate: Estimate, level: float, digits: int | None = None) -> dict[str, list[str]]:
+    columns = fit_columns(estimate, level)
+    texts = {
         name: [f"{cell:.{_DIGITS}g}" if isinstance(cell, float) else plain(cell) for cell in cells(column)]
-        for name, column in fit_columns(estimate, level).items()
+        for name, column in columns.items()
     }
+    return texts if digits is None else texts | rounded_texts(columns, digits)
 
 
 def _summary(estimate: Estimate, level: float) -> str:

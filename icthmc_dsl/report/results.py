@@ -20,7 +20,9 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report.columns import Columns, columns_of_query, interleave
 from icthmc_dsl.report.export import to_csv, to_json
-from icthmc_dsl.report.table import to_html, to_table
+from icthmc_dsl.report.markup import latex, markdown
+from icthmc_dsl.report.rounding import rounded
+from icthmc_dsl.report.table import to_html, to_markup, to_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -48,6 +50,28 @@ class _Rows(ABC):
         from pandas import DataFrame
 
         return DataFrame(self.columns, copy=True)
+
+    def to_table(self, digits: int | None = None) -> str:
+        """Aligned text. In each format `digits` rounds outwards to that many, and leaves out `error`."""
+        return to_table(self.columns, self._tol, digits)
+
+    def to_markdown(self, digits: int | None = None) -> str:
+        return to_markup(markdown, self.columns, self._tol, digits)
+
+    def to_latex(self, digits: int | None = None) -> str:
+        return to_markup(latex, self.columns, self._tol, digits)
+
+    def to_csv(self, digits: int | None = None) -> str:
+        return to_csv(rounded(self.columns, digits))
+
+    def to_json(self, digits: int | None = None) -> str:
+        return to_json(rounded(self.columns, digits))
+
+    def to_xlsx(self, digits: int | None = None) -> bytes:
+        """The content of a workbook."""
+        from icthmc_dsl.report.spreadsheet import to_xlsx
+
+        return to_xlsx(rounded(self.columns, digits))
 
     def __repr__(self) -> str:
         head, rest = self._preview()
@@ -238,22 +262,6 @@ class Results(_Rows, Mapping[str, QueryResult]):
 
         chosen = [self[name]._drawn() for name in queries or self]
         return draw(chosen, self._observations.cohort, list(self._observations.chain.actions), subject)
-
-    def to_table(self) -> str:
-        """Aligned text, with the bounds rounded outwards."""
-        return to_table(self.columns, self._tol)
-
-    def to_csv(self) -> str:
-        return to_csv(self.columns)
-
-    def to_json(self) -> str:
-        return to_json(self.columns)
-
-    def to_xlsx(self) -> bytes:
-        """The content of a workbook."""
-        from icthmc_dsl.report.spreadsheet import to_xlsx
-
-        return to_xlsx(self.columns)
 
 
 def _unwrapped(column: NDArray) -> Any:

@@ -2,17 +2,33 @@
 
 import html
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 from icthmc_dsl.report.columns import Columns, cells
+from icthmc_dsl.report.markup import Row
+from icthmc_dsl.report.rounding import rounded_texts
+
+Markup = Callable[[Row, Iterable[Row], Container[str]], Iterator[str]]
 
 _ERROR = Context(prec=2, rounding=ROUND_CEILING)
 _UPWARDS = Context(rounding=ROUND_CEILING)
 
 
-def to_table(columns: Columns, tol: float) -> str:
-    return aligned(_texts(columns, tol), {name for name, column in columns.items() if column.dtype == object})
+def to_table(columns: Columns, tol: float, digits: int | None = None) -> str:
+    return aligned(_shown(columns, tol, digits), textual(columns))
+
+
+def marked_up(markup: Markup, texts: dict[str, list[str]], to_left: Container[str]) -> str:
+    return "".join(markup(list(texts), zip(*texts.values(), strict=True), to_left))
+
+
+def to_markup(markup: Markup, columns: Columns, tol: float, digits: int | None) -> str:
+    return marked_up(markup, _shown(columns, tol, digits), textual(columns))
+
+
+def textual(columns: Columns) -> set[str]:
+    return {name for name, column in columns.items() if column.dtype == object}
 
 
 def aligned(columns: dict[str, list[str]], to_left: Container[str]) -> str:
@@ -22,7 +38,7 @@ def aligned(columns: dict[str, list[str]], to_left: Container[str]) -> str:
 
 
 def to_html(columns: Columns, tol: float) -> str:
-    return html_table(_texts(columns, tol))
+    return html_table(_shown(columns, tol, None))
 
 
 def html_table(texts: dict[str, list[str]]) -> str:
@@ -36,9 +52,18 @@ def _html_row(tag: str, texts: Iterable[str]) -> str:
     return "<tr>" + "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts) + "</tr>"
 
 
-def _texts(columns: Columns, tol: float) -> dict[str, list[str]]:
-    rounded = _bounds(columns, tol)
-    texts = {name: rounded.get(name) or list(map(plain, cells(column))) for name, column in columns.items()}
+def cell_texts(columns: Columns, tol: float, digits: int | None) -> dict[str, list[str]]:
+    """Without `digits`, the tolerance decides how many are shown, and `error` is kept."""
+    rounded = _bounds(columns, tol) if digits is None else rounded_texts(columns, digits)
+    return {
+        name: rounded.get(name) or list(map(plain, cells(column)))
+        for name, column in columns.items()
+        if name != "error" or digits is None
+    }
+
+
+def _shown(columns: Columns, tol: float, digits: int | None) -> dict[str, list[str]]:
+    texts = cell_texts(columns, tol, digits)
     if not any(texts["subject"]):
         del texts["subject"]
     return texts
