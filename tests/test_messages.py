@@ -16,7 +16,7 @@ from workbooks import workbook
 
 import icthmc_dsl as icm
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.diagnostics.catalogue import formatting, saved_fits
+from icthmc_dsl.diagnostics.catalogue import estimates, formatting, saved_fits
 from icthmc_dsl.diagnostics.catalogue.warnings import SILENCEABLE, WAIVABLE
 from icthmc_dsl.diagnostics.formats import as_text
 from icthmc_dsl.linter import lint_file
@@ -31,6 +31,7 @@ NAMES = {
     "Span": Span,
     "sparse": sparse,
     "workbook": workbook,
+    "estimates": estimates,
     "formatting": formatting,
     "saved_fits": saved_fits,
 }

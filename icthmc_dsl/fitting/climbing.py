@@ -119,7 +119,7 @@ def climb(
         if not chart.size:
             return Climb(point, True)
         found = _Round(chart, tolerance, is_exact, is_over).run()
-        if found.has_arrived or found.point.log_likelihood <= point.log_likelihood + enough(point, CLOSE):
+        if found.has_arrived or found.point.log_likelihood <= point.log_likelihood + enough(point, ROUGH):
             return found
         point = found.point
     return Climb(point, False)

@@ -13,7 +13,7 @@ _NUDGE = 1e-3  # from an edge, where a coordinate would be infinite
 _MINOR_WEIGHT = 0.04  # a small part of a rate may grow by e^5 in a step
 _LOG_WEIGHT = 1e-4  # and a factor by e^100 if others make up for it, as with a calendar year
 _RIDGE = 1e-8  # keeps a step finite along which numbers cancel altogether
-_WIDEST_UNIT = 1e3  # times a plain number's size, if the data hardly feel it
+_WIDEST_UNIT = 3.0  # times the largest of the outputs' numbers, for one that the data hardly feel
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +108,8 @@ class Coordinates:
             metric /= max(np.median(metric.diagonal()[is_factor]), 1)
         is_other = ~is_in_rates & ~self.is_bounded
         metric += (jacobian.T @ spread_per_row @ jacobian) * np.outer(is_other, is_other)
-        least = (_WIDEST_UNIT * (1 + np.abs(self._values[self.number]))) ** -2.0
-        least = np.where(is_in_rates, _RIDGE * least, least)
+        largest = np.abs(self._values[self.number][~is_in_rates]).max(initial=1)
+        least = np.where(is_in_rates, 0, (_WIDEST_UNIT * largest) ** -2.0)
         own = np.select(
             [is_factor, self.is_bounded], [(_MINOR_WEIGHT - metric.diagonal()).clip(_LOG_WEIGHT), 1], least
         )

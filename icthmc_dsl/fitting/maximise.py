@@ -32,7 +32,7 @@ from icthmc_dsl.model.timeline.timeline import NO_ROW
 
 # Of each subject's log-likelihood, where rates follow time.
 _WHILE_CLIMBING = 1e-6
-_AT_THE_END = 1e-8
+_AT_THE_END = 5e-8  # what is then reported is 16 times closer still
 _MOST_REFINEMENTS = 5
 _NOTICEABLE = 1e-2  # in a log-likelihood
 _COLLAPSED = 1e-6  # of the starting value's distance from the edge
@@ -87,7 +87,10 @@ def maximise(
         _check(summit, starts[-1].values, numbers)
         estimate = _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
     found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
-    return replace(estimate, diagnostics=(*found, *estimate.diagnostics, *_vague(summit, estimate, level)))
+    found += [*estimate.diagnostics, *_vague(summit, estimate, level)]
+    return replace(
+        estimate, diagnostics=tuple(each for each in found if each.code not in specification.allowed)
+    )
 
 
 def _mended(

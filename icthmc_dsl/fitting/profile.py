@@ -15,6 +15,7 @@ from icthmc_dsl.model.arrays import Floats
 _FIRST_DISTANCE = 1e-2
 _STRIDE = 10.0  # the most that a distance grows or shrinks by in a step
 _RUNAWAY_STRIDE = 1.1  # a log factor has come some 20 units, and 2 more change a rate sevenfold
+_TOO_SLIGHT = 10 * ROUGH  # a fall whose slope is only what the refit left
 _MOST_STEPS = 30
 _ACCURACY = 2e-3  # of the fall, relative
 
@@ -35,14 +36,14 @@ def limit(summit: Summit, edge: Edge, z: float) -> Limit:
     # With all the other numbers fixed it falls sooner, so that gives a cheap place to begin.
     alone = profile.root(edge.runaway or min(_FIRST_DISTANCE, profile.width), lambda point: point)
     distance = alone and profile.root(alone, lambda point: climb(surface, point, ROUGH, rounds=2).point)
-    if not distance:
-        return Limit(None, [edge.number])
     best = summit.point
-    if not edge.runaway:  # a ridge may end at an edge too, but it is level there
-        probe = climb(summit.surface, profile.moved(best.values, distance / 4), rounds=2).point
+    if alone and not edge.runaway:  # a ridge may end at an edge too, but it is level there
+        probe = climb(summit.surface, profile.moved(best.values, (distance or alone) / 4), rounds=2).point
         if abs(probe.log_likelihood - best.log_likelihood) < FELT:
             has_moved = np.abs(probe.values - best.values) > 0.01 * summit.deviations
             return Limit(None, np.flatnonzero(has_moved).tolist())
+    if not distance:
+        return Limit(None, [edge.number])
     return Limit(profile.moved(best.values, distance).values - best.values, [edge.number])
 
 
@@ -70,7 +71,7 @@ class _Profile:
                 return distance
             inside, outside = (distance, outside) if excess < 0 else (inside, distance)
             power = 0.0
-            if fall < np.inf:
+            if _TOO_SLIGHT < fall < np.inf:
                 values = point.values
                 power = self._steepness(point) * distance / fall
             step = np.clip(-excess / power if power > 0 else -excess * np.inf, -stride, stride)

@@ -88,9 +88,18 @@ class _Search:
     def _is_preferred(self, point: Evaluation) -> bool:
         if abs(gain := point.log_likelihood - self._best.log_likelihood) > TIE:
             return gain > 0
+        if order := self._kept_order(point) - self._kept_order(self._best):
+            return order > 0
         ways = np.array([point.values, self._best.values]) - self._stated
         new, old = ((ways / (np.abs(ways).max(axis=0) + np.abs(self._stated) + 1e-300)) ** 2).sum(axis=1)
         return bool(new < _NEARER * old)
+
+    def _kept_order(self, point: Evaluation) -> float:
+        """How far the states' outputs rank as their starting values do."""
+        return sum(
+            np.sign(np.diff(point.values[each].T) * np.diff(self._stated[each].T)).sum()
+            for each in self._pairs
+        )
 
 
 def _alike_states(numbers: Sequence[FittedNumber]) -> Iterator[Ints]:

@@ -11,11 +11,13 @@ from icthmc_dsl.model.arrays import Floats
 
 SEED = 18
 _SPREADS = np.geomspace(0.3, 30, 60)  # of the random tries, from a near miss to a wrong unit
+_FAR_OUT = 10.0  # a mean square of standard deviations
 _TAMING_STEPS = 3  # one is exact for log-linear rates
 
 
 def plausible(surface: Surface, start: Evaluation) -> list[Evaluation]:
     """Where to climb from, the most plausible last. Absurd rates lie on plateaus: they need to do better."""
+    start = _widened(surface, start)
     values = _tamed(surface, start.values)
     if values is start.values and start.log_likelihood > -np.inf:
         return [start]
@@ -35,6 +37,20 @@ def possible_near(surface: Surface, values: Floats) -> Iterator[Evaluation]:
         near = coordinates.moved(random.normal(0, spread * sizes) * (random.random(len(sizes)) < 0.5))
         if coordinates.allows(near) and (point := surface.likelihood.at(near)).log_likelihood > -np.inf:
             yield point
+
+
+def _widened(surface: Surface, point: Evaluation) -> Evaluation:
+    """If the readings lie many standard deviations from every state, the nearest would take them all."""
+    ranges, likelihood = surface.ranges, surface.likelihood
+    is_scale = (ranges.low == 0) & np.isinf(ranges.high)
+    if not (point.gradient * point.values)[is_scale].sum() > _FAR_OUT * likelihood.rows:
+        return point
+    is_scale &= likelihood.rate_slopes(point.values).products.diagonal() == 0
+    while (
+        wider := likelihood.at(point.values * np.where(is_scale, 3, 1))
+    ).log_likelihood > point.log_likelihood:
+        point = wider
+    return point
 
 
 def _tamed(surface: Surface, values: Floats) -> Floats:

@@ -20,6 +20,10 @@ WAIVABLE = (
 )
 SILENCEABLE = (
     "changes-nothing",
+    "fit-at-edge",
+    "fit-inexact",
+    "fit-restarted",
+    "fit-weak",
     "idle-constraint",
     "impossible",
     "never-fires",
