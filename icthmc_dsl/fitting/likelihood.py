@@ -54,21 +54,26 @@ class Likelihood:
         counts = timeline.end_of_readings(subjects, timeline.offsets[1:]) - timeline.offsets[:-1]
         self._workers, self._stop, self._tick = workers, stop, tick
         self._numeric = NumericCells(posed, start)
-        blocks = _BLOCKS_PER_NUMBER * len(start)
-        block_length = counts.max() if len(counts) >= blocks else counts.sum() // blocks
-        initial = _initial(posed.problem)
-        width = len(posed.problem.states) + len(posed.problem.rates.target)
+        self._posed, self._initial, self._counts = posed, _initial(posed.problem), counts
+        self._least_blocks = _BLOCKS_PER_NUMBER * len(start)
+        self._share_points = max(
+            SHARE_SIZE // (len(posed.problem.states) + len(posed.problem.rates.target)), 1
+        )
+        self._share_out(_divided(counts, self._share_points), counts)
+
+    def _share_out(self, groups: Sequence[Ints], counts: Ints) -> None:
+        """Each group of subjects becomes a share, with so many of each subject's first points."""
+        used = counts[np.concatenate(groups)]
+        block_length = max(
+            used.max() if len(used) >= self._least_blocks else used.sum() // self._least_blocks, 1
+        )
+        timelines = (self._posed.problem.timeline.take(own, counts[own]) for own in groups)
+        self._groups = groups
         self._shares = [
-            Share.of(
-                posed,
-                initial,
-                timeline.take(own, counts[own]),
-                self._numeric.coordinates,
-                max(block_length, 1),
-            )
-            for own in _divided(counts * width)
+            Share.of(self._posed, self._initial, each, self._numeric.coordinates, block_length)
+            for each in timelines
         ]
-        self._handles = list(map(workers.keep, self._shares))
+        self._handles = list(map(self._workers.keep, self._shares))
         self._plausible = _plausible_rates(self._shares)
 
     @property
@@ -85,13 +90,13 @@ class Likelihood:
         return 1e-4 if len(self._numeric.coordinates) else 1e-6
 
     def sample(self, count: int) -> "Likelihood":
-        """Of at most so many shares, spread over the table."""
-        if len(self._shares) <= count:
+        """Of at most so many shares, spread over the table, and of only the beginning of a long series."""
+        counts = self._counts.clip(None, self._share_points)
+        if len(self._groups) <= count and (counts == self._counts).all():
             return self
-        chosen = np.linspace(0, len(self._shares) - 1, count).astype(int)
+        chosen = distinct(np.linspace(0, len(self._groups) - 1, count).astype(np.int64))
         sample = copy(self)
-        sample._shares = [self._shares[k] for k in chosen]
-        sample._handles = [self._handles[k] for k in chosen]
+        sample._share_out([self._groups[k] for k in chosen.tolist()], counts)
         return sample
 
     def at(self, values: Floats) -> Evaluation:
@@ -129,9 +134,9 @@ class Likelihood:
         return self._workers.each(work, self._handles, [(values, own, self._stop, *more) for own in numeric])
 
 
-def _divided(sizes: Ints) -> list[Ints]:
+def _divided(sizes: Ints, share_size: int) -> list[Ints]:
     ends = sizes.cumsum()
-    count = max(round(ends[-1] / SHARE_SIZE), 1)
+    count = max(round(ends[-1] / share_size), 1)
     cuts = distinct(np.append(ends.searchsorted(np.arange(count) * ends[-1] / count), len(sizes)))
     return [np.arange(first, end) for first, end in pairwise(cuts)]
 

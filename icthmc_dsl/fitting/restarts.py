@@ -18,6 +18,7 @@ _MOST_CLIMBS = 40  # only a surface with maxima all over gets that far
 _MOST_PAIRS = 6  # all those of four states
 _NEARER = 0.9  # or a ridge would give one tie after another
 _SAMPLED_SHARES = 2  # some 20,000 rows have the same local maxima as a million
+_RACING = 1e3  # times a rate's usual value: it is then on a plateau, where each step is slow
 _OUT_OF_REACH = 20.0  # of log-likelihood, for a climb that seems to have less than 1 left to gain
 
 
@@ -47,6 +48,7 @@ class _Search:
         self._stated = np.array([each.start for each in numbers])
         self._random = np.random.default_rng(SEED)
         self._best, self._maxima = first, [first]
+        self._is_in_rates = surface.likelihood.rate_slopes(start.values).products.diagonal() != 0
 
     def run(self) -> Evaluation:
         surface, pending = self._surface, self._starts()
@@ -66,7 +68,6 @@ class _Search:
         best, surface, start = self._best, self._surface, self._around_start.origin
         # An output that the data hardly feel is that of an idle state, which then shares another's rows.
         is_idle = best.spread.diagonal() * (np.abs(best.values) + 1) ** 2 < 1
-        is_in_rates = surface.likelihood.rate_slopes(start.values).products.diagonal() != 0
         exchanged, charts = [], [surface.around(best), self._around_start]
         for pair in self._pairs:
             values = best.values.copy()
@@ -74,7 +75,7 @@ class _Search:
             exchanged.append(surface.ranges.balanced(values, surface.is_held))
             for idle, busy in (pair, pair[::-1]):
                 if is_idle[idle].all() and not is_idle[busy].all():
-                    values = np.where(is_in_rates, start.values, best.values)
+                    values = np.where(self._is_in_rates, start.values, best.values)
                     values[idle] = values[busy]
                     if (split := surface.likelihood.at(values)).log_likelihood > -np.inf:
                         charts.insert(0, surface.around(split))
@@ -82,7 +83,13 @@ class _Search:
         return list(filter(self._around_start.coordinates.allows, moved + exchanged))
 
     def _is_over(self, point: Evaluation, left: float) -> bool:
-        is_hopeless = left < 1 and point.log_likelihood < self._best.log_likelihood - _OUT_OF_REACH
+        usual = np.abs([self._best.values, self._around_start.origin.values]).max(axis=0)
+        is_racing = (point.values > _RACING * usual)[
+            self._is_in_rates & (self._surface.ranges.low == 0)
+        ].any()
+        is_hopeless = (
+            left < 1 or is_racing
+        ) and point.log_likelihood < self._best.log_likelihood - _OUT_OF_REACH
         return is_hopeless or any(_is_below(point, each) for each in self._maxima)
 
     def _is_preferred(self, point: Evaluation) -> bool:

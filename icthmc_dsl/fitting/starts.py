@@ -63,7 +63,9 @@ def _tamed(surface: Surface, values: Floats) -> Floats:
         # Only the factors move, unless there are none: a slope's plausible value is unknown.
         if (coordinates.is_bounded & (pull @ jacobian != 0)).any():
             jacobian = jacobian * coordinates.is_bounded
-        step: Floats = np.linalg.lstsq(jacobian.T @ products @ jacobian, pull @ jacobian, rcond=1e-12)[0]
+        step = np.linalg.lstsq(jacobian.T @ products @ jacobian, pull @ jacobian, rcond=1e-12)[0].astype(
+            float
+        )
         if np.abs(step).max(initial=0) < 1 or not coordinates.allows(moved := coordinates.moved(step)):
             break
         values = moved
