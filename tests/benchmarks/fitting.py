@@ -46,7 +46,10 @@ def growth(folder):
         for subjects in (1000, 10_000, 100_000):
             table = design.table(np.random.default_rng(0), subjects)
             table.to_csv(data, index=False)
-            process = icm_process("fit", model, "--data", data, "--jobs", "1")
+            arguments = ("fit", model, "--data", data, "--jobs", "1")
+            if subjects == 1000:
+                icm_process(*arguments)  # may compile the kernels
+            process = icm_process(*arguments)
             print(
                 f"{name}, {subjects:,} subjects and {len(table):,} rows:"
                 f" {duration(process.seconds)}, {process.gigabytes:.2f} GB",
