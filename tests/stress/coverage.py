@@ -12,6 +12,7 @@ from scipy.linalg import expm
 import icthmc_dsl as icm
 
 SUBJECTS = 400
+COHORTS = {"panel": 1800, "hidden": 600}
 HORIZON = 5
 EDGES = {
     "well -> ill": (WELL, ILL),
@@ -139,8 +140,8 @@ def coverage(name, seeds):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    for name in DESIGNS:
+    for name, usual in COHORTS.items():
+        count = int(sys.argv[1]) if len(sys.argv) > 1 else usual
         print(
             f"{name}, {count} cohorts:\n{(100 * coverage(name, range(count))).round(1).to_string()}",
             flush=True,
