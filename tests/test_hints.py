@@ -28,7 +28,6 @@ def bounds(text, query, data=None):
         ("Var(time until b)", "VARIANCE"),
         ("sum(P(a at 1))", "OVER_SUBJECTS"),
         ("mean(time until b)", "MEAN"),
-        ("tipping(P(a at 1) < 0.5)", "TIPPING"),
         ("likeliest(path at 1)", "PATH"),
         ("log(P(a at 1))", "ARITHMETIC"),
         ("P(a at 1) > P(b at 1)", "ARITHMETIC"),

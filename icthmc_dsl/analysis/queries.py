@@ -12,6 +12,7 @@ from icthmc_dsl.analysis.listings import loop
 from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, time_or_infinity
 from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
+from icthmc_dsl.analysis.tipping import without_tipping
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names
 from icthmc_dsl.model.chain.covariates import Covariate
@@ -20,6 +21,7 @@ from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Term, cases_of_parts, is_of_cohort
 from icthmc_dsl.model.queries.query import Amount, Query
 from icthmc_dsl.model.queries.times import Time
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Name
@@ -32,6 +34,8 @@ _RESULT_COLUMNS = (
 
 
 def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
+    is_tipping = isinstance(request.formula, qu.Tipping)
+    request = without_tipping(request)
     _check_variables(request)
     if not has_question(request.formula):
         raise ModelError(comparisons.no_question(request.formula.span))
@@ -49,12 +53,13 @@ def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
     by = _grouping(request, term, scope)
     if not uses_rows:
         cases_of_parts(parts, no_rows(namespace))  # for their mistakes, which no data could mend
-    if isinstance(term, Part):
+    if isinstance(term, Part) and not is_tipping:
         return replace(parts[0], threshold=threshold)
     for question in questions:
         if isinstance(question, qu.Likeliest):
             raise ModelError(comparisons.likeliest_in_formula(question.span))
-    return Compound(name, request.span, tuple(parts), term, threshold, _has_aggregate(request), by)
+    kind = Tipping if is_tipping else Compound
+    return kind(name, request.span, tuple(parts), term, threshold, _has_aggregate(request), by)
 
 
 def _part(

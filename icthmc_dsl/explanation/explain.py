@@ -27,6 +27,7 @@ from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Unrolled, refuse_late_replacements
 from icthmc_dsl.model.queries.functions import Function
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Narrowing
@@ -56,6 +57,11 @@ def _explain(
     specification: Specification, data: Data | Table | None, subject: str | None, at: LoopValues, tol: float
 ) -> Explanation:
     (query,) = specification.queries
+    if isinstance(query, Tipping):
+        raise ValueError(
+            f"`{query.name}` is a tipping point, whose bounds only bracket it; explain the query inside it, "
+            "or see its bounds open with `icm run --plot`"
+        )
     observations = gather(specification, data)
     chain, cohort = specification.chain, observations.cohort
     whole = unrolled(query, cohort)

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from icthmc_dsl.data import Data, Observations, gather, in_sheet
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import warnings
+from icthmc_dsl.model.parameters.anchoring import Anchor
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replacements
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem, pose
 
@@ -38,6 +40,9 @@ def dry_run(specification: Specification, data: Data | None, sheet: str | None =
         _unroll(specification, made.observations, made)
         cohort = made.observations.cohort
         made.problem, made.posed = pose(specification.chain, cohort, made.cases)
+        tipping = {query.name for query in specification.queries if isinstance(query, Tipping)}
+        if first := next((each for each in made.cases if each.name in tipping), None):
+            Anchor.of(specification, made.problem, first)
     except ModelError as mistake:
         made.diagnostics += mistake.diagnostics
     if awaits_table:

@@ -16,6 +16,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import Aggregate, AnyQuery, Compound
 from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress
 from icthmc_dsl.runner.findings import Findings, Run
@@ -34,6 +35,7 @@ def with_confidence(run: Run, queries: Sequence[AnyQuery], found: Findings, answ
     fitted = run.specification.fitted
     assert fitted is not None
     places = [k for k, cases in enumerate(found.cases) if cases.kind.scale and len(cases.subject)]
+    places = [k for k in places if not isinstance(queries[k], Tipping)]  # which is at the estimates already
     if not places:
         return found
     numeric = [queries[k] for k in places]
@@ -48,6 +50,15 @@ def with_confidence(run: Run, queries: Sequence[AnyQuery], found: Findings, answ
     for k, spread in zip(places, spreads, strict=True):
         answers[k] = spread.added_to(answers[k], queries[k], found.cases[k])
     return replace(found, answers=answers)
+
+
+def at_fitted_values(run: Run, query: AnyQuery) -> tuple[Run, AnyQuery]:
+    """The same run and query, under the fitted chain."""
+    assert run.specification.fitted is not None
+    fitted = run.specification.fitted
+    own = _under(run, fitted.unfitted.at(fitted.values), [query])
+    specification = replace(own.specification, has_constant_rates=run.specification.has_constant_rates)
+    return replace(run, specification=specification, observations=own.observations), specification.queries[0]
 
 
 def _under(run: Run, member: Specification, queries: Sequence[AnyQuery]) -> Run:

@@ -54,8 +54,9 @@ class ConstantRates:
         kind: Kind,
         ranges: Floats,
         tol: float,
+        numbers: "MemberNumbers | None" = None,
     ) -> Answers:
-        """A formula's rows, whose parts share one member."""
+        """A formula's rows, whose parts share one member: by default one of the specification's."""
         # The proof loads numba and scipy, and most models never need it.
         from icthmc_dsl.constant_rates.engine_part import EnginePart
         from icthmc_dsl.constant_rates.objective import Accuracy, Objective
@@ -69,7 +70,9 @@ class ConstantRates:
         )
         accuracy = Accuracy(kind.scale, ranges, is_probability or is_never_negative, tol)
         with_initial = needs_coordinates(node, self.problem)
-        numbers = member_numbers(self.specification, self.observations, self.problem, parts, with_initial)
+        numbers = numbers or member_numbers(
+            self.specification, self.observations, self.problem, parts, with_initial
+        )
         solve = Engine(self.jobs, shows_progress=None)
         is_imprecise = any(output.is_imprecise for output in self.specification.outputs)
         reread = partial(self._reread, numbers) if is_imprecise else None

@@ -11,6 +11,7 @@ from icthmc_dsl.data.table import Table
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, refuse_late_replacements
 from icthmc_dsl.model.queries.query import Query
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.cluster import Cluster
@@ -19,6 +20,7 @@ from icthmc_dsl.runner.confidence import with_confidence
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.plain import answer_plain
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE, Engine
+from icthmc_dsl.runner.tipping import answer_tipping
 
 
 def check_settings(tol: float, jobs: int | None) -> None:
@@ -102,5 +104,8 @@ def _answer(run: Run, queries: Sequence[AnyQuery]) -> Findings:
     plain = [query for query in queries if isinstance(query, Query)]
     compounds = [query for query in queries if isinstance(query, Compound)]
     found = [answer_plain(run, plain)] if plain or not compounds else []
-    found += [answer_compound(run, query) for query in compounds]
+    found += [
+        answer_tipping(run, query) if isinstance(query, Tipping) else answer_compound(run, query)
+        for query in compounds
+    ]
     return Findings.joined(found, [query.name for query in queries])

@@ -23,6 +23,7 @@ from icthmc_dsl.model.queries.compound import (
     labels_of,
 )
 from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report import Results
 from icthmc_dsl.runner.compound import own_process_notes, tightened
@@ -36,6 +37,8 @@ Pass = Callable[[Sequence[Compound], float], Iterable[Results]]  # over the batc
 
 def adds_up(query: Compound) -> bool:
     """Whether no subject's value needs a mean or a total, so that one pass gives all the subtotals."""
+    if isinstance(query, Tipping):  # each step of its search needs all the subjects
+        return False
     if query.kind.scale is Scale.RANGE and query.parts[0].asked.restated:  # its range depends on the subjects
         return False
     operands: list[Term] = []

@@ -173,9 +173,15 @@ class Request(Node):
     by: tuple[Name, ...] = ()
 
 
+@dataclass(frozen=True)
+class Tipping(Node):
+    request: Request
+
+
 # The node that each rule of the grammar makes.
 NODES: dict[str, type[Node]] = {
     "threshold": Threshold,
+    "tipping": Tipping,
     "probability": Probability,
     "expectation": Expectation,
     "log_evidence": LogEvidence,

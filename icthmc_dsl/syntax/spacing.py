@@ -11,7 +11,18 @@ _NAMES = ("NAME", "STRING")
 _SIGNS = ("+", "-")
 _TIGHT_AFTER = {"(", "[", "{", "..", "^"}
 _TIGHT_BEFORE = {")", "]", "}", "..", "^", ",", ":", "%", ""}
-_CALLED_KEYWORDS = {"P", "E", "log_evidence", "likeliest", "average", "mean", "total", "jumps", "hull"}
+_CALLED_KEYWORDS = {
+    "P",
+    "E",
+    "log_evidence",
+    "likeliest",
+    "average",
+    "mean",
+    "total",
+    "tipping",
+    "jumps",
+    "hull",
+}
 
 
 def spaces(tokens: Sequence[Token]) -> list[bool]:

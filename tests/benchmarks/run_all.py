@@ -25,6 +25,7 @@ FEATURES = [
     "ageing",
     "properties",
     "leaps",
+    "tipping",
     "fitting",
     "cores",
 ]

@@ -77,10 +77,6 @@ class Unsupported(Enum):
         "ask for a mean or an average in this form",
         "a mean is `E(f at t)` or `E(time until S)`, and a long-run average is `average(S)` or `average(f)`",
     )
-    TIPPING = (
-        "search for the margin at which a verdict tips",
-        "give the rates a margin, as in `+- m%` with `const m = 10`, and run with `--set m=...`",
-    )
     PATH = (
         "ask for the likeliest path",
         "`likeliest(state at t) for t in observations` judges each time on its own, and need not give a path",

@@ -92,6 +92,27 @@ class Pins:
         is_open = self._all.is_open.reshape(-1, self.joint.size)
         return not is_open[:, np.append(self.unknowns, self._parameters_in_use)].any()
 
+    def open_rate(self) -> tuple[Span | None, tuple[float, float] | None]:
+        """A statement that keeps the estimates from fixing the rates, and its ends if they are numbers."""
+        if not len(self.unknowns):
+            return None, None
+        is_open = self._all.is_open.reshape(-1, self.joint.size)
+        suspects = np.append(self._parameters_in_use, self.unknowns)
+        if not len(suspects := suspects[is_open[:, suspects].any(axis=0)]):
+            assert isinstance(self._moving, MovingCentre)
+            return self._moving.open_span, None
+        # Among rates that a constraint joins, all are open if one is.
+        for unknown in suspects.tolist():
+            if self.joint.definition[unknown] < 0:
+                continue
+            clause, row = self.joint.item(self.joint.definition[unknown])
+            if clause.role is Role.HULL or (clause.estimate is None and len(clause.forms) > 1):
+                if not (clause.role is Role.BOUNDS and clause.is_plain) or clause.covariates:
+                    return clause.span, None
+                low, high = (float(form[0].values[row]) for form in clause.forms)
+                return clause.span, (low, high)
+        return self.joint.span(int(suspects[0])), None
+
     @cached_property
     def estimates_fix_initial(self) -> bool:
         if self.chain.initial is None:

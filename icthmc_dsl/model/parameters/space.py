@@ -92,6 +92,12 @@ class ParameterSpace:
         ratio, is_pooled = np.array(coordinates.ratio), np.array(coordinates.is_pooled)
         return replace(self, couplings=coordinates.couplings, ratio=ratio, is_pooled=is_pooled)
 
+    def with_untied_initial(self, problem: Problem, with_initial: bool) -> "ParameterSpace":
+        """For a problem whose initial sets are others than ours, and follow no parameter."""
+        coordinates = self.coordinates
+        initial = Initial.untied(problem, coordinates) if with_initial else None
+        return replace(self, initial=initial).with_coordinates(coordinates)
+
     @property
     def size(self) -> int:
         return len(self.ratio)

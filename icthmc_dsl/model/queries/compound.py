@@ -81,9 +81,9 @@ class Compound:
     @property
     def kind(self) -> Kind:
         term = self.term
-        if isinstance(term, Aggregate) and term.is_mean and isinstance(term.operand, Part):
-            return self.parts[0].asked.kind
-        return FORMULA
+        if isinstance(term, Aggregate) and term.is_mean:
+            term = term.operand
+        return self.parts[0].asked.kind if isinstance(term, Part) else FORMULA
 
     def with_outputs(self, members: Mapping[Output, Output]) -> "Compound":
         return replace(self, parts=tuple(part.with_outputs(members) for part in self.parts))

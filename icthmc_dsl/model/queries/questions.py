@@ -65,6 +65,7 @@ AVERAGE = Kind("AVERAGE", "long-run average", Scale.SIZE, Reach.LONG_RUN, math.n
 LIKELIEST = Kind("LIKELIEST", "likeliest states", None, Reach.INSTANT, math.nan)
 TOTAL_UNTIL = Kind("TOTAL_UNTIL", "expected total", Scale.SIZE, Reach.ONWARDS, math.nan)
 FORMULA = Kind("FORMULA", "value", Scale.SIZE, Reach.TIMES, math.nan)  # of parts; no solver sees it
+TIPPING = Kind("TIPPING", "tipping factor", Scale.SIZE, Reach.TIMES, math.nan)  # nor this
 
 _LONG_RUN = "replace f by its long-run limit"
 _GRAPH = "find from the graph where the value is infinite"

@@ -31,10 +31,12 @@ class MovingCentre:
         low, high, stated = (each.at(rates.segment(self._regime), self._inputs) for each in sums)
         has_estimate = rates.of_statements(clause for clause in rates.clauses if clause.estimate)
         is_outside = has_estimate & (_exceeds(low, stated) | _exceeds(stated, high)).any(axis=0)
-        is_wide = rates.of_statements(c for c in rates.clauses if len(c.forms) > 1 or c.role is Role.HULL)
+        wide = [c for c in rates.clauses if len(c.forms) > 1 or c.role is Role.HULL]
+        is_wide = rates.of_statements(wide)
         is_stated = np.broadcast_to(has_estimate & ~is_outside, low.sizes.shape)
         self._values = stated.where(is_stated, low.towards(high, np.full(low.sizes.shape, 0.5)))
         self.is_open = bool((is_wide & ~has_estimate).any())  # whether the estimates leave a rate uncertain
+        self.open_span = next((c.span for c in wide if not c.estimate), None)
         # An estimate that was passed over, since it leaves its interval.
         self.outside = next((rates.joint.span(u) for u in rates.unknowns[rates.edges[is_outside]]), None)
 

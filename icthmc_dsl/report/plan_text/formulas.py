@@ -8,7 +8,14 @@ from icthmc_dsl.model.formulas.expression import Variable, fold
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import Aggregate, AnyQuery, Compound, Term
+from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.report.plan_text.phrases import indented, number
+
+_TIPPING = (
+    "find the verdict at the point estimates",
+    "answer the parts again, with each rate x anywhere in [x / k, x k]",
+    "raise each row's k until the verdict fails, and narrow it by the secant method",
+)
 
 
 def named(queries: Sequence[AnyQuery], parts: Sequence[Cases]) -> list[Cases]:
@@ -28,6 +35,8 @@ def steps(queries: Sequence[AnyQuery]) -> list[str]:
         own = ["combine the bounds as intervals", "answer the parts more closely where a row needs it"]
         if query.threshold:
             own.append(f"decide `{query.threshold[0]}` from both bounds and their error")
+        if isinstance(query, Tipping):
+            own = [*_TIPPING[:2], *own[:1] * (len(query.parts) > 1), *_TIPPING[2:]]
         lines.append(f"{query.name}: {_text(query.term)}{groups}")
         lines += indented(f"{place}. {step}" for place, step in enumerate(own, 1))
     return lines

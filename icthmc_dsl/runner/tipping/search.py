@@ -1,0 +1,193 @@
+"""Brackets each row's tipping factor: outwards until the verdict tips, and then inwards."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from icthmc_dsl.diagnostics.catalogue import comparisons
+from icthmc_dsl.diagnostics.catalogue import tipping as messages
+from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.bounds import gathered
+from icthmc_dsl.model.queries.cases import Threshold
+from icthmc_dsl.model.queries.compound import Compound, Unrolled
+from icthmc_dsl.model.queries.questions import TIPPING
+from icthmc_dsl.model.queries.tipping import OPENINGS, Opening
+from icthmc_dsl.report import Progress
+from icthmc_dsl.runner.bracketing import TIMES_THE_TOLERANCE, Signs, bracket
+from icthmc_dsl.runner.confidence import at_fitted_values
+from icthmc_dsl.runner.findings import Findings, Run
+from icthmc_dsl.runner.solver import LEAST_TOLERANCE
+from icthmc_dsl.runner.tipping.drift import Drift, Drifted
+from icthmc_dsl.runner.tipping.verdict import Verdicts
+from icthmc_dsl.runner.verdicts import with_verdicts
+
+_FIRST_FACTOR = 1.25  # near enough to 1 to be cheap, and far enough to show a slope
+_ROUGH = 1e-4  # a tolerance that is enough to guide the search, and for a plot
+_TIGHTENING = 100  # of the tolerance, where the bounds straddle the threshold
+_OVERSHOOT = 1.05  # of a forecast's logarithm, so that the next factor most likely tips the verdict
+_LONGEST_STEP = np.log(4)  # the work grows with the factor, so it must not leap far past the tipping point
+_ALWAYS_TRIED = 10  # past this factor the search goes on only while the bound is heading for the threshold
+_GREATEST_FACTOR = 1e6
+_MOST_DOUBTS = 6  # loose bounds that prove nothing, for a row: each has used up a whole budget of work
+
+
+def answer_tipping(run: Run, query: Compound) -> Findings:
+    if run.specification.fitted:
+        run, fitted = at_fitted_values(run, query)
+        query = replace(query, parts=fitted.parts)
+    formula = query.unrolled(run.observations.cohort)
+    with Progress(bool(run.solve.shows_progress), "searching for the tipping point"):
+        drift = Drift.of(run, formula)
+        search = _Search(drift)
+        search.run()
+    found = search.answers()
+    notes = query.notes(run.observations.cohort)
+    if not run.specification.has_constant_rates and _joins_several(formula):
+        notes.append(comparisons.own_processes(query.span, query.name))
+    if np.isinf(found.error).any():
+        notes.append(messages.not_reached(query.span, query.name))
+    rows = replace(formula.rows, kind=TIPPING, threshold=None)
+    openings = np.full(len(found.lower), _Openings(drift), dtype=object)
+    return Findings([rows], [found.with_columns(**{OPENINGS: openings})], formula.parts, notes, [])
+
+
+def _joins_several(formula: Unrolled) -> bool:
+    ones = [np.ones(len(each.subject), dtype=np.int64) for each in formula.parts]
+    return bool((gathered(formula.node, ones, np.add, 0) > 1).any())
+
+
+def _closer(tol: float) -> Iterator[float]:
+    while tol > LEAST_TOLERANCE:
+        yield (tol := max(tol / _TIGHTENING, LEAST_TOLERANCE))
+
+
+class _Search:
+    """The verdict of each row is proved to stand at `low`, and to fail at `high`."""
+
+    def __init__(self, drift: Drift) -> None:
+        self._drift = drift
+        self._tol = drift.run.tol
+        self._rows = np.arange(len(drift.formula.ranges))
+        self._first = drift.at_estimates(self._rows, self._tol)
+        self._verdicts = Verdicts.of(drift.formula, self._decided())
+        self._doubts = np.zeros(len(self._rows), dtype=np.int64)
+        self.low = np.ones(len(self._rows))
+        self.high = np.where(self._verdicts.is_decided, np.inf, 1.0)
+
+    def _decided(self) -> np.ndarray:
+        threshold = self._drift.formula.rows.threshold
+        assert threshold is not None
+        answer = with_verdicts(self._first.answers, threshold).columns["answer"]
+        for tol in _closer(self._tol):
+            if not len(rows := np.flatnonzero(answer == "undecided")):
+                break
+            own = Threshold(threshold.operator, threshold.values[rows])
+            answer[rows] = with_verdicts(self._drift.at_estimates(rows, tol).answers, own).columns["answer"]
+        return answer
+
+    def run(self) -> None:
+        verdicts = self._verdicts
+        self.low[verdicts.is_decided & verdicts.never_tips(self._drift.formula)] = np.inf
+        guess, slope = self._outwards()
+        rows = np.flatnonzero(np.isfinite(self.high) & verdicts.is_decided)
+        self.low[rows], self.high[rows] = bracket(
+            lambda some, factors: self._probe(rows[some], factors, self._tol),
+            self.low[rows],
+            self.high[rows],
+            guess[rows],
+            TIMES_THE_TOLERANCE * self._tol,
+            slope=slope[rows],
+        )
+
+    def _outwards(self) -> tuple[Floats, Floats]:
+        """Returns a guess of each factor, and the slope of the excess in its logarithm."""
+        excess = self._verdicts.signs(self._rows, self._first).excess
+        latest = np.zeros(len(excess))
+        forecast, slope = np.full((2, len(excess)), np.nan)
+        rows = np.flatnonzero(self.low < self.high)
+        places = np.full(len(rows), np.log(_FIRST_FACTOR))
+        while len(rows):
+            factors = np.exp(places)
+            signs = self._probe(rows, factors, max(self._tol, _ROUGH))
+            self.low[rows] = np.maximum(self.low[rows], np.where(signs.is_before, factors, 1))
+            self.high[rows[signs.is_after]] = factors[signs.is_after]
+            with np.errstate(all="ignore"):
+                rise = (signs.excess - excess[rows]) / (places - latest[rows])
+                forecast[rows] = np.where(rise > 0, places - signs.excess / rise, np.inf)
+            is_heading = (forecast[rows] < np.log(_GREATEST_FACTOR)) | (rise > 2 * np.fmax(slope[rows], 0))
+            slope[rows], excess[rows], latest[rows] = rise, signs.excess, places
+            goes_on = (factors < _ALWAYS_TRIED) | (
+                is_heading & signs.is_before & (factors < _GREATEST_FACTOR)
+            )
+            goes_on &= np.isinf(self.high[rows]) & np.isfinite(self.low[rows])
+            rows, places = rows[goes_on], places[goes_on]
+            places = np.clip(_OVERSHOOT * forecast[rows], _OVERSHOOT**2 * places, places + _LONGEST_STEP)
+        with np.errstate(over="ignore"):
+            guess = np.exp(forecast)
+        is_inside = (self.low <= guess) & (guess <= self.high)
+        return np.where(is_inside, guess, np.sqrt(self.low * self.high)), slope
+
+    def _probe(self, rows: Ints, factors: Floats, tol: float) -> Signs:
+        signs = Signs(
+            np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool), np.full(len(rows), np.nan)
+        )
+        left = np.flatnonzero(self._doubts[rows] < _MOST_DOUBTS)
+        for closer in (tol, *_closer(tol)):
+            if not len(left):
+                break
+            found = self._drift.at(rows[left], factors[left], closer)
+            own = self._verdicts.signs(rows[left], found)
+            for whole, part in zip(signs, own, strict=True):
+                whole[left] = part
+            self._note_constants(rows[left], found, own)
+            is_doubted = ~(own.is_before | own.is_after)
+            is_loose = found.answers.status == Status.LOOSE
+            self._doubts[rows[left]] += is_doubted & is_loose
+            left = left[is_doubted & ~is_loose]
+        return signs
+
+    def _note_constants(self, rows: Ints, found: Drifted, signs: Signs) -> None:
+        """A value is analytic in the rates, so one that is constant on a box of them is so everywhere."""
+        lower, upper = found.answers.lower, found.answers.upper
+        has_tails = any(each.tails for each in self._drift.formula.parts)
+        self.low[rows[signs.is_before & (lower == upper) & (np.isfinite(lower) | (not has_tails))]] = np.inf
+
+    def answers(self) -> Answers:
+        first = self._first.answers
+        error = np.subtract(self.high, self.low, out=np.zeros(len(self.low)), where=self.low < self.high)
+        is_loose = error > TIMES_THE_TOLERANCE * self._tol * self.low
+        is_loose |= ~self._verdicts.is_decided & (first.status == Status.LOOSE)
+        status = np.where(first.status == Status.LOOSE, Status.OK.value, first.status)
+        status = np.where(is_loose, Status.LOOSE.value, status)
+        impossible_row = first.impossible_row.copy()
+        if len(rows := np.flatnonzero(status == Status.IMPOSSIBLE)):
+            # A row is blamed only if no process of the stated model can produce it.
+            stated = self._drift.at_estimates(rows, self._tol, self._drift.stated)
+            impossible_row[rows] = stated.answers.impossible_row
+        numbers = np.array([self.low, self.high, error])
+        numbers[:, rows] = np.nan
+        return Answers(
+            numbers[0], numbers[1], numbers[2], status, impossible_row, {"answer": self._verdicts.answer}
+        )
+
+
+class _Openings:
+    """For a plot, which alone needs them."""
+
+    def __init__(self, drift: Drift) -> None:
+        self._drift = drift
+
+    def __call__(self, row: int, factors: Floats) -> Opening:
+        drift, rows = self._drift, self._drift.formula.rows
+        assert rows.threshold is not None
+        first = drift.at_estimates(np.array([row]), _ROUGH).answers
+        rest = drift.at(np.full(len(factors), row), factors, _ROUGH).answers
+        return Opening(
+            np.append(1.0, factors),
+            np.append(first.lower, rest.lower),
+            np.append(first.upper, rest.upper),
+            float(rows.threshold.values[row]),
+            rows.kind.quantity,
+        )
