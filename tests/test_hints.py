@@ -28,7 +28,7 @@ def bounds(text, query, data=None):
         ("Var(time until b)", "VARIANCE"),
         ("sum(P(a at 1))", "OVER_SUBJECTS"),
         ("mean(time until b)", "MEAN"),
-        ("likeliest(path at 1)", "PATH"),
+        ("likeliest(path)", "PATH"),
         ("log(P(a at 1))", "ARITHMETIC"),
         ("P(a at 1) > P(b at 1)", "ARITHMETIC"),
         ("P(a at 1) > P(a at 2)", "ARITHMETIC"),

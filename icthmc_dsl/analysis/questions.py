@@ -23,6 +23,7 @@ from icthmc_dsl.model.queries.questions import (
     EVIDENCE,
     LIKELIEST,
     MEAN,
+    PATH,
     PROBABILITY,
     SHARE,
     TOTAL,
@@ -125,6 +126,11 @@ def _average(node: qu.Average, scope: Scope) -> Asked:
 def _likeliest(node: qu.Likeliest, scope: Scope) -> Asked:
     if (states := len(scope.namespace.states)) > horizons.MOST_COMPARED_STATES:
         raise ModelError(horizons.too_many_states_to_compare(node.span, states))
+    if isinstance(node, qu.LikeliestPath):
+        last = Time(scope.subject_variable(Name(node.span, "last"), LAST), node.span)
+        return Asked(
+            PATH, node.span, Likeliest(scope.namespace.states), (time_or_infinity(node.time, scope), last)
+        )
     return Asked(
         LIKELIEST, node.span, Likeliest(scope.namespace.states), (time_or_infinity(node.time, scope),)
     )

@@ -61,5 +61,11 @@ def _unroll(specification: Specification, observations: Observations, made: DryR
 
 
 def _softened(found: Diagnostic) -> Diagnostic:
-    mendable = ("covariate-without-table", "time-before-start", "reversed-window", "dates-without-start")
+    mendable = (
+        "covariate-without-table",
+        "time-before-start",
+        "reversed-window",
+        "dates-without-start",
+        "path-without-row",
+    )
     return warnings.needs_table(found) if found.code in mendable else found

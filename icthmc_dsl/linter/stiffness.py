@@ -8,7 +8,7 @@ from icthmc_dsl.model.chain import effort
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.magnitudes import horizon, named
-from icthmc_dsl.model.queries.questions import LIKELIEST
+from icthmc_dsl.model.queries.questions import LIKELIEST, PATH
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem
 
@@ -34,9 +34,11 @@ def _stepped_jumps(problem: Problem, cohort: Cohort, cases: Sequence[Cases], spe
     from icthmc_dsl.plan import make_plan
     from icthmc_dsl.plan.effort import stepped_jumps
 
-    compared = [speed * horizon(each, cohort) for each in cases if each.kind is LIKELIEST]
+    compared = [speed * horizon(each, cohort) for each in cases if each.kind in (LIKELIEST, PATH)]
     try:
-        plan = make_plan(problem, [each for each in cases if each.kind is not LIKELIEST], 1e-6, is_dry=True)
+        plan = make_plan(
+            problem, [each for each in cases if each.kind not in (LIKELIEST, PATH)], 1e-6, is_dry=True
+        )
     except ModelError:  # another rule reports it, and nothing runs
         return 0.0
     return max([stepped_jumps(plan.tape), *compared])

@@ -17,6 +17,7 @@ from icthmc_dsl.linter.observations import impossible
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.paths import Path, Unbeaten
 from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report.columns import Columns, columns_of_query, interleave
 from icthmc_dsl.report.export import to_csv, to_json
@@ -116,6 +117,25 @@ class QueryResult(_Rows):
     def answer(self) -> str | NDArray | None:
         """The verdict, or the likeliest states joined by `|`. None for other queries and impossible rows."""
         return self["answer"] if "answer" in self.columns else None
+
+    @property
+    def paths(self) -> list[Path] | dict[str, list[Path]] | None:
+        """The unbeaten paths of `likeliest(path at t)`; by subject if there are several. Otherwise None."""
+        if "paths" not in self._answers.columns:
+            return None
+        names = self._observations.cohort.subjects
+        found: dict[str, Unbeaten] = {}
+        for subject, own in zip(self._cases.subject.tolist(), self._answers.columns["paths"], strict=True):
+            if found.setdefault(names[subject], own) is not own:
+                raise ValueError("the loop changes the condition, and so the paths; ask `iter_paths(row)`")
+        listed = {name: own.listed() for name, own in found.items()}
+        return listed if len(names) > 1 else listed.get(names[0], [])
+
+    def iter_paths(self, row: int = 0) -> Iterator[Path]:
+        """The unbeaten paths behind one row, one at a time, however many there are."""
+        if "paths" not in self._answers.columns:
+            raise ValueError("only `likeliest(path at t)` has paths")
+        return iter(self._answers.columns["paths"][row])
 
     @property
     def estimate(self) -> float | Floats | None:

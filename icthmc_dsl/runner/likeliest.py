@@ -11,6 +11,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.questions import (
     LIKELIEST,
     MEAN,
+    PATH,
     PROBABILITY,
     Expectation,
     Kind,
@@ -26,6 +27,8 @@ _MOST_ENTRIES = 4_000_000  # of the payoffs in one plan
 
 def first_round(cases: Cases) -> Cases:
     """What the solver is asked before any answer is known: about each pair of states if they are few."""
+    if cases.kind is PATH:  # its steps are problems of their own
+        return replace(cases.take(np.arange(0)), kind=PROBABILITY)
     if cases.kind is not LIKELIEST:
         return cases
     size = len(_states(cases))
@@ -57,7 +60,7 @@ def likeliest(cases: Cases, found: Answers, tol: float, solve: Round, status: In
     status[(contest.standing & contest.is_unsettled).any(axis=1)] = Status.LOOSE
     blank = np.full(count, np.nan)
     answers = Answers(blank, blank, blank, status, found.impossible_row[::each])
-    return answers.with_columns(answer=_joined(contest.standing, states), members=contest.standing)
+    return answers.with_columns(answer=joined(contest.standing, states), members=contest.standing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +141,7 @@ def _asking(cases: Cases, kind: Kind, rows: Ints, questions: tuple[Question, ...
     return replace(cases.take(rows), kind=kind, questions=questions, question=question)
 
 
-def _joined(members: Bools, states: Sequence[str]) -> np.ndarray:
+def joined(members: Bools, states: Sequence[str]) -> np.ndarray:
     examples, kind = number_rows(members)
     texts = ["|".join(states[x] for x in np.flatnonzero(members[row]).tolist()) or None for row in examples]
     return np.array(texts, dtype=object)[kind]

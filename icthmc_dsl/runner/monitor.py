@@ -18,7 +18,7 @@ from icthmc_dsl.model.parameters.pinning import has_estimates
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, refuse_late_replacements
-from icthmc_dsl.model.queries.questions import Reach
+from icthmc_dsl.model.queries.questions import PATH, Reach
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.specification import Header, Specification
 from icthmc_dsl.model.timeline.exact import EntryOrStay
@@ -117,7 +117,7 @@ class Monitor:
             )
             return run_queries(specification, [query], table, self._tol, 1, True)[query.name]
         observations = replace(self._latest, dated_variables={query.name: query.time_variables})
-        if isinstance(query, Compound) or query.replacements:
+        if isinstance(query, Compound) or query.replacements or query.asked.kind is PATH:
             return self._compared(specification, query, observations)
         cases = query.cases(replace(self._history.outline(), calendar=self._latest.calendar))
         answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
@@ -127,7 +127,7 @@ class Monitor:
         return Results(observations, [cases], [answers], self._tol)[query.name]
 
     def _compared(self, specification: Specification, query: AnyQuery, latest: Observations) -> QueryResult:
-        """A comparison is answered from all the rows."""
+        """A comparison or a path is answered from all the rows."""
         cohort = replace(self._history.whole(len(self._history.times)), calendar=latest.calendar)
         observations = replace(latest, chain=specification.chain, cohort=cohort)
         found = answer_queries(specification, [query], observations, self._tol, _ENGINE)

@@ -8,6 +8,7 @@ from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.query import Query
+from icthmc_dsl.model.queries.questions import PATH
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.dilation import dilation_notes
@@ -26,6 +27,10 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
     estimates = run.estimates(problem)
 
     def finished(query: Query, cases: Cases, found: Answers) -> Answers:
+        if cases.kind is PATH:
+            from icthmc_dsl.runner.paths import unbeaten_paths  # it loads the planner
+
+            return unbeaten_paths(run, problem, asked[posed.index(cases)], cases)
         if specification.has_constant_rates:
             constant = ConstantRates(specification, observations, problem, solve.workers)
             found = constant.answers(cases, found, tol)

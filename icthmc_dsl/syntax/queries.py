@@ -146,6 +146,11 @@ class Likeliest(Node):
     given: Given = ()
 
 
+@dataclass(frozen=True)
+class LikeliestPath(Likeliest):
+    pass
+
+
 Question = Probability | Expectation | Average | LogEvidence | Likeliest
 
 
@@ -186,6 +191,7 @@ NODES: dict[str, type[Node]] = {
     "expectation": Expectation,
     "log_evidence": LogEvidence,
     "likeliest": Likeliest,
+    "likeliest_path": LikeliestPath,
     "at": At,
     "read_at": ReadAt,
     "ever": Ever,

@@ -17,7 +17,7 @@ _PATTERNS = (
     (Unsupported.OVER_SUBJECTS, r"(?i:^@?(average|avg|sum)|^@(mean|total)) \( (P|E|log_evidence) @?\("),
     (Unsupported.MEAN, r"^mean \( (?!(P|E|log_evidence|average) )\w+ @[a-z]"),
     (Unsupported.MEAN, r"(?i)^@(mean|average|avg|expectation|expected|mttf|mtbf) \(|^average \( time @"),
-    (Unsupported.PATH, r"(?i)^likeliest \( @path|^@viterbi"),
+    (Unsupported.PATH, r"(?i)^likeliest \( (path @|@(paths|sequence)\b)|^@viterbi"),
     (Unsupported.ARITHMETIC, rf"^@\w+ \( .*{_PART}|{_PART}.* \) [<>]=? .*{_PART}"),
     (Unsupported.MISPLACED_DO, r"@(and |given |if )?do |\bdo @\("),
     (Unsupported.MISPLACED_WITH, r"@(and )?with |\bwith [^|)]*(, @|@and )\w+ = "),

@@ -78,8 +78,8 @@ class Unsupported(Enum):
         "a mean is `E(f at t)` or `E(time until S)`, and a long-run average is `average(S)` or `average(f)`",
     )
     PATH = (
-        "ask for the likeliest path",
-        "`likeliest(state at t) for t in observations` judges each time on its own, and need not give a path",
+        "ask for the likeliest path in this form",
+        "write `likeliest(path at t) for t in observations`",
     )
     ARITHMETIC = (
         "have a part inside a function, or on the right of a comparison",

@@ -27,7 +27,8 @@ from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.decisions import Decision, schedule_of_condition
 from icthmc_dsl.model.queries.magnitudes import check_cases
-from icthmc_dsl.model.queries.questions import Kind, Question
+from icthmc_dsl.model.queries.paths import path_ends
+from icthmc_dsl.model.queries.questions import PATH, Kind, Question
 from icthmc_dsl.model.queries.replacements import Constants, Replaced, Replacements, key_of
 from icthmc_dsl.model.queries.templates import Template
 from icthmc_dsl.model.queries.times import (
@@ -145,6 +146,8 @@ class Query:
         times = self._times(frame, subjects, cohort, actions)
         questions, question = self._questions(frame, times, until, replaced)
         kind = self.asked.kind
+        if kind is PATH:
+            times[:, 1] = path_ends(times[:, 0], until, subjects, cohort, len(self.states), self.asked.span)
         if kind.follows_readings:
             check_after_rows(times[:, 0], until, self.asked.span, subjects, cohort)
         if kind.scale is None and frame.size * len(self.states) > limits.MOST_LOOP_VALUES:

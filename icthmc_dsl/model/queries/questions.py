@@ -63,6 +63,7 @@ WAIT = Kind("WAIT", "expected wait", Scale.SIZE, Reach.ONWARDS, math.nan)
 SHARE = Kind("SHARE", "long-run share of time", Scale.PROBABILITY, Reach.LONG_RUN, math.nan)
 AVERAGE = Kind("AVERAGE", "long-run average", Scale.SIZE, Reach.LONG_RUN, math.nan)
 LIKELIEST = Kind("LIKELIEST", "likeliest states", None, Reach.INSTANT, math.nan)
+PATH = Kind("PATH", "unbeaten paths", None, Reach.INSTANT, math.nan)  # its second time ends the path
 TOTAL_UNTIL = Kind("TOTAL_UNTIL", "expected total", Scale.SIZE, Reach.ONWARDS, math.nan)
 FORMULA = Kind("FORMULA", "value", Scale.SIZE, Reach.TIMES, math.nan)  # of parts; no solver sees it
 TIPPING = Kind("TIPPING", "tipping factor", Scale.SIZE, Reach.TIMES, math.nan)  # nor this

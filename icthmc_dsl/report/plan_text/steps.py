@@ -7,7 +7,7 @@ import numpy as np
 from icthmc_dsl.diagnostics.catalogue.wording import count
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import LIKELIEST, PROBABILITY
+from icthmc_dsl.model.queries.questions import LIKELIEST, PATH, PROBABILITY
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.plan import Plan
 from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, INITIAL_SET, NONE, Table, Tape
@@ -16,6 +16,10 @@ from icthmc_dsl.report.plan_text.phrases import indented, left_out, number
 MOST_QUERIES = 20  # each takes several lines, and the plan is for a person
 
 BY_LEAP = ", in a leap by {} (by another method if that is not accurate or quick enough)"
+_PATH_STEPS = (
+    "1. bound the chance of each step between two rows, once for equal gaps (not counted under Work)",
+    "2. find what each step needs of its future to stay unbeaten, and keep the states that can meet it",
+)
 
 
 def queries(
@@ -26,6 +30,9 @@ def queries(
     for asked, first_round, readout, places in shown:
         jobs = plan.tape.jobs[places]
         total = len(asked.subject)
+        if asked.kind is PATH:
+            lines += [f"{asked.name}: {count(total, 'result')}", *indented(_PATH_STEPS)]
+            continue
         lost = total - len(readout.possible) * total // max(len(first_round.subject), 1)
         lines.append(f"{asked.name}: {count(total, 'result')}" + f", {lost:,} impossible" * (lost > 0))
         if len(jobs):

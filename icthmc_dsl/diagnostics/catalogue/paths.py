@@ -1,0 +1,23 @@
+"""`likeliest(path at t)`."""
+
+from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
+from icthmc_dsl.diagnostics.span import Span
+
+
+def no_row(span: Span, time: str, subject: str) -> Diagnostic:
+    whose = f"subject `{subject}` has" if subject else "there is"
+    message = f"a path has a state only at the times of the rows, and {whose} no row at {time}"
+    remedy = (
+        "ask `likeliest(path at t) for t in observations`; a row with empty readings adds its time to the "
+        "path, and `likeliest(state at t)` judges any one time on its own"
+    )
+    return error("path-without-row", span, message, remedy)
+
+
+def too_many_steps(span: Span, rows: int, states: int, limit: int) -> Diagnostic:
+    message = (
+        f"these paths cover {rows:,} rows in all, which times the square of {states:,} states passes the "
+        f"limit of {limit:,}"
+    )
+    remedy = "ask for fewer subjects or conditions at once, or ask `likeliest(state at t)`"
+    return error("too-many-to-compare", span, message, remedy)
