@@ -161,6 +161,40 @@ def test_an_output_is_at_its_estimate_or_else_whole(chance, worst, assumption):
     assert_brackets(found, math.log1p(1.5 * worst / 0.9) / 0.1)
 
 
+@pytest.mark.parametrize("assumption", ["", CONSTANT])
+def test_an_imprecise_action_keeps_its_range(assumption):
+    text = "action fix { failed: Categorical(ok: [0.5, 0.9], failed: [0.1, 0.5]) }\n"
+    found = icm.compile(ONE + text + assumption).query("tipping(P(ok at 10 | do fix at 10) >= 0.9)")
+    assert_brackets(found, hazard(0.2) / 0.1)
+
+
+def test_outputs_that_are_only_partly_estimated():
+    text = "output y { ok: Bernoulli(0.2 in [0.1, 0.4]), failed: Bernoulli([0.8, 0.9]) }"
+    with pytest.raises(icm.ModelError, match="only some have one"):
+        icm.compile(ONE + text).query("tipping(P(failed at 10) <= 0.6)")
+
+
+@pytest.mark.parametrize("assumption", ["", CONSTANT])
+def test_each_firing_of_a_system_has_its_own_factor(assumption):
+    text = "variable n in 0..2 = 0\ntransition up when n < 2 { n: n + 1 } rate = 1\nset one = where n = 1\n"
+    found = icm.compile(text + assumption).query("tipping(P(one at 0.5) <= 0.5)")
+    exact = brentq(lambda k: k * (math.exp(-0.5 / k) - math.exp(-0.5 * k)) / (k - 1 / k) - 0.5, 1.01, 9)
+    assert_brackets(found, exact)
+
+
+def test_batches_give_the_rows_of_one_run(monkeypatch):
+    stated = icm.compile(TREATED + "query k = tipping(P(failed at t) <= 0.3) for t in {5, 20}")
+    whole = stated.run(COHORT).to_csv()
+    monkeypatch.setattr("icthmc_dsl.runner.tipping.drift._MOST_ENTRIES", 7)
+    assert stated.run(COHORT).to_csv() == whole
+
+
+def test_a_hidden_change_beside_a_rate_that_follows_time_is_refused():
+    text = TREATED.replace("0.01", "0.01 * time")
+    with pytest.raises(icm.ModelError, match="hidden-change"):
+        icm.compile(text).query("tipping(P(ok at 5 | no data) < 0.5)", {"time": [1, 2], "treated": [0, 1]})
+
+
 def test_a_fitted_model_drifts_around_its_estimates():
     text = "states ok, failed\nrate ok -> failed = fit(0.3)\ninitial ok = 1\n"
     table = {"subject": list("abcd"), "time": [10] * 4, "state": ["ok", "ok", "ok", "failed"]}
@@ -226,6 +260,7 @@ def test_readings_that_the_estimates_cannot_produce(rate):
     [
         ("rate ok -> failed in [0.01, 0.03]", "`= 0.02 in [0.01, 0.03]`"),
         ("param x in [1, 3]\nrate ok -> failed = 0.01 * x", "`= 2 in [1, 3]`"),
+        ("rate ok -> failed in [0, 1]\nconstraint rate(ok -> failed) <= 0.1", "`= ESTIMATE in [LOW, HIGH]`"),
         ("rate ok -> failed in [time, 2 * time]", "`= ESTIMATE in [LOW, HIGH]`"),
     ],
 )

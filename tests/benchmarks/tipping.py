@@ -38,7 +38,7 @@ def readings(subjects, rows):
 
 
 def main():
-    print("| Model | Probability | Tipping point | Ratio |\n" + "|---" * 4 + "|")
+    print("| Model | Median k | Probability | Tipping point | Ratio |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "plant.prism"
         path.write_text(plant(10_000))
@@ -48,7 +48,8 @@ def main():
             ("2,000 such subjects", WEAR, RISK, readings(2000, 10)),
             ("200 of them, with a rate that follows time", AGEING, RISK, readings(200, 10)),
             ("A comparison under constant rates", WEAR + "assume constant rates\n", GAIN, None),
-            ("An imported plant, about 10,000 states", system, "P(first at 10) <= 0.15", None),
+            ("An imported plant, about 10,000 states", system, "P(first at 10) <= 0.006", None),
+            ("The same, far from its threshold", system, "P(first at 10) <= 0.15", None),
         ):
             times = []
             for asked in (query, f"tipping({query})"):
@@ -56,7 +57,9 @@ def main():
                 timing = measure(name, partial(model.run, table, jobs=1, progress=False), budget=2)
                 assert np.all(timing.answer["q"].status == "ok")
                 times.append(timing.seconds)
-            print(f"| {name} | {' | '.join(map(duration, times))} | {times[1] / times[0]:.1f} |", flush=True)
+            factor = np.median(timing.answer["q"].lower)
+            cells = name, f"{factor:.3g}", *map(duration, times), f"{times[1] / times[0]:.1f}"
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ class Pins:
         return not is_open[:, np.append(self.unknowns, self._parameters_in_use)].any()
 
     def open_rate(self) -> tuple[Span | None, tuple[float, float] | None]:
-        """A statement that keeps the estimates from fixing the rates, and its ends if they are numbers."""
+        """A statement that keeps the estimates from fixing the rates, and its ends if they alone limit it."""
         if not len(self.unknowns):
             return None, None
         is_open = self._all.is_open.reshape(-1, self.joint.size)
@@ -107,7 +107,7 @@ class Pins:
                 continue
             clause, row = self.joint.item(self.joint.definition[unknown])
             if clause.role is Role.HULL or (clause.estimate is None and len(clause.forms) > 1):
-                if not (clause.role is Role.BOUNDS and clause.is_plain) or clause.covariates:
+                if not clause.is_plain or clause.covariates or _is_constrained(self.joint, unknown):
                     return clause.span, None
                 low, high = (float(form[0].values[row]) for form in clause.forms)
                 return clause.span, (low, high)
@@ -174,6 +174,10 @@ class Pins:
             self.chain, rates=rates, initial=initial, joint=replace(joint, edges=edges), initial_rule=rule
         )
         return chain.with_minimiser(chain.minimiser)
+
+
+def _is_constrained(joint: Joint, unknown: int) -> bool:
+    return any(unknown in clause.unknowns for clause in joint.clauses if clause.is_relation)
 
 
 def _equated(joint: Joint, unknown: int, value: Fraction) -> Joint:

@@ -103,9 +103,10 @@ def refuse_hidden_changes(
 ) -> None:
     """A hidden change counts if it was planned, and not if it was measured. The model must say which."""
     for covariate in (cohort.declared[name] for name in names):
+        if covariate.timing is not Timing.UNSTATED:
+            continue
         values = cohort.covariates[covariate.name]
-        changes = np.flatnonzero(values[rows] != values[visible])
-        if covariate.timing is Timing.UNSTATED and len(changes):
+        if len(changes := np.flatnonzero(values[rows] != values[visible])):
             row = rows[changes[0]]
             before = values[visible[changes[0]]]
             place = Place(covariate.span, cohort.subjects[cohort.subjects_of(row)])
