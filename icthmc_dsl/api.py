@@ -34,6 +34,7 @@ from icthmc_dsl.report.files import write_atomically
 from icthmc_dsl.report.fit import fit_columns, fit_html, fit_latex, fit_markdown, fit_text
 from icthmc_dsl.report.progress import say
 from icthmc_dsl.runner import ClusterError, Monitor, check_settings, first_round, run_queries
+from icthmc_dsl.runner.quantiles import as_events
 from icthmc_dsl.runner.run import fit_table, table_and_rows
 from icthmc_dsl.simulation import Times, Values, simulate
 
@@ -327,8 +328,8 @@ class Model:
         cases = cases_of_parts(queries, cohort)
         refuse_late_replacements(queries, cases)
         problem, posed = pose(chain, cohort, cases)
-        plan = make_plan(problem, list(map(first_round, posed)), 1e-6, is_dry=True)
-        planned = list(map(first_round, cases))
+        plan = make_plan(problem, [first_round(as_events(each, 1.0)) for each in posed], 1e-6, is_dry=True)
+        planned = [first_round(as_events(each, 1.0)) for each in cases]
         return plan_text(
             observations, queries, cases, planned, plan, self.has_constant_rates, model._analysis.is_partial
         )

@@ -25,6 +25,7 @@ from icthmc_dsl.model.queries.questions import (
     MEAN,
     PATH,
     PROBABILITY,
+    QUANTILE,
     SHARE,
     TOTAL,
     TOTAL_UNTIL,
@@ -33,6 +34,7 @@ from icthmc_dsl.model.queries.questions import (
     Evidence,
     Expectation,
     Likeliest,
+    Quantile,
     Total,
     Wait,
 )
@@ -59,6 +61,8 @@ def asked(node: qu.Question, scope: Scope) -> Asked:
             return event(node.event, scope)
         case qu.Expectation():
             return _quantity(node.quantity, scope)
+        case qu.Quantile():
+            return _quantile(node, scope)
         case qu.Average():
             return _average(node, scope)
         case qu.Likeliest():
@@ -99,6 +103,13 @@ def _total(node: qu.Total, scope: Scope) -> Asked:
     rate = formula(node.discount, scope) if node.discount else Fraction(0)
     discount = Amount(rate, (node.discount or node).span)
     return Asked(TOTAL, node.span, question, window(node.window, scope), ((0, node.window.span),), discount)
+
+
+def _quantile(node: qu.Quantile, scope: Scope) -> Asked:
+    wait = node.wait
+    question = of_sets([wait.states], partial(Quantile.of_set, wait.span), scope)
+    probability = Amount(formula(node.probability, scope), node.probability.span)
+    return Asked(QUANTILE, wait.span, question, (_after(wait, scope),), probability=probability)
 
 
 def _after(node: qu.TimeUntil | qu.TotalUntil, scope: Scope) -> Time:

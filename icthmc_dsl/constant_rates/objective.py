@@ -21,7 +21,7 @@ from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.combination import Node, Part
-from icthmc_dsl.model.queries.questions import SMALL_PART, SMALLEST_ERROR, Reach, Scale
+from icthmc_dsl.model.queries.questions import QUANTILE, SMALL_PART, SMALLEST_ERROR, Reach, Scale
 from icthmc_dsl.plan.members import make_member_plan
 
 MOST_VARIABLES = 40  # beyond this the second order alone has over 860 monomials
@@ -101,7 +101,8 @@ class Objective:
 
     @cached_property
     def _may_be_swept(self) -> Bools:
-        if not self.space.is_narrowed.all() or self.enclosures.is_too_long:
+        has_quantile = any(each.cases.kind is QUANTILE for each in self.parts)  # no sweep gives one
+        if has_quantile or not self.space.is_narrowed.all() or self.enclosures.is_too_long:
             return np.zeros(self.size, dtype=bool)
         # A sweep gives any value to a state whose total is infinite, so no process may reach one.
         is_infinite = [

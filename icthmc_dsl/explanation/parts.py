@@ -11,7 +11,9 @@ from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.process import Process
+from icthmc_dsl.model.queries.questions import QUANTILE
 from icthmc_dsl.report.explanation.findings import ExplainedPart, Range
+from icthmc_dsl.runner.quantiles import as_events
 
 MOST_TRACED = 2000  # transitions: the record holds every rate at every switch
 
@@ -39,12 +41,19 @@ def _processes(
         return {}
     causes = [chain.edge_cause(edge) for edge in range(len(chain.rates.target))]
     parts = posed.formula.parts
-    tracer = Tracer(posed.problem, parts[place], posed.tol, action_names(chain, parts), causes)
     own = answers[place]
+
+    def process(is_upper: bool) -> Process | None:
+        case = parts[place]
+        if case.kind is QUANTILE:  # the longest wait has the least chance to be over by then
+            case = as_events(case, own.upper if is_upper else own.lower)
+            is_upper = not is_upper
+        return Tracer(posed.problem, case, posed.tol, action_names(chain, parts), causes).process(is_upper)
+
     low, high = (_with_part_at(posed, place, answers, end) for end in (own.lower, own.upper))
     return {
-        "lower": tracer.process(is_upper=high.lower < low.lower),
-        "upper": tracer.process(is_upper=not high.upper < low.upper),
+        "lower": process(is_upper=high.lower < low.lower),
+        "upper": process(is_upper=not high.upper < low.upper),
     }
 
 

@@ -8,11 +8,12 @@ from icthmc_dsl.model.chain import effort
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.magnitudes import horizon, named
-from icthmc_dsl.model.queries.questions import LIKELIEST, PATH
+from icthmc_dsl.model.queries.questions import LIKELIEST, PATH, QUANTILE
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem
 
 SLOW_PASS = 120  # seconds; each bound takes several passes
+_OF_RUNNER = (LIKELIEST, PATH, QUANTILE)  # the planner does not take these
 
 
 def slow(chain: Chain, problem: Problem, cohort: Cohort, cases: Sequence[Cases]) -> Iterator[Diagnostic]:
@@ -34,11 +35,9 @@ def _stepped_jumps(problem: Problem, cohort: Cohort, cases: Sequence[Cases], spe
     from icthmc_dsl.plan import make_plan
     from icthmc_dsl.plan.effort import stepped_jumps
 
-    compared = [speed * horizon(each, cohort) for each in cases if each.kind in (LIKELIEST, PATH)]
+    compared = [speed * horizon(each, cohort) for each in cases if each.kind in _OF_RUNNER]
     try:
-        plan = make_plan(
-            problem, [each for each in cases if each.kind not in (LIKELIEST, PATH)], 1e-6, is_dry=True
-        )
+        plan = make_plan(problem, [each for each in cases if each.kind not in _OF_RUNNER], 1e-6, is_dry=True)
     except ModelError:  # another rule reports it, and nothing runs
         return 0.0
     return max([stepped_jumps(plan.tape), *compared])

@@ -15,6 +15,7 @@ from icthmc_dsl.model.queries.questions import (
     Evidence,
     Expectation,
     Likeliest,
+    Quantile,
     Reach,
     Total,
     Wait,
@@ -95,5 +96,7 @@ def _lowered(builder: TapeBuilder, cases: Cases, portion: Portion) -> Iterator[P
                 yield from averages.lower(builder, asked, part, cases.span)
             case Expectation() | Likeliest():
                 raise AssertionError("these are about one instant")
+            case Quantile():
+                raise AssertionError("the runner asks it as events")
             case _:
                 assert_never(asked)

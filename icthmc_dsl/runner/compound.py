@@ -13,12 +13,13 @@ from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.bounds import combined, gathered, used_cases
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.compound import Compound, Unrolled
-from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.queries.questions import QUANTILE, Scale
 from icthmc_dsl.model.timeline.problem import Narrowing
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.estimates import middles
 from icthmc_dsl.runner.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.findings import Findings, Run
+from icthmc_dsl.runner.quantiles import tolerance_for
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE
 from icthmc_dsl.runner.verdicts import with_verdicts
 
@@ -88,7 +89,9 @@ def _falls_short(found: Answers, unrolled: Unrolled, tol: float) -> Bools:
     scale = unrolled.ranges[:, 1] - unrolled.ranges[:, 0]
     if unrolled.rows.kind.scale is Scale.SIZE:
         scale = np.maximum(np.minimum(np.abs(found.lower), np.abs(found.upper)), 1)
-    return (found.error > tol * scale) | np.isinf(found.error)
+    if unrolled.rows.kind is QUANTILE:  # each bound of a mean is as close, for its size, as its terms
+        return np.isinf(found.error)
+    return (found.error > tolerance_for(unrolled.parts, tol) * scale) | np.isinf(found.error)
 
 
 def _improved(old: Answers, cases: Ints, new: Answers) -> Answers:

@@ -13,13 +13,14 @@ from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Node, Part
-from icthmc_dsl.model.queries.questions import LIKELIEST, Kind, Scale
+from icthmc_dsl.model.queries.questions import LIKELIEST, QUANTILE, Event, Kind, Scale
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.likeliest import first_round, likeliest
-from icthmc_dsl.runner.solver import Engine
-from icthmc_dsl.runner.verdicts import with_verdicts
+from icthmc_dsl.runner.quantiles import quantiles, tolerance_for
+from icthmc_dsl.runner.solver import LEAST_TOLERANCE, Engine
+from icthmc_dsl.runner.verdicts import with_proved_verdicts, with_verdicts
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
@@ -36,6 +37,9 @@ class ConstantRates:
 
     def answers(self, cases: Cases, wide: Answers, tol: float) -> Answers:
         """`wide` answers the first round for rates that may vary."""
+        if cases.kind is QUANTILE:
+            found = quantiles(self.problem, cases, tol, partial(self._narrowed, tol=tol), wide)
+            return with_proved_verdicts(found, cases.threshold)
         found = self._narrowed(first_round(cases), tol, wide)
         if cases.kind is LIKELIEST:
             # A gap matters only if it leaves a comparison open, which `likeliest` sees from the errors.
@@ -68,23 +72,31 @@ class ConstantRates:
         is_never_negative = isinstance(node, Part) and all(
             each.is_never_negative for each in parts[0].questions
         )
-        accuracy = Accuracy(kind.scale, ranges, is_probability or is_never_negative, tol)
+        accuracy = Accuracy(
+            kind.scale, ranges, is_probability or is_never_negative, tolerance_for(parts, tol)
+        )
         with_initial = needs_coordinates(node, self.problem)
         numbers = numbers or member_numbers(
             self.specification, self.observations, self.problem, parts, with_initial
         )
-        solve = Engine(self.jobs, shows_progress=None)
         is_imprecise = any(output.is_imprecise for output in self.specification.outputs)
         reread = partial(self._reread, numbers) if is_imprecise else None
-        by_engine = [EnginePart(numbers.space, self.problem, cases, solve, reread) for cases in parts]
+        by_engine = [EnginePart(numbers.space, self.problem, cases, self._solve, reread) for cases in parts]
         threads = self.jobs if isinstance(self.jobs, int) else 1
         return narrowed(
             Objective(node, by_engine, wide_parts, numbers, len(wide.lower), threads), wide, accuracy
         )
 
+    def _solve(self, problem: Problem, cases: Sequence[Cases], tolerance: float) -> list[Answers]:
+        """A `Solver` whose quantiles are as close as any other answer, since the proof counts on that."""
+        closer = max(tolerance / tolerance_for(cases, 1.0), min(tolerance, LEAST_TOLERANCE))
+        return Engine(self.jobs, shows_progress=None)(problem, cases, closer)
+
     def _narrowed(self, cases: Cases, tol: float, wide: Answers | None = None) -> Answers:
         wide = wide or Engine(self.jobs, shows_progress=None)(self.problem, [cases], tol)[0]
-        return self.combined(Part(0), [cases], [wide], wide, cases.kind, cases.payoff_ranges, tol)
+        units = np.array([each.unit if isinstance(each, Event) else 1.0 for each in cases.questions])
+        ranges = cases.payoff_ranges * units[cases.question, None]
+        return self.combined(Part(0), [cases], [wide], wide, cases.kind, ranges, tol)
 
     def _reread(self, numbers: "MemberNumbers", point: Floats) -> tuple[Floats, Mapping[Output, Output]]:
         precise = numbers.outputs.members(point)

@@ -1,15 +1,18 @@
 """The one way from a problem to its bounds: plan it, and run the plan."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.questions import QUANTILE
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.report import Progress
 from icthmc_dsl.runner.cluster import Cluster
+from icthmc_dsl.runner.quantiles import quantiles
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,6 +35,16 @@ class Engine:
     shows_progress: bool | None = True  # None for inner loops, which do not even warn
 
     def __call__(self, problem: Problem, cases: Sequence[Cases], tolerance: float) -> list[Answers]:
+        planned = iter(self._planned(problem, [c for c in cases if c.kind is not QUANTILE], tolerance))
+        return [self._searched(problem, c, tolerance) if c.kind is QUANTILE else next(planned) for c in cases]
+
+    def _searched(self, problem: Problem, cases: Cases, tolerance: float) -> Answers:
+        """Only the first round warns, or says that the kernels are being compiled."""
+        engines = chain([self], repeat(replace(self, shows_progress=None)))
+        with Progress(bool(self.shows_progress), "searching for the quantiles"):
+            return quantiles(problem, cases, tolerance, lambda c: next(engines)(problem, [c], tolerance)[0])
+
+    def _planned(self, problem: Problem, cases: Sequence[Cases], tolerance: float) -> list[Answers]:
         if not cases:
             return []
         # numba is slow to import, and a model with mistakes never needs it.

@@ -109,7 +109,8 @@ class Subtotals:
             each.name: labels_of(each, column[firsts]) for each, column in zip(query.by, values, strict=True)
         }
         ranges = own.ranges[iteration[firsts]]
-        return Unrolled(replace(rows, labels=rows.labels | labels), [], groups.node(self.term), ranges)
+        kinds = [part.take(iteration[:0]) for part in own.parts]  # they set the tolerance
+        return Unrolled(replace(rows, labels=rows.labels | labels), kinds, groups.node(self.term), ranges)
 
 
 def summed_up(

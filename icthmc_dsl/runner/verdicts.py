@@ -1,10 +1,12 @@
 """The answers that are made from bounds: a comparison with a threshold, or the likeliest states."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases, Threshold
-from icthmc_dsl.model.queries.questions import LIKELIEST
+from icthmc_dsl.model.queries.questions import LIKELIEST, QUANTILE
 from icthmc_dsl.runner.likeliest import Round, likeliest
 
 _TESTS = {"<": np.less, "<=": np.less_equal, ">=": np.greater_equal, ">": np.greater}
@@ -15,7 +17,15 @@ def completed(cases: Cases, found: Answers, tol: float, solve: Round) -> Answers
     """`found` answers the first round, and `solve` any further one."""
     if cases.kind is LIKELIEST:
         return likeliest(cases, found, tol, solve)
+    if cases.kind is QUANTILE:
+        return with_proved_verdicts(found, cases.threshold)
     return with_verdicts(found, cases.threshold)
+
+
+def with_proved_verdicts(answers: Answers, threshold: Threshold | None) -> Answers:
+    """By the bounds alone. A quantile's `error` is its larger end's, which may dwarf the other."""
+    judged = with_verdicts(replace(answers, error=np.zeros(len(answers.error))), threshold)
+    return answers.with_columns(**judged.columns)
 
 
 def with_verdicts(answers: Answers, threshold: Threshold | None) -> Answers:

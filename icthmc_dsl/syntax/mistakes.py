@@ -14,7 +14,7 @@ from icthmc_dsl.syntax.unsupported import unsupported
 
 END = "$END"
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
-_QUESTIONS = ("P", "E", "average", "log_evidence", "likeliest")
+_QUESTIONS = ("P", "E", "average", "quantile", "log_evidence", "likeliest")
 QUERY_WORDS = (*_QUESTIONS, "mean", "total", "tipping")  # each is a keyword only before a bracket
 
 

@@ -136,6 +136,13 @@ class Average(Node):
 
 
 @dataclass(frozen=True)
+class Quantile(Node):
+    wait: TimeUntil
+    probability: Node
+    given: Given = ()
+
+
+@dataclass(frozen=True)
 class LogEvidence(Node):
     given: Given
 
@@ -151,7 +158,7 @@ class LikeliestPath(Likeliest):
     pass
 
 
-Question = Probability | Expectation | Average | LogEvidence | Likeliest
+Question = Probability | Expectation | Average | Quantile | LogEvidence | Likeliest
 
 
 @dataclass(frozen=True)
@@ -199,6 +206,7 @@ NODES: dict[str, type[Node]] = {
     "until": Until,
     "jumps": Jumps,
     "average": Average,
+    "quantile": Quantile,
     "total": Total,
     "total_until": TotalUntil,
     "time_in": TimeIn,

@@ -17,6 +17,7 @@ _CALLED_KEYWORDS = {
     "log_evidence",
     "likeliest",
     "average",
+    "quantile",
     "mean",
     "total",
     "tipping",

@@ -25,6 +25,7 @@ FEATURES = [
     "ageing",
     "properties",
     "leaps",
+    "quantiles",
     "tipping",
     "fitting",
     "cores",

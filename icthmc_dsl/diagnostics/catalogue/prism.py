@@ -35,7 +35,7 @@ class Feature(Enum):
     NO_OPERATOR = ("a property without `P`, `S` or `R`", "ask `P=? [ F=0 ... ]` for what holds at the start")
     QUANTIFIER = ("the path quantifier `E` or `A`", "ask `P>0 [ ... ]` or `P>=1 [ ... ]`")
     MULTI = ("a multi-objective property, `multi`", "ask each objective as a property of its own")
-    QUANTILE = ("`quantile`", "ask a `query` over a range of times, as in `for t in 0..100`")
+    QUANTILE = ("`quantile`", "for a wait, write `query median = quantile(time until S, 0.5)` in the model")
     CONDITIONAL = ("a conditional probability, `||`", "ask the joint event and the condition separately")
     COALITION = ("a coalition, `<< >>`", "a CTMC has no players, so leave it out")
     REWARD_BOUND = ("a bound on rewards or steps", "bound the time, as in `F<=t`")

@@ -60,9 +60,9 @@ class Unsupported(Enum):
         "and `E(f during [0, t])` for `C<=t`",
     )
     QUANTILE = (
-        "ask for a median or another quantile",
-        "for a wait, ask `P(ever S during [last, last + t]) for t in 0..100`: the quantile lies between "
-        "the times at which the upper and the lower bound reach its probability",
+        "ask for a median or another quantile in this form",
+        "for the median of a wait, write `quantile(time until S, 0.5)`; "
+        "the whole form is `quantile(time until S after 10, 0.5 | data until 10)`",
     )
     VARIANCE = (
         "ask for a variance or a standard deviation",

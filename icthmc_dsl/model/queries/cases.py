@@ -46,6 +46,7 @@ class Cases:
     replaced: Replaced | None = None  # by `with`; `until` is then the time of the last reading that is used
     is_of_cohort: bool = False  # each row sums up several subjects, of which `subject` is the first
     arms: Arms = field(default_factory=Arms)
+    probability: Floats | None = None  # of a quantile
 
     def take(self, rows: Ints) -> "Cases":
         """Some cases, which may repeat."""
@@ -60,6 +61,7 @@ class Cases:
             discount=self.discount[rows],
             until=self.until[rows],
             origin=self.origin[rows],
+            probability=None if self.probability is None else self.probability[rows],
             threshold=self.threshold and Threshold(self.threshold.operator, self.threshold.values[rows]),
             actions=self.actions and self.actions.take(rows),
             hidden=self.hidden and self.hidden.take(rows),

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import ModelError, Span
-from icthmc_dsl.diagnostics.catalogue import horizons, limits
+from icthmc_dsl.diagnostics.catalogue import horizons, limits, quantiles
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, Variable
 from icthmc_dsl.model.formulas.loops import (
@@ -84,6 +84,7 @@ class Asked:
     discount: Amount | None = None  # of a total
     # The question under other constants, if `with` changes its function or its output.
     restated: Callable[[Constants], Question | Template | Forecast] | None = None
+    probability: Amount | None = None  # of a quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +169,7 @@ class Query:
             actions=actions,
             replaced=replaced,
             arms=self.arms,
+            probability=self._probabilities(frame),
         )
         if self.longest_horizon:
             check_cases(cases, cohort, self.longest_horizon, self.asked.span)
@@ -193,6 +195,14 @@ class Query:
         if (rates < 0).any():
             raise ModelError(horizons.negative_discount(self.asked.discount.span, rates.min()))
         return rates
+
+    def _probabilities(self, frame: Frame) -> Floats | None:
+        if self.asked.probability is None:
+            return None
+        values = self.asked.probability.of(frame)
+        for value in values[~((values > 0) & (values < 1))][:1]:
+            raise ModelError(quantiles.bad_probability(self.asked.probability.span, value))
+        return values
 
     def _questions(
         self, frame: Frame, times: Floats, until: Floats, replaced: Replaced | None

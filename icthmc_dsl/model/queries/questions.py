@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Literal
 
 import numpy as np
 
@@ -60,6 +61,7 @@ EVIDENCE = Kind("EVIDENCE", "log evidence", Scale.SIZE, Reach.RECORD, -math.inf)
 EVENT = Kind("EVENT", "probability", Scale.PROBABILITY, Reach.TIMES, math.nan)
 TOTAL = Kind("TOTAL", "expected total", Scale.SIZE, Reach.WINDOW, math.nan)
 WAIT = Kind("WAIT", "expected wait", Scale.SIZE, Reach.ONWARDS, math.nan)
+QUANTILE = Kind("QUANTILE", "quantile of the wait", Scale.SIZE, Reach.ONWARDS, math.nan)
 SHARE = Kind("SHARE", "long-run share of time", Scale.PROBABILITY, Reach.LONG_RUN, math.nan)
 AVERAGE = Kind("AVERAGE", "long-run average", Scale.SIZE, Reach.LONG_RUN, math.nan)
 LIKELIEST = Kind("LIKELIEST", "likeliest states", None, Reach.INSTANT, math.nan)
@@ -143,6 +145,8 @@ class Event(_Question):
 
     formula: Formula
     span: Span
+    unit: float = 1.0  # what the tolerance is a part of
+    only: Literal["lower", "upper"] | None = None  # the bound that is needed; the other then means nothing
 
     def steps(self, times: Floats, discount: float) -> list[str]:
         start = "let f be 1 where the event holds, on the chain with a memory"
@@ -210,6 +214,25 @@ class Wait(_Sum):
 
 
 @dataclass(frozen=True, eq=False)
+class Quantile(_Question):
+    """Of the wait from the case's one time until the chain is in `target`. The runner asks it as events."""
+
+    target: Bools
+    span: Span
+
+    @classmethod
+    def of_set(cls, span: Span, sets: Bools) -> "Quantile":
+        return cls(sets[0], span)
+
+    @property
+    def is_never_negative(self) -> bool:
+        return True
+
+    def steps(self, times: Floats, discount: float) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
 class Average(_Question):
     """The long-run amount per unit of time. The case's one time is infinite."""
 
@@ -242,4 +265,4 @@ class Likeliest(_Question):
         return []
 
 
-Question = Expectation | Evidence | Event | Total | Wait | Average | Likeliest
+Question = Expectation | Evidence | Event | Total | Wait | Quantile | Average | Likeliest

@@ -14,7 +14,7 @@ from icthmc_dsl.model.chain.tails import SETTLED, Tails
 from icthmc_dsl.model.formulas.intervals import Interval, Regularity
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.events import visits
-from icthmc_dsl.model.queries.questions import Event, Question, Reach, Total, Wait
+from icthmc_dsl.model.queries.questions import Event, Quantile, Question, Reach, Total, Wait
 from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.rates import TimedChain
 from icthmc_dsl.model.segments.reach import far_enough
@@ -167,7 +167,7 @@ def _undecided(rates: Rows, asked: Question, is_discounted: bool) -> Iterator[Bo
     if isinstance(asked, Total) and is_discounted:
         yield np.diff(rates.start) > 0
         return
-    targets = [asked.target if isinstance(asked, Wait) else np.zeros(rates.size, dtype=bool)]
+    targets = [asked.target if isinstance(asked, Wait | Quantile) else np.zeros(rates.size, dtype=bool)]
     if isinstance(asked, Event):
         targets = [visit.decisive for visit in visits(asked.formula)]
     for target in {each.tobytes(): each for each in targets}.values():

@@ -166,5 +166,11 @@ class Changes:
         """Those of all the cases, one case after another."""
         return ranges(self.first, self.counts)
 
+    def up_to(self, times: Floats) -> "Changes":
+        """Without those after each case's time."""
+        case = self.case
+        kept = np.bincount(case[self.times[self.places] <= times[case]], minlength=len(times))
+        return replace(self, end=self.first + kept)
+
     def take(self, cases: np.ndarray) -> "Changes":
         return replace(self, first=self.first[cases], end=self.end[cases])

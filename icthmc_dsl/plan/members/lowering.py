@@ -16,7 +16,16 @@ from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.functions import Function
-from icthmc_dsl.model.queries.questions import Average, Event, Evidence, Expectation, Likeliest, Total, Wait
+from icthmc_dsl.model.queries.questions import (
+    Average,
+    Event,
+    Evidence,
+    Expectation,
+    Likeliest,
+    Quantile,
+    Total,
+    Wait,
+)
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.timeline import NO_ROW
 from icthmc_dsl.plan.builder import Leg, TapeBuilder
@@ -95,8 +104,8 @@ class _Planner:
                     )
                 case Average():
                     yield from self._average(asked.function, _NO_LABELS, part, is_sure)
-                case Likeliest():
-                    raise AssertionError("the runner asks it as expectations")
+                case Likeliest() | Quantile():
+                    raise AssertionError("the runner asks it as expectations or events")
                 case _:
                     assert_never(asked)
 

@@ -17,6 +17,7 @@ from icthmc_dsl.plan.builder import Leg, TapeBuilder
 from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.questions.final import add_final_payoff
 from icthmc_dsl.plan.sharing import place_sharing
+from icthmc_dsl.plan.tape import LOWER, UPPER
 
 
 class Alike(NamedTuple):
@@ -29,7 +30,8 @@ class Alike(NamedTuple):
 
 def lower(builder: TapeBuilder, asked: Event, portion: Portion) -> Iterator[Portion]:
     portion.jobs["keeps_digits"] = True
-    portion.jobs["unit"] = 1.0
+    portion.jobs["unit"] = asked.unit
+    portion.jobs["skipped"] = {None: 0, "lower": UPPER, "upper": LOWER}[asked.only]
     for part, marks, legs, truth, last_chain in alike(builder, asked, portion):
         if last_chain:
             part.jobs["payoff"] = add_final_payoff(builder, part.windows, last_chain, truth)

@@ -7,7 +7,7 @@ import numpy as np
 from icthmc_dsl.diagnostics.catalogue.wording import count
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import LIKELIEST, PATH, PROBABILITY
+from icthmc_dsl.model.queries.questions import LIKELIEST, PATH, PROBABILITY, QUANTILE
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.plan import Plan
 from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, INITIAL_SET, NONE, Table, Tape
@@ -50,6 +50,10 @@ def queries(
                 )
             if asked.kind is LIKELIEST:
                 steps.append(_further_rounds(first_round))
+            if asked.kind is QUANTILE:
+                steps.append(
+                    "do so for other waits than 1, to bracket where each bound reaches the probability"
+                )
             if asked.threshold:
                 steps.append(f"decide `{asked.threshold.operator}` from both bounds and their error")
             lines += indented(f"{place}. {step}" for place, step in enumerate(steps, 1))
