@@ -46,6 +46,10 @@ def hazard(probability):
         ("P(failed at 0.000001) < 0.00000003", hazard(3e-8) / 1e-8, "yes"),
         ("E(time until failed) >= 40", 2.5, "yes"),
         ("E(time until failed) >= 170", 1.7, "no"),
+        ("quantile(time until failed, 0.5) >= 30", hazard(0.5) / 0.3, "yes"),
+        ("quantile(time until failed, 0.99) <= 900", 9 / hazard(0.99), "yes"),
+        ("quantile(time until failed after 0, 0.1) < 5", hazard(0.1) / 0.05, "no"),
+        ("2 * quantile(time until failed, 0.5) > 60", hazard(0.5) / 0.3, "yes"),
     ],
 )
 def test_one_rate(query, exact, answer, assumption):
@@ -140,6 +144,12 @@ def test_a_comparison_under_constant_rates_that_follow_time():
     assert_brackets(found, brentq(lambda k: math.exp(-0.025 / k) - math.exp(-0.1 / k) - 0.04, 1, 9))
 
 
+def test_a_quantile_under_rates_that_follow_time():
+    assert_brackets(
+        icm.compile(AGEING).query("tipping(quantile(time until failed, 0.2) > 10)"), hazard(0.2) / 0.1
+    )
+
+
 def test_a_wait_under_rates_that_never_settle():
     found = icm.compile(AGEING).query("tipping(E(time until failed) <= 35)")
     assert_brackets(found, (35 / math.sqrt(math.pi / 0.004)) ** 2)
@@ -224,6 +234,7 @@ def test_the_monitor_agrees_with_a_table():
     [
         "P(failed at 10) > 0",
         "P(failed at 10) <= 1",
+        "quantile(time until failed, 0.5) >= 0",
         "P(ever failed during [0, infinity]) >= 0.9",
         "E(time until failed) < infinity",
         "P(failed at 10) - P(failed at 5) < 2",

@@ -20,6 +20,7 @@ from icthmc_dsl.runner.confidence import at_fitted_values
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE
 from icthmc_dsl.runner.tipping.drift import Drift, Drifted
+from icthmc_dsl.runner.tipping.quantile import as_probability
 from icthmc_dsl.runner.tipping.verdict import Verdicts
 from icthmc_dsl.runner.verdicts import with_verdicts
 
@@ -39,7 +40,7 @@ def answer_tipping(run: Run, query: Compound) -> Findings:
         query = replace(query, parts=fitted.parts)
     formula = query.unrolled(run.observations.cohort)
     with Progress(bool(run.solve.shows_progress), "searching for the tipping point"):
-        drift = Drift.of(run, formula)
+        drift = Drift.of(run, as_probability(formula, query.parts[0].longest_horizon))
         search = _Search(drift)
         search.run()
     found = search.answers()
@@ -48,7 +49,8 @@ def answer_tipping(run: Run, query: Compound) -> Findings:
         notes.append(comparisons.own_processes(query.span, query.name))
     if np.isinf(found.error).any():
         notes.append(messages.not_reached(query.span, query.name))
-    rows = replace(formula.rows, kind=TIPPING, threshold=None)
+    arms = replace(formula.rows.arms, common=(TIPPING, formula.rows.arms.common))  # a factor has its own axes
+    rows = replace(formula.rows, kind=TIPPING, threshold=None, arms=arms)
     openings = np.full(len(found.lower), _Openings(drift), dtype=object)
     return Findings([rows], [found.with_columns(**{OPENINGS: openings})], formula.parts, notes, [])
 
