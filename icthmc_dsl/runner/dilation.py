@@ -9,11 +9,12 @@ from icthmc_dsl.data import Observations
 from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import width as messages
+from icthmc_dsl.diagnostics.catalogue.paths import paths_dilate
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.queries.questions import PATH, Scale
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem
@@ -24,6 +25,7 @@ WIDE = 0.25  # of the range that the value could have
 GROWTH = 2.0  # times the width without the later readings
 ROUGH_TOLERANCE = 1e-3  # far below WIDE
 NEAR_END = ROUGH_TOLERANCE  # log odds mean nothing closer to 0 or 1 than that
+FEWEST_OPEN_ROWS = 20  # of a path; fewer are read at a glance
 SAMPLE = 4  # of the widest rows, and as many again spread over the other wide ones
 
 
@@ -34,6 +36,8 @@ def dilation_notes(
     cohort = observations.cohort
     solve = Engine(shows_progress=False)
     for cases, answers in zip(queries, found, strict=True):
+        if cases.kind is PATH and _is_mostly_open(cases, answers) and _can_vary(problem):
+            yield paths_dilate(cases.span, cases.name)
         if cases.kind.scale not in (Scale.PROBABILITY, Scale.RANGE) or not len(
             rows := _suspects(cases, answers, cohort)
         ):
@@ -54,6 +58,11 @@ def dilation_notes(
             yield messages.smoothing_dilates(
                 cases.span, cases.name, *where, tuple(before[:, worst]), tuple(after[:, worst])
             )
+
+
+def _is_mostly_open(cases: Cases, paths: Answers) -> bool:
+    is_open = (paths.columns["members"].sum(axis=1) > 1) & np.isposinf(cases.until)
+    return bool(is_open.sum() >= max(FEWEST_OPEN_ROWS, len(is_open) / 2))
 
 
 def _can_vary(problem: Problem) -> bool:

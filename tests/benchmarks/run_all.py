@@ -26,6 +26,7 @@ FEATURES = [
     "properties",
     "leaps",
     "quantiles",
+    "paths",
     "tipping",
     "fitting",
     "cores",

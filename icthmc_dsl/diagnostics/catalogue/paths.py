@@ -21,3 +21,15 @@ def too_many_steps(span: Span, rows: int, states: int, limit: int) -> Diagnostic
     )
     remedy = "ask for fewer subjects or conditions at once, or ask `likeliest(state at t)`"
     return error("too-many-to-compare", span, message, remedy)
+
+
+def paths_dilate(span: Span, query: str) -> Diagnostic:
+    message = (
+        f"most rows of `{query}` list several states: the model lets what is uncertain change with the "
+        "earlier states, so over a long record some process favours almost any early path"
+    )
+    hint = (
+        "add `assume constant rates` if each interval holds one fixed number, "
+        "or use fewer later readings with `| data until t + lag`"
+    )
+    return Diagnostic("paths-dilate", "note", message, hint, span)
