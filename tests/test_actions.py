@@ -341,7 +341,8 @@ def test_plots_mark_the_actions_that_every_row_takes():
     model = icm.compile(PUMP + "do repair at 20\nquery q = P(ok at t | do replace at 40) for t in 0..50")
     results = model.run({"subject": ["a"], "time": [30], "action": ["scrap"]})
     (axes,) = results.plot().axes
-    marks = {text.get_text(): text.xy[0] for text in axes.texts if text.get_rotation()}
+    (lane,) = axes.child_axes
+    marks = {lane.get_yticklabels()[int(y)].get_text(): x for x, y in lane.lines[0].get_xydata()}
     assert marks == {"repair": 20, "scrap": 30, "replace": 40}
 
 

@@ -100,7 +100,7 @@ def test_the_arms_of_a_loop_share_a_panel():
     assert legends(figure) == [["arm = 0", "arm = 1"]] * 2
     untreated, _, treated, _ = figure.axes[1].lines
     assert treated.get_ydata() == approx([risk(0.05, time) for time in range(5)], abs=1e-5)
-    for trait in ("color", "linestyle", "marker"):
+    for trait in ("color", "linestyle"):
         assert getattr(treated, f"get_{trait}")() != getattr(untreated, f"get_{trait}")()
 
 
@@ -121,8 +121,8 @@ def test_only_queries_that_differ_in_with_or_do_share_a_panel():
     shared, _, waits = icm.compile(MODEL + queries).run().plot().axes
     names = [text.get_text() for text in shared.get_legend().get_texts()]
     assert names == ["usual", "both: with k = 1, do fix at 2"]
-    assert "fix (both)" in [text.get_text() for text in shared.texts]
-    assert [label.get_text() for label in waits.get_yticklabels()] == ["one", "two"]
+    assert "fix (both)" in [text.get_text() for text in shared.child_axes[0].get_yticklabels()]
+    assert [text.get_text() for text in waits.texts[::2]] == ["one", "two"]
 
 
 def test_a_cohorts_arms_show_its_mean_bounds():

@@ -1,5 +1,7 @@
+import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
@@ -25,26 +27,84 @@ def marks(axes, label):
     return line.get_xydata()
 
 
+def bounds(axes):
+    """The edge of each band, as rows of place and value."""
+    edges = (line.get_xydata() for line in axes.lines if line.get_label() == "_bound")
+    return [edge[~np.isnan(edge[:, 1])] for edge in edges]
+
+
+def keys(figure):
+    return [text.get_text() for text in figure.legends[0].get_texts()]
+
+
 def cohort(subjects, times):
     return icm.compile(MODEL).simulate(subjects, times)
 
 
 @pytest.mark.parametrize(
-    ("condition", "kinds"),
+    ("condition", "note", "stretches"),
     [
-        ("", {"smoothed": [0, 1, 2], "filtered": [3], "forecast": [4]}),
-        ("| data until t", {"filtered": [0, 1, 2, 3, 4]}),
-        ("| data until 2", {"smoothed": [0, 1], "filtered": [2], "forecast": [3, 4]}),
-        ("| no data", {"without data": [0, 1, 2, 3, 4]}),
+        ("", ["smoothed and forecast"], [[0, 1, 2, 3], [3, 4]]),
+        ("| data until t", ["filtered"], [[0, 1, 2, 3, 4]]),
+        ("| data until 2", ["smoothed and forecast"], [[0, 1, 2], [2, 3, 4]]),
+        ("| no data", [], [[0, 1, 2, 3, 4]]),
     ],
 )
-def test_each_computed_bound_is_marked_with_its_kind(condition, kinds):
+def test_a_band_joins_the_bounds_above_the_readings_that_it_uses(condition, note, stretches):
     results = run(f"query q = P(b at t {condition}) for t in 0..4")
     (axes,) = results.plot().axes
-    for kind, times in kinds.items():
-        bounds = np.r_[results["q"].lower[times], results["q"].upper[times]]
-        assert marks(axes, kind).tolist() == np.c_[times * 2, bounds].tolist()
-    assert marks(axes, "observation")[:, 0].tolist() == [1, 2, 3]
+    ends = results["q"].lower, results["q"].upper
+    expected = [np.c_[times, end[times]].tolist() for times in stretches for end in ends]
+    assert [edge.tolist() for edge in bounds(axes)] == expected
+    assert [text.get_text() for text in axes.texts] == note
+    written = [(text.get_position()[0], text.get_text()) for lane in axes.child_axes for text in lane.texts]
+    assert written == [(1, "0.1"), (2, "1.9"), (3, "2.2")] * bool(note)
+
+
+def test_many_readings_get_a_scale_and_each_subject_its_own():
+    data = {"subject": ["p"] * 2 + ["q"] * 12, "time": [1, 2, *range(12)], "y": [9, 9, *range(11), "<0"]}
+    results = run(TRACE + "unit week", data)
+    (axes,) = results.plot(subject="q").axes
+    (lane,) = axes.child_axes
+    assert lane.lines[0].get_xydata()[:11].tolist() == [[k, k] for k in range(11)]
+    assert marks(lane, "censored reading")[:, 0].tolist() == [11] and axes.get_xlabel() == "time (weeks)"
+    assert not results.plot(subject="q", lanes=False).axes[0].child_axes
+
+
+def test_a_fit_nests_its_bands():
+    data = {"subject": range(40), "time": [1] * 40, "state": ["a"] * 30 + ["b"] * 10}
+    text = "states a, b\nrate a -> b = fit(1)\ninitial a = 1\nquery q = P(a at t | no data) for t in 1..3"
+    results = icm.compile(text).fit(data).run()
+    figure = results.plot(subject="0")
+    assert keys(figure) == ["estimate", "confidence interval", "bounds"]
+    assert marks(figure.axes[0], "estimate")[:, 1] == pytest.approx(0.75 ** np.arange(1, 4), abs=1e-4)
+    inner = figure.axes[0].collections[1].get_paths()[0].vertices[:, 1]
+    assert set(inner) == {*results["q"].ci_lower[:3], *results["q"].ci_upper[:3]}
+
+
+def test_probabilities_share_a_scale():
+    queries = "query p = P(b at t / 100 | no data) for t in 0..3\nquery q = P(a at t | no data) for t in 0..3"
+    first, second = run(queries).plot().axes
+    assert first.get_ylim() == second.get_ylim()
+
+
+def test_it_draws_into_the_users_axes_and_leaves_the_style_alone():
+    results = run(TRACE + "query now = P(b at last)")
+    before = dict(matplotlib.rcParams)
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert results.plot("trace", ax=left) is figure and len(bounds(left)) == 2 and not right.lines
+    assert figure.axes == [left, right] and dict(matplotlib.rcParams) == before
+    with pytest.raises(ValueError, match="2 panels .* and 1 axes"):
+        results.plot(ax=right)
+
+
+def test_a_pdf_is_a_column_wide_and_embeds_its_fonts(tmp_path):
+    figure = run(TRACE).plot()
+    figure.savefig(tmp_path / "a.pdf")
+    content = (tmp_path / "a.pdf").read_bytes()
+    assert b"/FontFile2" in content and b"/Type3" not in content
+    assert figure.get_figwidth() * 25.4 == pytest.approx(85, abs=0.5)
 
 
 def test_states_and_few_subjects_get_panels():
@@ -60,7 +120,7 @@ def test_a_cohort_shows_its_mean_bounds_and_ranks_single_answers():
     results = run(TRACE + "query now = P(b at last)", cohort(50, [1, 2, 3]))
     trace, now = results.plot().axes
     means = results["trace"].lower.reshape(50, 3).mean(axis=0)
-    assert marks(trace, "cohort's mean bounds")[:, 1] == pytest.approx(means)
+    assert bounds(trace)[0][:, 1] == pytest.approx(means)
     ranked = np.array([segment[:, 1] for segment in now.collections[0].get_segments()])
     assert sorted(ranked[:, 0]) == sorted(results["now"].lower) and (np.diff(ranked.sum(axis=1)) >= 0).all()
 
@@ -71,12 +131,12 @@ def test_a_mean_is_drawn_only_over_times_that_all_subjects_share():
     data = {"subject": np.arange(6).repeat(list(map(len, visits))), "time": times, "y": np.cos(9 * times)}
     results = run(TRACE, data)
     means = [[time, results["trace"].lower[times == time].mean()] for time in (0, 1, 3)]
-    assert marks(results.plot().axes[0], "cohort's mean bounds") == pytest.approx(np.array(means))
+    assert bounds(results.plot().axes[0])[0] == pytest.approx(np.array(means))
 
     apart = run(TRACE, data | {"time": times * (1 + data["subject"] / 97)})
     (axes,) = apart.plot().axes
-    assert not any("mean" in line.get_label() for line in axes.lines)
-    assert "no mean: the subjects' times differ" in [text.get_text() for text in axes.texts]
+    assert not bounds(axes)
+    assert "no mean: their times differ" in axes.texts[0].get_text()
 
 
 def test_a_long_series_keeps_its_extremes():
@@ -96,11 +156,11 @@ def test_infinite_and_impossible_rows_estimates_and_verdicts(loop):
         "status": np.array(["ok", "ok", "impossible"], dtype=object),
         "answer": np.array(["yes", "undecided", None], dtype=object),
     }
-    figure = draw([(results["q"]._cases, columns)], results._observations.cohort, [], None)
+    figure = draw([(results["q"]._cases, columns)], results._observations, None)
     (axes,) = figure.axes
-    assert len(marks(axes, "infinite")) == len(marks(axes, "impossible: no bounds")) == 1
+    assert len(marks(axes, "infinite")) == len(marks(axes, "impossible readings")) == 1
     assert 0.25 in marks(axes, "estimate")
-    assert b"1 impossible, 1 yes, 1 undecided" in rendered(figure, "svg")
+    assert all(word in rendered(figure, "svg") for word in (b"yes", b"undecided"))
 
 
 def test_users_text_is_not_a_formula():
@@ -125,4 +185,4 @@ def test_a_wrong_target_is_refused_before_the_model_is_read(name, cause, tmp_pat
 def test_dated_data_get_a_date_axis():
     results = run(TRACE + 'unit day\nstart "1970-01-03"', {"time": ["1970-01-05", "1970-01-09"], "y": [0, 2]})
     (axes,) = results.plot().axes
-    assert axes.get_xlabel() == "date" and marks(axes, "observation")[:, 0].tolist() == [4, 8]
+    assert axes.get_xlabel() == "date" and axes.child_axes[0].lines[0].get_xdata().tolist() == [4, 8]

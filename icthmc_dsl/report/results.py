@@ -276,12 +276,15 @@ class Results(_Rows, Mapping[str, QueryResult]):
         """How many rows are "ok", "partial", "impossible" or "loose"."""
         return sum(int(np.count_nonzero(a.status == Status[status.upper()])) for a in self._answers)
 
-    def plot(self, *queries: str, subject: str | None = None) -> Any:
-        """A matplotlib figure of the named queries, or of all; of one subject, or of the whole cohort."""
+    def plot(self, *queries: str, subject: str | None = None, ax: Any = None, lanes: bool = True) -> Any:
+        """A matplotlib figure of the named queries, or of all; of one subject, or of the whole cohort.
+
+        `ax` is the axes to draw into, or one for each panel. `lanes` has readings, actions and paths shown.
+        """
         from icthmc_dsl.report.plots import draw
 
         chosen = [self[name]._drawn() for name in queries or self]
-        return draw(chosen, self._observations.cohort, list(self._observations.chain.actions), subject)
+        return draw(chosen, self._observations, subject, ax, lanes)
 
 
 def _unwrapped(column: NDArray) -> Any:

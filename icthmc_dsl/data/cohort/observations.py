@@ -17,6 +17,7 @@ from icthmc_dsl.data.cohort.lines import (
     observed_lines,
     table_contents,
 )
+from icthmc_dsl.data.cohort.recorded import Recorded
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.table import MOST_REPORTED, Table
@@ -63,6 +64,8 @@ class Observations:
     dated_variables: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by query
     table: Table | None = None  # kept if an output is imprecise or may be fitted, to be read again
     warnings: tuple[Diagnostic, ...] = ()  # about the readings
+    recorded: Recorded | None = None
+    unit: str | None = None  # of time, if the model names one
 
     @property
     def calendar(self) -> Calendar | None:
@@ -160,7 +163,8 @@ def gather(specification: Specification, data: Data | Table | None = None) -> Ob
 def merged_rows(specification: Specification, data: Data | Table | None) -> Observations:
     """As `gather`, but no row is yet an exact entry: that depends on the subject's earlier rows."""
     table = data if isinstance(data, Table) else read_table(data, specification)
-    lines, subjects, file, covariates, calendar, summary, warnings, _, _ = _contents(specification, table)
+    contents = _contents(specification, table)
+    lines, subjects, file, covariates, calendar, summary, warnings, in_table, observed = contents
     bounds = _row_bounds(lines, specification.chain.exact)
     if calendar is None and any(query.runs_over_dates for query in specification.queries):
         calendar = specification.dating.calendar(len(subjects))
@@ -177,8 +181,10 @@ def merged_rows(specification: Specification, data: Data | Table | None) -> Obse
     origins = Origins(file, specification.observations, lines.origin, bounds, marks)
     timed = {query.name: query.time_variables for query in specification.queries} if calendar else {}
     kept = table if specification.unfitted or cohort.lower_log_likelihood is not None else None
+    recorded = Recorded(bounds[cohort.offsets], lines.times, lines.source, in_table.columns, observed.columns)
+    unit = specification.dating.unit
     observations = Observations(
-        specification.chain, cohort, origins, summary, timed, kept, (*warnings, *doubts)
+        specification.chain, cohort, origins, summary, timed, kept, (*warnings, *doubts), recorded, unit
     )
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())

@@ -1,18 +1,13 @@
-"""A dashed line at the time of each action."""
+"""The actions that a panel's rows take."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
-from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.panels import Panel
-
-_NAME_WIDTH = 0.03  # of the axis: what a name that is set upright needs beside its line
-_MOST_LINES = 200  # more would fill the panel
 
 
 def labelled_actions(
@@ -41,29 +36,3 @@ def _shared(taken: Schedule, owners: int) -> Schedule:
     pairs, counts = np.unique(once[:, :2], axis=0, return_counts=True)
     times, action = pairs[counts == owners].T
     return Schedule(np.zeros(len(times), dtype=np.int64), times, action.astype(np.int64))
-
-
-def mark_actions(axes: Axes, places: Floats, names: Sequence[str], x: Floats) -> None:
-    """Those within the series. A name is left out where the next line would cross it."""
-    inside = np.flatnonzero((places >= x.min()) & (places <= x.max()))
-    if not len(inside):
-        return
-    distinct = np.unique(places[inside])
-    frame = axes.get_xaxis_transform()
-    lines = style.thinned(distinct, _MOST_LINES)
-    axes.vlines(
-        lines, 0, 1, transform=frame, color=style.INK, lw=0.7, linestyles="--", alpha=0.6, label="action"
-    )
-    for place in distinct[np.diff(distinct, append=np.inf) > _NAME_WIDTH * np.ptp(x)].tolist():
-        text = ", ".join(dict.fromkeys(names[k] for k in inside[places[inside] == place].tolist()))
-        axes.annotate(
-            style.literal(text, 32),
-            (place, 1),
-            xycoords=frame,
-            xytext=(2, -2),
-            textcoords="offset points",
-            rotation=90,
-            va="top",
-            fontsize=7,
-            color=style.INK,
-        )

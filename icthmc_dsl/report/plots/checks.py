@@ -3,19 +3,17 @@
 import textwrap
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from icthmc_dsl.report.model_check import ModelCheck, Prevalence, Survival
-from icthmc_dsl.report.plots import style
-from icthmc_dsl.report.plots.figure import Plot
+from icthmc_dsl.report.plots import page, style
 
 _MOST_PANELS = 12  # of prevalence; more would not fit a page
 _MOST_STEPS = 2000  # of a curve: finer ones would not print
-_MODEL = style.COLOURS[0]
+_SHARES = (0, 1.02)  # one scale for all, with room for a line at 1
+_MODEL = style.MAIN
 
 
 def model_check(check: ModelCheck) -> Figure:
@@ -28,34 +26,29 @@ def model_check(check: ModelCheck) -> Figure:
         notes.append(f"{len(check.prevalences) - len(shown):,} rarer values are left out.")
     across = min(len(panels), 2 if len(panels) == 4 else 3) or 1
     down = -(-len(panels) // across)
-    width = 3.5 if across == 1 else 5.5 if across == 2 else 7
-    figure = Plot(figsize=(width, 1 + 1.9 * down), layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05))
+    width = style.COLUMN if across == 1 else style.PAGE
+    figure = page.new_figure(width, 0.9 + 1.8 * down)
     if not panels:
         figure.text(0.5, 0.5, "No subject is followed over time.", ha="center")
         return figure
     caption = textwrap.fill(style.literal(" ".join(notes), 400), int(16 * width))
-    figure.suptitle(caption, x=0.015, ha="left", fontsize=8, color="#555555")
-    by_label: dict[str, Artist] = {}
+    figure.suptitle(caption, x=0.015, ha="left", fontsize=style.SMALL, color=style.FAINT)
     for place, panel in enumerate(panels):
         axes = figure.add_subplot(down, across, place + 1, sharex=figure.axes[0] if place else None)
         if isinstance(panel, Prevalence):
             _draw_prevalence(axes, panel)
         else:
             _draw_survival(axes, panel)
-        axes.set_title(style.literal(panel.title, 30), loc="left", fontsize=10, fontweight="bold")
+        style.heading(axes, panel.title)
         if place >= len(panels) - across:
             axes.set_xlabel(check.time_label)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         style.tidy(axes)
-        handles, labels = axes.get_legend_handles_labels()
-        by_label |= dict(zip(labels, handles, strict=True))
     for axes, panel in zip(figure.axes, panels, strict=True):  # once the shared ticks are settled
         if isinstance(panel, Survival) and not panel.is_incidence:
             _count_at_risk(axes, panel)
-    count = 2 if across == 1 else 3
-    figure.legend(
-        by_label.values(), by_label, loc="outside lower center", ncols=count, frameon=False, fontsize=8
-    )
+    page.add_legend(figure, page.keys_of(figure.axes))
+    page.set_fonts(figure)
     return figure
 
 
@@ -72,7 +65,7 @@ def _draw_prevalence(axes: Axes, panel: Prevalence) -> None:
     axes.plot(panel.times, panel.observed, "o", color=style.INK, ms=3.5, label="observed", clip_on=False)
     axes.set_ylabel("share" if panel.is_share else "mean")
     if panel.is_share:
-        axes.set_ylim(0, min(1, 1.1 * max(ends.max(), panel.observed.max())))
+        axes.set_ylim(_SHARES)
 
 
 def _draw_survival(axes: Axes, panel: Survival) -> None:
@@ -85,14 +78,14 @@ def _draw_survival(axes: Axes, panel: Survival) -> None:
     axes.step(times, panel.observed[kept], where="post", color=style.INK, lw=1, label=name)
     axes.plot(times, panel.expected[kept], "--", color=_MODEL, lw=1.5, label="expected")
     axes.set_ylabel("cumulative incidence" if panel.is_incidence else "survival")
-    axes.set_ylim(0, None if panel.is_incidence else 1.02)
+    axes.set_ylim(_SHARES)
 
 
 def _count_at_risk(axes: Axes, panel: Survival) -> None:
     ticks = np.asarray(axes.get_xticks())
     ticks = ticks[(ticks >= panel.times[0]) & (ticks <= panel.times[-1])]
     frame = axes.get_xaxis_transform()
-    small = {"transform": frame, "fontsize": 7, "color": "#555555", "in_layout": False}
+    small = {"transform": frame, "fontsize": style.SMALL, "color": style.FAINT, "in_layout": False}
     for tick in ticks.tolist():
         count = f"{panel.at_risk[panel.times.searchsorted(tick)]:,.0f}"
         axes.text(tick, 0.03, count, ha="left" if tick == panel.times[0] else "center", **small)  # type: ignore[arg-type]

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import Patch
+from matplotlib.transforms import blended_transform_factory
 
 from icthmc_dsl.model.queries.process import Process
 from icthmc_dsl.report.explanation import Explanation, Range
 from icthmc_dsl.report.explanation.schedule import Edge, edge_name, schedule, state_names
-from icthmc_dsl.report.plots import style
-from icthmc_dsl.report.plots.figure import Plot
+from icthmc_dsl.report.plots import page, style
 
 _MOST_ROWS = 12  # as many as the text lists
-_PLACES = {"at its low end": "#A6CEE8", "in between": "#999999", "at its high end": style.WARNING}
+_PLACES = {"rate low": "#CFE5F3", "in between": "#AAAAAA", "rate high": "#A84A00"}  # apart in grey too
 
 _Bar = tuple[str, Range, str, str]  # label, range, colour and caption
 
@@ -26,18 +26,18 @@ def draw_explanation(found: Explanation) -> Figure:
     bars = {title: rows for title, rows in bars.items() if rows}
     processes = {title: process for title, process in found.titled_processes() if process}
     edges = {title: own for title, process in processes.items() if (own := _edges(process))}
-    heights = [0.8 + 0.22 * len(rows) for rows in bars.values()]
-    heights += [1.15 + 0.3 * min(len(rows), _MOST_ROWS) for rows in edges.values()]
-    figure = Plot(figsize=(8, sum(heights) + 0.7), layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.08))
-    figure.suptitle(style.literal(found.title, 90), fontsize=11, fontweight="bold")
-    panels = iter(figure.subplots(len(heights), squeeze=False, height_ratios=np.array(heights) - 0.6)[:, 0])
+    heights = [0.5 + 0.27 * len(rows) for rows in bars.values()]
+    heights += [0.9 + 0.27 * min(len(rows), _MOST_ROWS) for rows in edges.values()]
+    figure = page.new_figure(style.COLUMN, sum(heights) + 0.6)
+    figure.suptitle(fill(style.literal(found.title, 120), 44), fontsize=style.LARGE, fontweight="bold")
+    panels = iter(figure.subplots(len(heights), squeeze=False, height_ratios=np.array(heights) - 0.45)[:, 0])
     for title, rows in bars.items():
         _draw_bars(next(panels), title, rows, found)
     for title, shown in edges.items():
         _draw_process(next(panels), title, processes[title], shown, found)
     if edges:
-        keys = [Patch(color=colour, label=f"rate {name}") for name, colour in _PLACES.items()]
-        figure.legend(handles=keys, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+        page.add_legend(figure, {name: Patch(color=colour) for name, colour in _PLACES.items()})
+    page.set_fonts(figure)
     return figure
 
 
@@ -67,9 +67,11 @@ def _draw_bars(axes: Axes, title: str, bars: Sequence[_Bar], found: Explanation)
     axes.axvspan(*np.clip(found.bounds, *limits), color="#f0f0f0", lw=0)
     for place, (_, bounds, colour, caption) in enumerate(bars):
         axes.plot(
-            np.clip(bounds, *limits), [place] * 2, "|-", color=colour, lw=4, ms=8, solid_capstyle="butt"
+            np.clip(bounds, *limits), [place] * 2, "|-", color=colour, lw=3, ms=6, solid_capstyle="butt"
         )
-        axes.text(1.02, place, caption, transform=axes.get_yaxis_transform(), fontsize=8, va="center")
+        axes.text(
+            1.02, place, caption, transform=axes.get_yaxis_transform(), fontsize=style.SMALL, va="center"
+        )
     if found.estimate is not None and np.isfinite(found.estimate):
         axes.axvline(found.estimate, color=style.INK, lw=1, ls=":")
         title += " (dotted: the estimate)"
@@ -100,16 +102,21 @@ def _draw_process(
         states = state_names(process.shuns, found.states, 3) or "none"
         notes.append(f"upper lanes: if the state at the line is {states}; lower lanes: otherwise")
     notes += ["the infinite horizon is not shown"] * process.is_endless
-    axes.set_xlabel(fill(style.literal("; ".join(notes), 240), 95), fontsize=8)
+    axes.set_xlabel(fill(style.literal("; ".join(notes), 240), 36))
     axes.margins(x=0)
     part = f" (the first {len(shown)} of {len(edges):,} rates)" * (len(edges) > len(shown))
     _finish(axes, style.literal(title, 80) + part, [edge_name(edge, found.states) for edge in shown])
 
 
 def _finish(axes: Axes, title: str, labels: Sequence[str]) -> None:
-    axes.set_title(title, loc="left", fontsize=9, fontweight="bold")
-    axes.set_yticks(range(len(labels)), [style.literal(label, 40) for label in labels])
+    style.tidy(axes)
+    # From the page's edge, since the names and captions leave the axes too narrow for a title.
+    frame = blended_transform_factory(axes.figure.transSubfigure, axes.transAxes)
+    look: dict[str, Any] = {"fontsize": style.SMALL, "fontweight": "bold", "textcoords": "offset points"}
+    axes.annotate(fill(title, 52), (0.02, 1), (0, 4), frame, annotation_clip=False, **look)
+    axes.set_yticks(range(len(labels)), [fill(style.literal(label, 44), 22) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.tick_params(labelsize=8)
+    axes.spines["left"].set_visible(False)
+    axes.xaxis.label.set_fontsize(style.SMALL)
+    axes.locator_params(axis="x", nbins=3)
     axes.tick_params(axis="y", length=0)

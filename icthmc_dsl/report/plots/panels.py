@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import Likeliest, Reach
+from icthmc_dsl.model.queries.questions import WAIT, Likeliest, Reach
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.columns import Columns
@@ -59,6 +59,22 @@ class Panel:
         return np.unique(self.cases.subject[self.rows])
 
     @property
+    def bounds(self) -> Floats:
+        return np.array([self["lower"], self["upper"]])
+
+    @property
+    def is_probability(self) -> bool:
+        return self.quantity == "probability"
+
+    @property
+    def is_duration(self) -> bool:
+        return self.cases.kind is WAIT
+
+    @property
+    def is_path(self) -> bool:
+        return False
+
+    @property
     def attained(self) -> Floats:
         """Both ends for each row; NaN unless rates are constant."""
         if "attained_lower" not in self.columns:
@@ -98,6 +114,18 @@ class Panel:
     @property
     def axis_is_time(self) -> bool:
         return bool((_times_and_until(self.cases)[self.rows] == self.x[:, None]).all(axis=0).any())
+
+    @property
+    def axis_is_duration(self) -> bool:
+        """Whether some time moves in step with it, as in `last + h`."""
+        decided = (
+            self.cases.actions.times.reshape(len(self.cases.subject), -1) if self.cases.actions else None
+        )
+        times = self.cases.times if decided is None else np.column_stack([self.cases.times, decided])
+        times = times[self.rows]
+        offsets = times[:, np.isfinite(times).all(axis=0)] - self.x[:, None]
+        within = np.diff(self.cases.subject[self.rows]) == 0
+        return bool(np.isclose(offsets[1:], offsets[:-1])[within].all(axis=0).any())
 
     @property
     def lead(self) -> float:
