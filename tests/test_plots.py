@@ -95,7 +95,7 @@ def test_it_draws_into_the_users_axes_and_leaves_the_style_alone():
     left, right = figure.subplots(1, 2)
     assert results.plot("trace", ax=left) is figure and len(bounds(left)) == 2 and not right.lines
     assert figure.axes == [left, right] and dict(matplotlib.rcParams) == before
-    with pytest.raises(ValueError, match="2 panels .* and 1 axes"):
+    with pytest.raises(ValueError, match=r"2 panels .* and 1 axes"):
         results.plot(ax=right)
 
 

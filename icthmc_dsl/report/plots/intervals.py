@@ -17,7 +17,11 @@ _MOST_RANKED = 1000  # as many as a column has dots across in print
 _DIGITS = 3  # of a caption; more are added while the ends would look alike
 _MOST_DIGITS = 5
 # On white, to hide a threshold's line.
-_CAPTION: dict[str, Any] = {"fontsize": style.SMALL, "in_layout": False, "bbox": {"fc": "w", "lw": 0, "pad": 0}}
+_CAPTION: dict[str, Any] = {
+    "fontsize": style.SMALL,
+    "in_layout": False,
+    "bbox": {"fc": "w", "lw": 0, "pad": 0},
+}
 _LETTERS = 50  # across a column, for an interval's name and its caption
 
 
@@ -36,9 +40,9 @@ def draw_named(axes: Axes, arms: Sequence[Panel], limits: tuple[float, float]) -
 def _intervals(axes: Axes, panel: Panel, places: Floats, limits: tuple[float, float]) -> None:
     lower, upper = panel.bounds.clip(*limits)
     axes.hlines(places, *limits, color=style.GRID, lw=0.6, zorder=0)
-    outer = {"facecolor": style.tint(style.MAIN, OUTER), "edgecolor": style.MAIN, "lw": 0.8}
+    outer: dict[str, Any] = {"facecolor": style.tint(style.MAIN, OUTER), "edgecolor": style.MAIN, "lw": 0.8}
     axes.barh(places, upper - lower, 0.3, lower, **outer)
-    axes.fill_between([], [], label="bounds", **outer)  # type: ignore[arg-type]
+    axes.fill_between([], [], label="bounds", **outer)
     if not np.isnan(panel.confidence).all():
         low, high = panel.confidence.clip(*limits)
         inner = style.tint(style.MAIN, OUTER + INNER)
@@ -46,7 +50,7 @@ def _intervals(axes: Axes, panel: Panel, places: Floats, limits: tuple[float, fl
         axes.fill_between([], [], facecolor=inner, lw=0, label="confidence interval")
     if np.isfinite(panel.estimate).any():
         axes.plot(panel.estimate, places, "o", color=style.MAIN, ms=3.5, mew=0, label="estimate")
-    if style.stands_apart(panel.attained, panel.bounds, limits):
+    if np.isfinite(panel.attained).any():
         axes.plot(panel.attained.ravel(), np.tile(places, 2), "x", color=style.INK, ms=3.5, label="attained")
     style.mark_extremes(axes, panel, places, is_upright=False)
     frame = axes.get_yaxis_transform()

@@ -45,7 +45,7 @@ def keys_of(panels: Iterable[Axes]) -> dict[str, Artist]:
     """The first entry under each label, also from the lanes."""
     found: dict[str, Artist] = {}
     for axes in panels:
-        for own in (axes, *axes.child_axes):
+        for own in (axes, *(lane for lane in axes.child_axes if isinstance(lane, Axes))):
             for handle, label in zip(*own.get_legend_handles_labels(), strict=True):
                 found.setdefault(label, handle)
     return found

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import WAIT, Likeliest, Reach
+from icthmc_dsl.model.queries.questions import PATH, QUANTILE, WAIT, Likeliest, Reach
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.columns import Columns
@@ -68,11 +68,11 @@ class Panel:
 
     @property
     def is_duration(self) -> bool:
-        return self.cases.kind is WAIT
+        return self.cases.kind in (WAIT, QUANTILE)
 
     @property
     def is_path(self) -> bool:
-        return False
+        return self.cases.kind is PATH
 
     @property
     def attained(self) -> Floats:
