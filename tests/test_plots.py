@@ -186,3 +186,14 @@ def test_dated_data_get_a_date_axis():
     results = run(TRACE + 'unit day\nstart "1970-01-03"', {"time": ["1970-01-05", "1970-01-09"], "y": [0, 2]})
     (axes,) = results.plot().axes
     assert axes.get_xlabel() == "date" and axes.child_axes[0].lines[0].get_xdata().tolist() == [4, 8]
+
+
+def test_a_path_lies_under_the_curve_and_a_quantile_has_its_unit():
+    path = "query path = likeliest(path at t) for t in observations\n"
+    results = run(
+        TRACE + path + "unit day\nquery wait = quantile(time until a, 0.9)", READINGS | {"y": [-5, 7, 7]}
+    )
+    curve, wait = results.plot().axes
+    bars = [segment.tolist() for segment in curve.child_axes[-1].collections[0].get_segments()]
+    assert bars == [[[1, 0], [1.5, 0]], [[1.5, 1], [3, 1]]] and wait.get_xlabel().endswith("(days)")
+    assert results.plot("path").axes[0].get_ylabel() == "unbeaten paths"

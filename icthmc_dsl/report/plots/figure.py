@@ -115,7 +115,7 @@ def _lay_out(figure: Figure, frames: list[_Frame], unit: str | None) -> None:
         for column, frame in enumerate(line):
             axes = figure.add_subplot(grid[row, column])
             if keys := _draw_frame(axes, frame, unit):
-                legend_lines[row] = max(legend_lines[row], _name_arms(axes, keys))
+                legend_lines[row] = max(legend_lines[row], _legend_below(axes, keys, style.COLUMN - 0.8))
             if frame.is_forest:  # as tall as its neighbour, but not stretched
                 bottom, top = axes.get_ylim()
                 axes.set_ylim(top + (bottom - top) * heights[row] / frame.height, top)
@@ -124,10 +124,10 @@ def _lay_out(figure: Figure, frames: list[_Frame], unit: str | None) -> None:
     page.add_legend(figure, page.keys_of(figure.axes))
 
 
-def _name_arms(axes: Axes, keys: list[tuple[Any, str]]) -> float:
-    """In a legend below the axes. Returns its height in lines."""
+def _legend_below(axes: Axes, keys: list[tuple[Any, str]], width: float) -> float:
+    """Within that many inches. Returns its height in lines."""
     handles, names = zip(*keys, strict=True)
-    look = page.legend_look(names, style.COLUMN - 0.8) | {"handlelength": 3}
+    look = page.legend_look(names, width) | {"handlelength": 3}
     # Long names spread to the left, where the scale leaves room.
     side, anchor = ("center", 0.5) if look["ncols"] > 1 else ("right", 1)
     below = axes.transAxes + ScaledTranslation(0, -_LEGEND_DROP, axes.figure.dpi_scale_trans)
@@ -147,10 +147,10 @@ def _fill_in(given: list[Any], frames: list[_Frame], unit: str | None) -> Figure
     for axes, frame in zip(given, frames, strict=True):
         keys = _draw_frame(axes, frame, unit)
         keys += [(handle, label) for label, handle in page.keys_of([axes]).items()]
-        if keys:
-            share = height_of(frame.lanes) / frame.height
-            look = {"fontsize": style.SMALL, "framealpha": 0.7, "edgecolor": "none", "handlelength": 2.5}
-            axes.legend(*zip(*keys, strict=True), loc="best", bbox_to_anchor=(0, share, 1, 1 - share), **look)
+        if keys and (frame.lanes or frame.is_forest):  # which leave no room inside
+            _legend_below(axes, keys, axes.bbox.width / axes.figure.dpi)
+        elif keys:
+            axes.legend(*zip(*keys, strict=True), fontsize=style.SMALL, edgecolor="none", handlelength=3)
         page.set_fonts(axes)
     figure: Figure = given[0].get_figure(root=True)
     return figure

@@ -53,7 +53,12 @@ def lanes_of(
             if np.array_equal(path.subjects, horizontal.subjects):
                 draw = partial(draw_path, panel=path, x=horizontal.places(path.x))
                 lanes.append(
-                    Lane(path.quantity, _LEVEL * min(len(shown_states(path)), _MOST_LEVELS), draw, path)
+                    Lane(
+                        ", ".join([path.title, *style.notes([path])]),
+                        _LEVEL * min(len(shown_states(path)), _MOST_LEVELS),
+                        draw,
+                        path,
+                    )
                 )
     return lanes
 

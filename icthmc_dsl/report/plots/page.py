@@ -76,7 +76,7 @@ def set_fonts(drawn: Artist) -> None:
         if lacking and lacking not in fonts:
             fonts[lacking] = _family_with(lacking)
         if family := fonts.get(lacking):
-            text.set_fontfamily([*text.get_fontfamily(), family])
+            text.set(fontfamily=[*text.get_fontfamily(), family], fontweight="normal")  # it may have no bold
 
 
 def _family_with(letters: frozenset[str]) -> str | None:

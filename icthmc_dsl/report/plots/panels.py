@@ -140,7 +140,7 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
     """A query's panels: one for each value of the loop variables that are not along the axis."""
     if len(cohort.subjects) == 1:  # its name would tell nothing apart
         columns = {name: column for name, column in columns.items() if name != "subject"}
-    common = cases.kind.quantity, cases, columns, kinds_of(cases, cohort)
+    common = _quantity(cases), cases, columns, kinds_of(cases, cohort)
     subjects = np.unique(cases.subject[rows])
     variable = _axis_variable(cases, rows, len(subjects))
     if variable is None and len(rows) <= MOST_NAMED:
@@ -167,6 +167,14 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
         for own in split(arm_keys, group):
             arm = _caption(columns, arm_keys, own[0])
             yield Panel(_title(cases.name, facet, arm), *common, own, variable, names, facet, arm)
+
+
+def _quantity(cases: Cases) -> str:
+    """A quantile says which it is, if all rows agree."""
+    if cases.probability is None or len(np.unique(cases.probability)) != 1:
+        return cases.kind.quantity
+    chance = cases.probability[0]
+    return "median wait" if chance == 0.5 else f"{chance:.6g} quantile of the wait"
 
 
 def overlaid(panels: Sequence[Panel]) -> list[list[Panel]]:

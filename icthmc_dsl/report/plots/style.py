@@ -52,6 +52,8 @@ def value_limits(*arms: Panel) -> tuple[float, float]:
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
     if arms[0].is_probability:
         low, high = (0.0, 1.0) if low <= 0.5 < high or high == 0 else (low * (low > 0.5), high)
+    elif arms[0].is_duration and not arms[0].names:
+        low = 0.0
     span = max(high - low, 1e-3 * abs(high)) or 1.0
     below, above = (0.25 if (values == end).any() else 0.04 for end in (-np.inf, np.inf))
     return low - below * span, high + above * span
