@@ -9,6 +9,7 @@ from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.panels import Panel
 
+_FEW = 4  # points, which get dots: a reader must not take the lines between so few for the curve
 OUTER, INNER = 0.16, 0.3  # opacities that stay apart in grey, also where two arms cross
 
 
@@ -64,6 +65,8 @@ def draw_course(
     bounds, confidence = (pair.clip(limits[0], limits[1] + span) for pair in course[1:3])
     has_estimate = np.isfinite(course.estimate).any()
     edge: dict[str, Any] = {"color": colour, "ls": dashes, "lw": 0.5 if has_estimate else 1.0}
+    if len(x) <= _FEW:
+        edge |= {"marker": "o", "ms": 2}
     axes.fill_between(x, *bounds, facecolor=(colour, OUTER), lw=0)
     axes.plot(x, np.where(np.isfinite(course.bounds), bounds, np.nan).T, label="_bound", **edge)
     is_known = np.pad(~np.isnan(bounds[0]), 1)

@@ -14,6 +14,7 @@ from icthmc_dsl.model.queries.process import Process
 from icthmc_dsl.report.explanation import Explanation, Range
 from icthmc_dsl.report.explanation.schedule import Edge, edge_name, schedule, state_names
 from icthmc_dsl.report.plots import page, style
+from icthmc_dsl.report.rounding import rounded_text
 
 _MOST_ROWS = 12  # as many as the text lists
 _PLACES = {"rate low": "#CFE5F3", "in between": "#AAAAAA", "rate high": "#A84A00"}  # apart in grey too
@@ -43,16 +44,23 @@ def draw_explanation(found: Explanation) -> Figure:
 
 def _readings(found: Explanation) -> list[_Bar]:
     return [
-        ("rates may vary", found.bounds, style.COLOURS[4], found.bounds.text(3)),
-        ("constant, proved", found.proved, style.COLOURS[1], found.proved.text(3)),
-        ("constant, found", found.attained, style.COLOURS[2], found.attained.text(3, outwards=False)),
+        ("rates may vary", found.bounds, style.COLOURS[4], _ends(found.bounds)),
+        ("constant, proved", found.proved, style.COLOURS[1], _ends(found.proved)),
+        ("constant, found", found.attained, style.COLOURS[2], _ends(found.attained, "estimate", "estimate")),
     ]
+
+
+def _ends(ends: Range, low: str = "lower", high: str = "upper") -> str:
+    """Rounded as those columns of a table are."""
+    if np.isnan(ends.lower):
+        return "impossible"
+    return f"[{rounded_text(ends.lower, 3, low)}, {rounded_text(ends.upper, 3, high)}]"
 
 
 def _ranking(found: Explanation) -> list[_Bar]:
     def caption(bounds: Range) -> str:
         has_meaning = np.isfinite([shrinkage := found.shrinkage(bounds), found.bounds.width]).all()
-        return f"{shrinkage:.0%} narrower" if has_meaning else bounds.text(3)
+        return f"{shrinkage:.0%} narrower" if has_meaning else _ends(bounds)
 
     return [
         (each.name, each.bounds, style.COLOURS[0], caption(each.bounds)) for each in found.pinned[:_MOST_ROWS]
@@ -105,7 +113,7 @@ def _draw_process(
     axes.set_xlabel(fill(style.literal("; ".join(notes), 240), 36))
     axes.margins(x=0)
     part = f" (the first {len(shown)} of {len(edges):,} rates)" * (len(edges) > len(shown))
-    _finish(axes, style.literal(title, 80) + part, [edge_name(edge, found.states) for edge in shown])
+    _finish(axes, style.literal(title, 104) + part, [edge_name(edge, found.states) for edge in shown])
 
 
 def _finish(axes: Axes, title: str, labels: Sequence[str]) -> None:

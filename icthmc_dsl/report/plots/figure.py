@@ -109,7 +109,7 @@ def _lay_out(figure: Figure, frames: list[_Frame], unit: str | None) -> None:
     sorts = ([frame for frame in frames if frame.is_forest == wanted] for wanted in (False, True))
     lines = [own[k : k + across] for own in sorts for k in range(0, len(own), across)]
     heights = [max(frame.height for frame in line) for line in lines]
-    grid = figure.add_gridspec(len(lines), across, height_ratios=heights)
+    grid = figure.add_gridspec(len(lines), across, height_ratios=heights, wspace=0.06)
     legend_lines = np.zeros(len(lines))
     for row, line in enumerate(lines):
         for column, frame in enumerate(line):

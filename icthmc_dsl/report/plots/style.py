@@ -34,9 +34,11 @@ _TITLE_LETTERS, _NOTE_LETTERS = 42, 54  # across a column
 
 
 def literal(text: str, width: int = 70) -> str:
-    """Text that matplotlib will not take for a formula, cut to fit."""
+    """Text that matplotlib will not take for a formula, cut to fit. Names often differ at the end."""
     text = plain(text)
-    return (text if len(text) <= width else text[: width - 1] + "…").replace("$", r"\$")
+    if len(text) > width:
+        text = text[: width // 2] + "…" + text[-((width - 1) // 2) :]
+    return text.replace("$", r"\$")
 
 
 def tint(colour: str, strength: float) -> tuple[float, float, float]:
