@@ -23,6 +23,7 @@ def bounds(text, query, data=None):
         ('P=? [ F<=10 "b" ]', "PRISM"),
         ("S=? [ a ]", "PRISM"),
         ("P(F<=10 b)", "PRISM"),
+        ("quantile(time until b, 0.1, 0.5)", "QUANTILE"),
         ("quantile(time until b)", "QUANTILE"),
         ("quantile(0.5, time until b)", "QUANTILE"),
         ("quantile(time until b | no data, 0.5)", "QUANTILE"),

@@ -253,6 +253,6 @@ class _Search:
         if not self._is_constant:
             return found
         least, most = np.where(inner[0] > inner[1], inner[0] / 2 + inner[1] / 2, inner)  # of one value
-        is_known = np.isfinite(error) | (inner[0] <= inner[1])
+        is_known = ~is_loose | (inner[0] <= inner[1])
         least, most = np.where(is_known, [least, most], np.nan)
         return found.with_columns(attained_lower=least, attained_upper=most)

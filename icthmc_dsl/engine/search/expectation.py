@@ -7,7 +7,7 @@ from icthmc_dsl.engine.search.accuracy import TIGHTEST, allowed_error, budget, s
 from icthmc_dsl.engine.search.root import bracket_root
 from icthmc_dsl.engine.sweep import sweep
 from icthmc_dsl.engine.tables import Message, Messages, Operator, Phase, Program, Scratch
-from icthmc_dsl.plan.tape import ANY_STATE, LOWER, NONE, UNKNOWN_PAST, UPPER, Table
+from icthmc_dsl.plan.tape import ANY_STATE, EXPECTATION, LOWER, NONE, UNKNOWN_PAST, UPPER, Table
 
 SETTLING_GAPS = 50  # a sweep mostly stops within so many, so a first try divides its error among no more
 
@@ -15,6 +15,12 @@ SETTLING_GAPS = 50  # a sweep mostly stops within so many, so a first try divide
 @inlined
 def _sides(program: Program) -> int:
     return 1 if program.is_precise else 2
+
+
+@inlined
+def _idle_sides(program: Program, job: Record) -> int:
+    """The bits of the bounds whose payoff nothing reads."""
+    return job.skipped if job.kind == EXPECTATION and not program.is_precise else 0
 
 
 @kernel
@@ -54,6 +60,7 @@ def _time_beyond(operator: Operator, program: Program, job: Record, last_job: in
         return -1.0
     stage, last_stage = program.stages[job.ahead], program.stages[last.ahead]
     is_alike = stage.rate_set == last_stage.rate_set and stage.relabel == last_stage.relabel
+    is_alike &= _idle_sides(program, job) == _idle_sides(program, last)
     is_alike &= stage.entry == NONE and last_stage.entry == NONE
     is_alike &= operator.rate_sets[stage.rate_set].segment == NONE  # or the extra time comes at other rates
     return stage.duration - last_stage.duration if is_alike else -1.0
@@ -82,6 +89,8 @@ def load_payoff(
     control.floor_is_fixed = True
     beyond = _time_beyond(operator, program, job, control.payoff_job)
     for side in range(_sides(program)):
+        if _idle_sides(program, job) & (UPPER if side else LOWER):
+            continue
         control.phase = Phase.LOWER_PAYOFF.value + side
         if beyond >= 0:
             rate_set = operator.rate_sets[program.stages[job.ahead].rate_set]
