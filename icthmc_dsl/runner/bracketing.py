@@ -86,7 +86,8 @@ class _Search:
         self.stride = each(stride)
         self.slope = each(slope)
         self.latest = each(np.nan)
-        self.excess = each(np.nan)  # at the latest place
+        self.excess = np.full((2, len(low)), np.nan)  # at the last two places
+        self.secant = each(np.nan)  # the slope between them
         self.steps = np.full((2, len(low)), np.inf)  # the sizes of the last two
         self.first_doubt, self.last_doubt = each(np.inf), each(-np.inf)  # where no sign was proved
 
@@ -124,11 +125,17 @@ class _Search:
         self.low[rows] = np.where(signs.is_before, places, self.low[rows])
         self.high[rows] = np.where(signs.is_after, places, self.high[rows])
         self._note_doubts(rows, here, ~(signs.is_before | signs.is_after))
-        secant = (signs.excess - self.excess[rows]) / (here - self.latest[rows])
+        secant = (signs.excess - self.excess[1, rows]) / (here - self.latest[rows])
         slope = np.where(np.isnan(self.latest[rows]), self.slope[rows], secant)
+        step = -signs.excess / slope
+        # A third point bends the line (inverse quadratic interpolation), if that changes the step by little.
+        bend = (1 / slope - 1 / self.secant[rows]) / (signs.excess - self.excess[0, rows])
+        correction = bend * signs.excess * self.excess[1, rows]
+        step += np.where(np.abs(correction) < np.abs(step) / 2, correction, 0)
         self.latest[rows] = here
-        self.excess[rows] = signs.excess
-        return self._next(rows, here, np.where(slope > 0, here - signs.excess / slope, np.nan))
+        self.secant[rows] = secant
+        self.excess[:, rows] = self.excess[1, rows], signs.excess
+        return self._next(rows, here, np.where(slope > 0, here + step, np.nan))
 
     def _note_doubts(self, rows: Ints, here: Floats, is_doubted: Bools) -> None:
         first = np.where(is_doubted, np.minimum(self.first_doubt[rows], here), self.first_doubt[rows])
