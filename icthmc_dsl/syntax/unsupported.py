@@ -14,7 +14,10 @@ _PATTERNS = (
     (Unsupported.PRISM, r"^@?(P|R|S|[PR]m(in|ax)) @?(= @?\?|[<>]=? |\[|\{)|^P \( [FGX] (@|<=? [^@]*@(?!\)))"),
     (Unsupported.QUANTILE, r"(?i)@(quantile|median|percentile) (\(|time)|\b(median|percentile) @?\( @?time"),
     (Unsupported.QUANTILE, r"(?i)^(E \( )?(quantile|median|percentile) @(\(|time)"),
-    (Unsupported.QUANTILE, r"\bquantile \( (@|time @|time until [^,]*@[|)]|.* @(after|%) |[^|]* p @= |[^|]* \S*\.\S* @, )"),
+    (
+        Unsupported.QUANTILE,
+        r"\bquantile \( (@|time @|time until [^,]*@[|)]|.* @(after|%) |[^|]* p @= |[^|]* \S*\.\S* @, )",
+    ),
     (Unsupported.VARIANCE, r"(?i)^@(var|variance|sd|std|stdev|cov) \("),
     (Unsupported.OVER_SUBJECTS, r"(?i:^@?(average|avg|sum)|^@(mean|total)) \( (P|E|log_evidence) @?\("),
     (Unsupported.MEAN, r"^mean \( (?!(P|E|log_evidence|average) )\w+ @[a-z]"),
