@@ -52,6 +52,6 @@ def estimates_conflict(cause: Diagnostic, query: str) -> Diagnostic:
 
 
 def not_reached(span: Span, query: str) -> Diagnostic:
-    message = f"where `{query}` has only an infinite `upper`, no factor that was tried tips the verdict"
+    message = f"where `{query}` has only an infinite `upper`, no factor was found that tips the verdict"
     hint = "it is proved to stand up to `lower`, and may stand for ever"
     return Diagnostic("tipping-not-reached", "note", message, hint, span)

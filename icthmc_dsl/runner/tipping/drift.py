@@ -61,11 +61,11 @@ class Drift:
         parts = [self.formula.parts[leaf.place].take(leaf.case) for leaf in leaves]
         return self._solved(problem or self.problem, node, parts, rows, tol)
 
-    def at(self, rows: Ints, factors: Floats, tol: float) -> Drifted:
+    def at(self, rows: Ints, factors: Floats, tol: float, are_constant: bool) -> Drifted:
         """Rows may repeat. The answers of the parts are left out."""
         batch = np.cumsum(self._entries[rows]) // _MOST_ENTRIES
         some = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1)
-        found = [self._batch(rows[own], factors[own], tol) for own in some]
+        found = [self._batch(rows[own], factors[own], tol, are_constant) for own in some]
         numbers = np.hstack([(x.answers.lower, x.answers.upper, x.answers.error) for x in found])
         marks = np.hstack([(x.answers.status, x.answers.impossible_row) for x in found])
         answers = Answers(numbers[0], numbers[1], numbers[2], marks[0], marks[1])
@@ -83,7 +83,7 @@ class Drift:
             regimes += np.bincount(leaf.owner, met[leaf.case], count)
         return np.minimum(regimes, len(rates)) * len(rates.target) + regimes * rates.size
 
-    def _batch(self, rows: Ints, factors: Floats, tol: float) -> Drifted:
+    def _batch(self, rows: Ints, factors: Floats, tol: float, are_constant: bool) -> Drifted:
         node, leaves = select(self.formula.node, rows)
         parts = [self.formula.parts[leaf.place].take(leaf.case) for leaf in leaves]
         parts = [
@@ -94,7 +94,7 @@ class Drift:
         known, reach = copies.problem.rates, factors[copies.box_of_regime]
         problem = copies.problem.with_rates(scaled(known, 1 / reach[:, None], reach[:, None]))
         wide = self._solved(problem, node, parts, rows, tol)
-        if not self.run.specification.has_constant_rates:
+        if not are_constant:
             return wide
         constant = ConstantRates(
             self.run.specification, self.run.observations, problem, self.run.solve.workers

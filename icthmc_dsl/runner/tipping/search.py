@@ -31,7 +31,8 @@ _OVERSHOOT = 1.05  # of a forecast's logarithm, so that the next factor most lik
 _LONGEST_STEP = np.log(4)  # the work grows with the factor, so it must not leap far past the tipping point
 _ALWAYS_TRIED = 10  # past this factor the search goes on only while the bound is heading for the threshold
 _GREATEST_FACTOR = 1e6
-_MOST_DOUBTS = 6  # loose bounds that prove nothing, for a row: each has used up a whole budget of work
+_MARGIN = 0.999  # of the precision; the rest is for rounding
+_MOST_DOUBTS = 4  # loose bounds that prove nothing, for a row: each has used up a whole budget of work
 
 
 def answer_tipping(run: Run, query: Compound) -> Findings:
@@ -75,6 +76,7 @@ class _Search:
         self._first = drift.at_estimates(self._rows, self._tol)
         self._verdicts = Verdicts.of(drift.formula, self._decided())
         self._doubts = np.zeros(len(self._rows), dtype=np.int64)
+        self._are_constant = False
         self.low = np.ones(len(self._rows))
         self.high = np.where(self._verdicts.is_decided, np.inf, 1.0)
 
@@ -90,29 +92,41 @@ class _Search:
         return answer
 
     def run(self) -> None:
+        """Constant rates are among those that may vary, and often tip the verdict at the same factor."""
         verdicts = self._verdicts
         self.low[verdicts.is_decided & verdicts.never_tips(self._drift.formula)] = np.inf
-        guess, slope = self._outwards()
-        rows = np.flatnonzero(np.isfinite(self.high) & verdicts.is_decided)
+        rows = np.flatnonzero(self.low < self.high)
+        self._narrow(rows, np.full(len(rows), _FIRST_FACTOR), max(self._tol, _ROUGH))
+        if self._drift.run.specification.has_constant_rates:
+            rows = rows[np.isfinite(self.high[rows])]
+            factors = self.high[rows]
+            self.high[rows] = np.inf
+            self._are_constant = True
+            self._doubts[:] = 0
+            self._narrow(rows, factors, self._tol)
+
+    def _narrow(self, rows: Ints, factors: Floats, tol: float) -> None:
+        """It begins with these factors, to this tolerance."""
+        guess, slope = self._outwards(rows, factors, tol)
+        rows = rows[np.isfinite(self.high[rows])]
         self.low[rows], self.high[rows] = bracket(
             lambda some, factors: self._probe(rows[some], factors, self._tol),
             self.low[rows],
             self.high[rows],
             guess[rows],
-            TIMES_THE_TOLERANCE * self._tol,
+            _MARGIN * TIMES_THE_TOLERANCE * self._tol,
             slope=slope[rows],
         )
 
-    def _outwards(self) -> tuple[Floats, Floats]:
+    def _outwards(self, rows: Ints, factors: Floats, tol: float) -> tuple[Floats, Floats]:
         """Returns a guess of each factor, and the slope of the excess in its logarithm."""
         excess = self._verdicts.signs(self._rows, self._first).excess
         latest = np.zeros(len(excess))
         forecast, slope = np.full((2, len(excess)), np.nan)
-        rows = np.flatnonzero(self.low < self.high)
-        places = np.full(len(rows), np.log(_FIRST_FACTOR))
         while len(rows):
-            factors = np.exp(places)
-            signs = self._probe(rows, factors, max(self._tol, _ROUGH))
+            places = np.log(factors)
+            signs = self._probe(rows, factors, tol)
+            tol = max(self._tol, _ROUGH)
             self.low[rows] = np.maximum(self.low[rows], np.where(signs.is_before, factors, 1))
             self.high[rows[signs.is_after]] = factors[signs.is_after]
             with np.errstate(all="ignore"):
@@ -125,7 +139,8 @@ class _Search:
             )
             goes_on &= np.isinf(self.high[rows]) & np.isfinite(self.low[rows])
             rows, places = rows[goes_on], places[goes_on]
-            places = np.clip(_OVERSHOOT * forecast[rows], _OVERSHOOT**2 * places, places + _LONGEST_STEP)
+            aims = np.maximum(_OVERSHOOT * forecast[rows], _OVERSHOOT**2 * places)
+            factors = np.exp(np.minimum(aims, places + _LONGEST_STEP))
         with np.errstate(over="ignore"):
             guess = np.exp(forecast)
         is_inside = (self.low <= guess) & (guess <= self.high)
@@ -139,7 +154,7 @@ class _Search:
         for closer in (tol, *_closer(tol)):
             if not len(left):
                 break
-            found = self._drift.at(rows[left], factors[left], closer)
+            found = self._drift.at(rows[left], factors[left], closer, self._are_constant)
             own = self._verdicts.signs(rows[left], found)
             for whole, part in zip(signs, own, strict=True):
                 whole[left] = part
@@ -184,8 +199,9 @@ class _Openings:
     def __call__(self, row: int, factors: Floats) -> Opening:
         drift, rows = self._drift, self._drift.formula.rows
         assert rows.threshold is not None
+        are_constant = drift.run.specification.has_constant_rates
         first = drift.at_estimates(np.array([row]), _ROUGH).answers
-        rest = drift.at(np.full(len(factors), row), factors, _ROUGH).answers
+        rest = drift.at(np.full(len(factors), row), factors, _ROUGH, are_constant).answers
         return Opening(
             np.append(1.0, factors),
             np.append(first.lower, rest.lower),
