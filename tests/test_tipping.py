@@ -111,6 +111,12 @@ def test_under_constant_rates_the_parts_share_a_factor():
     assert not results.diagnostics
 
 
+def test_under_constant_rates_the_parts_share_an_initial_distribution():
+    text = ONE.replace("initial ok = 1", "initial ok in [0.5, 1]\ninitial failed in [0, 0.5]") + CONSTANT
+    found = icm.compile(text).query("tipping(P(ok at 5) - P(ok at 10) >= 0.01)")
+    assert_brackets(found, brentq(lambda k: math.exp(-0.05 / k) - math.exp(-0.1 / k) - 0.02, 1, 9))
+
+
 COHORT = {"subject": ["a", "b", "c"], "time": [0, 0, 0], "treated": [0, 1, 1]}
 
 
@@ -281,6 +287,16 @@ def test_a_rate_needs_an_estimate(lines, hint):
     (found,) = caught.value.diagnostics
     assert (found.code, found.line) == ("tipping-needs-estimates", 2)
     assert hint in found.hint
+
+
+def test_the_plot_shows_the_bounds_meet_the_threshold_at_the_tipping_point():
+    (axes,) = icm.compile(ONE + "query k = tipping(P(failed at 10) <= 0.2)").run().plot().axes
+    lower, upper, *_ = axes.lines
+    factors = upper.get_xdata()
+    np.testing.assert_allclose(lower.get_ydata(), -np.expm1(-0.1 / factors), atol=1e-4)
+    np.testing.assert_allclose(upper.get_ydata(), -np.expm1(-0.1 * factors), atol=1e-4)
+    (point,) = (line for line in axes.lines if line.get_label() == "tipping point")
+    np.testing.assert_allclose(point.get_xydata(), [[hazard(0.2) / 0.1, 0.2]], rtol=1e-4)
 
 
 def test_tipping_is_still_a_name():

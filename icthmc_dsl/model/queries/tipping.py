@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.queries.compound import Compound
+from icthmc_dsl.model.queries.questions import Kind
 
 # A column of the answers that no table shows. Each cell takes a row and factors above 1 to an `Opening`.
 OPENINGS = "openings"
@@ -22,4 +23,4 @@ class Opening(NamedTuple):
     lower: Floats
     upper: Floats
     threshold: float
-    quantity: str
+    kind: Kind

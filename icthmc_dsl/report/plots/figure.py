@@ -18,6 +18,7 @@ from icthmc_dsl.report.plots.intervals import draw_named, draw_ranked
 from icthmc_dsl.report.plots.lanes import Lane, draw_lanes, height_of, lanes_of
 from icthmc_dsl.report.plots.panels import Panel, at_shared_places, overlaid, panels_of
 from icthmc_dsl.report.plots.states import MOST_LABELS, draw_members, draw_members_by_row, shown_states
+from icthmc_dsl.report.plots.tipping import OpeningPanel, draw_opening, opening_panels
 
 _MOST_PANELS = 24  # a figure grows with each, and must stay readable
 _MOST_STACKED = 3  # panels in one column of a page
@@ -77,7 +78,8 @@ def _panels(queries: Sequence[tuple[Cases, Columns]], seen: Observations, subjec
     for cases, columns in queries:
         is_wanted = cases.subject >= 0 if subject is None else cases.subject == cohort.subjects.index(subject)
         if is_wanted.any() and (subject is None or not cases.is_of_cohort):
-            found += panels_of(cases, columns, cohort, np.flatnonzero(is_wanted))
+            shown = cases, columns, cohort, np.flatnonzero(is_wanted)
+            found += opening_panels(*shown) or panels_of(*shown)
     return found
 
 
@@ -160,6 +162,9 @@ def _draw_frame(axes: Axes, frame: _Frame, unit: str | None) -> list[tuple[Any, 
     """Returns the key and the name of each arm, if there are several."""
     arms, limits, horizontal, lanes = frame
     panel = arms[0]
+    if isinstance(panel, OpeningPanel):
+        draw_opening(axes, panel, unit)
+        return []
     quantity = with_unit(panel.quantity, unit if panel.is_duration else None)
     notes = style.notes(arms)
     keys: list[tuple[Any, str]] = []

@@ -144,7 +144,7 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
     subjects = np.unique(cases.subject[rows])
     variable = _axis_variable(cases, rows, len(subjects))
     if variable is None and len(rows) <= MOST_NAMED:
-        names = [_caption(columns, ["subject", *cases.labels], row) for row in rows]
+        names = [caption(columns, ["subject", *cases.labels], row) for row in rows]
         yield Panel(cases.name, *common, rows, None, names)
         return
     keys = [name for name in cases.labels if name != variable and (variable or len(subjects) > 1)]
@@ -160,12 +160,12 @@ def panels_of(cases: Cases, columns: Columns, cohort: Cohort, rows: Ints) -> Ite
     keys = [key for key in keys if key not in arm_keys]
     groups = split(keys, rows)
     for place, group in enumerate(groups[:MOST_FACETS], start=1):
-        facet = _caption(columns, keys, group[0])
+        facet = caption(columns, keys, group[0])
         facet += f" (panel {place} of {len(groups):,})" * (len(groups) > MOST_FACETS)
         is_named = variable is None and len(group) <= MOST_NAMED
-        names = [_caption(columns, ["subject"], row) for row in group] if is_named else []
+        names = [caption(columns, ["subject"], row) for row in group] if is_named else []
         for own in split(arm_keys, group):
-            arm = _caption(columns, arm_keys, own[0])
+            arm = caption(columns, arm_keys, own[0])
             yield Panel(_title(cases.name, facet, arm), *common, own, variable, names, facet, arm)
 
 
@@ -287,7 +287,7 @@ def _groups(keys: Sequence[NDArray], rows: Ints) -> list[Ints]:
     return np.split(rows[order], np.flatnonzero(np.diff(codes[order])) + 1)
 
 
-def _caption(columns: Columns, keys: Sequence[str], row: int) -> str:
+def caption(columns: Columns, keys: Sequence[str], row: int) -> str:
     cells = ((key, columns[key][row]) for key in keys if key in columns)
     return ", ".join(_phrase(key, cell) for key, cell in cells if cell != "")
 

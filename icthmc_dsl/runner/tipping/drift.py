@@ -103,16 +103,13 @@ class Drift:
         kind, ranges = self.formula.rows.kind, self.formula.ranges[rows]
         found = constant.combined(node, parts, wide.parts, wide.answers, kind, ranges, tol, numbers)
         attained = np.array([found.columns["attained_lower"], found.columns["attained_upper"]])
-        return Drifted(found, attained, wide.parts)
+        # Equal ones stand for the middle of one value's enclosure, which need not be attained.
+        return Drifted(found, np.where(attained[0] == attained[1], _inner(found), attained), wide.parts)
 
     def _solved(self, problem: Problem, node: Node, parts: list[Cases], rows: Ints, tol: float) -> Drifted:
         answers = self.run.solve(problem, parts, tol)
         found = answers[0] if isinstance(node, Part) else combined(node, answers, self.formula.ranges[rows])
-        with np.errstate(invalid="ignore"):  # NaN, where an infinite bound has an infinite error
-            reached = np.array([found.lower + found.error, found.upper - found.error])
-        return Drifted(
-            found, np.where(found.error > 0, np.nextafter(reached, [[np.inf], [-np.inf]]), reached), answers
-        )
+        return Drifted(found, _inner(found), answers)
 
     def _numbers(
         self, known: Regimes, whole: Regimes, reach: Floats, parts: Sequence[Cases]
@@ -140,3 +137,10 @@ class Drift:
             return numbers
         space = numbers.space.with_untied_initial(self.problem, with_initial)
         return replace(numbers, space=space, initial=space.initial_numbers)
+
+
+def _inner(found: Answers) -> Floats:
+    """The bounds less their error. NaN where both are infinite."""
+    with np.errstate(invalid="ignore"):
+        inner = np.array([found.lower + found.error, found.upper - found.error])
+    return np.where(found.error > 0, np.nextafter(inner, [[np.inf], [-np.inf]]), inner)

@@ -22,7 +22,7 @@ from icthmc_dsl.runner.solver import LEAST_TOLERANCE
 from icthmc_dsl.runner.tipping.drift import Drift, Drifted
 from icthmc_dsl.runner.tipping.quantile import as_probability
 from icthmc_dsl.runner.tipping.verdict import Verdicts
-from icthmc_dsl.runner.verdicts import with_verdicts
+from icthmc_dsl.runner.verdicts import with_proved_verdicts, with_verdicts
 
 _FIRST_FACTOR = 1.25  # near enough to 1 to be cheap, and far enough to show a slope
 _ROUGH = 1e-4  # a tolerance that is enough to guide the search, and for a plot
@@ -89,6 +89,12 @@ class _Search:
                 break
             own = Threshold(threshold.operator, threshold.values[rows])
             answer[rows] = with_verdicts(self._drift.at_estimates(rows, tol).answers, own).columns["answer"]
+        rows = np.flatnonzero(answer == "undecided")
+        if len(rows) and self._drift.run.specification.has_constant_rates:
+            # The parts then share the numbers that have no estimates. A wide gap leaves the bounds proved.
+            found = self._drift.at(rows, np.ones(len(rows)), self._tol, are_constant=True).answers
+            own = Threshold(threshold.operator, threshold.values[rows])
+            answer[rows] = with_proved_verdicts(found, own).columns["answer"]
         return answer
 
     def run(self) -> None:
@@ -207,5 +213,5 @@ class _Openings:
             np.append(first.lower, rest.lower),
             np.append(first.upper, rest.upper),
             float(rows.threshold.values[row]),
-            rows.kind.quantity,
+            rows.kind,
         )
