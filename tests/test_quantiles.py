@@ -194,3 +194,12 @@ def test_the_word_is_still_a_name():
     check(rows(model, "quantile(time until not quantile, 0.5)"), LN2)
     model = two_states("= 1", "const quantile = 0.5")
     check(rows(model, "2 * quantile * quantile(time until b, quantile)"), LN2)
+
+
+def test_a_mean_adds_up_over_batches(monkeypatch):
+    monkeypatch.setattr("icthmc_dsl.data.batches.MOST_ROWS", 1)
+    table = pd.DataFrame({"subject": list("wxyz"), "time": [1, 2, 3, 4], "y": [0, 1, 0, 0]})
+    model = icm.compile(f"{READ}query each = {MEDIAN}\nquery q = mean({MEDIAN})")
+    batches = [each.to_frame() for each in model.stream(table)]
+    assert len(batches) > 2
+    check(batches[-1], 3.75 * LN2, 7.5 * LN2)
