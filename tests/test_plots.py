@@ -197,3 +197,11 @@ def test_a_path_lies_under_the_curve_and_a_quantile_has_its_unit():
     bars = [segment.tolist() for segment in curve.child_axes[-1].collections[0].get_segments()]
     assert bars == [[[1, 0], [1.5, 0]], [[1.5, 1], [3, 1]]] and wait.get_xlabel().endswith("(days)")
     assert results.plot("path").axes[0].get_ylabel() == "unbeaten paths"
+
+
+def test_tipping_points_of_probabilities_share_a_scale():
+    text = (
+        "states a, b\nrate a -> b = 0.1\ninitial a = 1\nquery k = tipping(P(b at t) <= 0.3) for t in {1, 3}"
+    )
+    early, late = icm.compile(text).run().plot().axes
+    assert early.get_ylim() == late.get_ylim()

@@ -18,7 +18,7 @@ from icthmc_dsl.report.plots.intervals import draw_named, draw_ranked
 from icthmc_dsl.report.plots.lanes import Lane, draw_lanes, height_of, lanes_of
 from icthmc_dsl.report.plots.panels import Panel, at_shared_places, overlaid, panels_of
 from icthmc_dsl.report.plots.states import MOST_LABELS, draw_members, draw_members_by_row, shown_states
-from icthmc_dsl.report.plots.tipping import OpeningPanel, draw_opening, opening_panels
+from icthmc_dsl.report.plots.tipping import OpeningPanel, draw_opening, opening_panels, share_scale
 
 _MOST_PANELS = 24  # a figure grows with each, and must stay readable
 _MOST_STACKED = 3  # panels in one column of a page
@@ -121,9 +121,15 @@ def _lay_out(figure: Figure, frames: list[_Frame], unit: str | None) -> None:
             if frame.is_forest:  # as tall as its neighbour, but not stretched
                 bottom, top = axes.get_ylim()
                 axes.set_ylim(top + (bottom - top) * heights[row] / frame.height, top)
+    _align_openings(figure.axes, [frame for line in lines for frame in line])
     height = sum(heights) + _MARGINS * len(lines) + _LEGEND_LINE * (legend_lines.sum() + 2)
     figure.set_size_inches(style.COLUMN if across == 1 else style.PAGE, height)
     page.add_legend(figure, page.keys_of(figure.axes))
+
+
+def _align_openings(drawn: Sequence[Axes], frames: Sequence[_Frame]) -> None:
+    pairs = zip(drawn, frames, strict=True)
+    share_scale([axes for axes, frame in pairs if isinstance(frame.arms[0], OpeningPanel)])
 
 
 def _legend_below(axes: Axes, keys: list[tuple[Any, str]], width: float) -> float:
@@ -154,6 +160,7 @@ def _fill_in(given: list[Any], frames: list[_Frame], unit: str | None) -> Figure
         elif keys:
             axes.legend(*zip(*keys, strict=True), fontsize=style.SMALL, edgecolor="none", handlelength=3)
         page.set_fonts(axes)
+    _align_openings(given, frames)
     figure: Figure = given[0].get_figure(root=True)
     return figure
 

@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from icthmc_dsl.report.plots import style
 
 _PRINT_DPI = 300  # what journals ask of an image
-_LETTERS_PER_INCH, _KEY_LETTERS = 17, 7  # in a legend, and the room that a key and its gaps take
+_LETTERS_PER_INCH, _KEY_LETTERS = 19, 7  # in a legend, and the room that a key and its gaps take
 
 
 class Plot(Figure):

@@ -1,6 +1,7 @@
 """The bounds of a query as they open with the factor on its rates, up to and past the tipping point."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.ticker import FormatStrFormatter, NullFormatter
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import QUANTILE, WAIT
+from icthmc_dsl.model.queries.questions import PROBABILITY, QUANTILE, WAIT
 from icthmc_dsl.model.queries.tipping import OPENINGS, Opening
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.columns import Columns
@@ -61,6 +62,14 @@ def draw_opening(axes: Axes, panel: Panel, unit: str | None) -> None:
     axes.set(xlim=(1, reach), xlabel="k: each rate x may lie in [x / k, x k]", ylabel=quantity)
     style.tidy(axes)
     style.heading(axes, panel.title, _finding(low, high, answer))
+
+
+def share_scale(openings: Sequence[Axes]) -> None:
+    """Among those of probabilities. Their range is known only once they are drawn."""
+    alike = [axes for axes in openings if axes.get_ylabel() == PROBABILITY.quantity]
+    ends = [end for axes in alike for end in axes.get_ylim()]
+    for axes in alike:
+        axes.set_ylim(min(ends), max(ends))
 
 
 def _draw_band(axes: Axes, opening: Opening) -> None:
