@@ -8,9 +8,9 @@ import pytest
 import icthmc_dsl as icm
 from icthmc_dsl import api, horizon
 from icthmc_dsl.cli import main
+from icthmc_dsl.constant_rates import ranges
 from icthmc_dsl.explanation import extremes
 from icthmc_dsl.report import Progress, progress
-from icthmc_dsl.runner import constant
 
 MODEL = "states a, b\nrate a -> b in [1, 2]\ninitial a = 1\nquery q = P(ever b during [0, infinity])\n"
 
@@ -42,7 +42,7 @@ def wait_for_drawing(monkeypatch):
     [
         ("run", api, "examine", "building its states"),
         ("run", horizon, "least_final", "infinite horizon"),
-        ("run", constant, "narrowed", "constant rates"),
+        ("run", ranges, "narrowed", "constant rates"),
         ("explain", extremes, "make_plan", "explaining"),
     ],
 )
