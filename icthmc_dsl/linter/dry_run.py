@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from icthmc_dsl.data import Data, Observations, gather, in_sheet
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import warnings
-from icthmc_dsl.model.parameters.anchoring import Anchor
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replacements
 from icthmc_dsl.model.queries.tipping import Tipping
@@ -42,6 +41,8 @@ def dry_run(specification: Specification, data: Data | None, sheet: str | None =
         made.problem, made.posed = pose(specification.chain, cohort, made.cases)
         tipping = {query.name for query in specification.queries if isinstance(query, Tipping)}
         if first := next((each for each in made.cases if each.name in tipping), None):
+            from icthmc_dsl.model.parameters.anchoring import Anchor
+
             Anchor.of(specification, made.problem, first)
     except ModelError as mistake:
         made.diagnostics += mistake.diagnostics
