@@ -1,6 +1,6 @@
 """The least and the greatest likelihood of a point or a range, over a box of a family's parameters.
 
-Along any one parameter the likelihood rises and then falls, so the least lies at a corner. With two
+Along any one parameter the likelihood rises and then falls, so the least lies at a vertex. With two
 parameters it has no peak inside the box, so the greatest lies on an edge. docs/method.md gives the
 reasons, and the exceptions: both of `VonMises`, and the `df` of `StudentT`.
 """
@@ -54,20 +54,20 @@ class Members:
     def faces(self, name: str) -> list["Members"]:
         return [self.nearest(name, end) for end in self.ends[name]]
 
-    def corners(self) -> Iterator[Distribution]:
+    def vertices(self) -> Iterator[Distribution]:
         if not self.ends:
             yield self.member
             return
         for face in self.faces(next(iter(self.ends))):
-            yield from face.corners()
+            yield from face.vertices()
 
 
 def least(box: Members, ask: Ask, seen: Floats | Ranges) -> Parameter:
     if "df" in box.ends:
-        return -_over_df(box, lambda rest: [-ask(corner) for corner in rest.corners()], is_least=True)
+        return -_over_df(box, lambda rest: [-ask(vertex) for vertex in rest.vertices()], is_least=True)
     if isinstance(box.member, VonMises) and "mean" in box.ends:
         box = box.nearest("mean", _nearest_angle(_middle_angle(seen) + np.pi, *box.ends["mean"]))
-    values = list(map(ask, box.corners()))
+    values = list(map(ask, box.vertices()))
     if "kappa" in box.ends and isinstance(seen, Ranges):  # an arc may hold the mode and its opposite
         values.append(-_by_sections(box, "kappa", lambda member: -ask(member)))
     return reduce(np.minimum, values)
@@ -88,7 +88,7 @@ def greatest(box: Members, ask: Ask, seen: Floats | Ranges) -> Parameter:
         assert peak is not None
         return greatest(box.nearest(name, peak), ask, seen)
     inner = _by_sections(box, name, ask) if peak is None else ask(box.nearest(name, peak).member)
-    return reduce(np.maximum, map(ask, box.corners()), inner)
+    return reduce(np.maximum, map(ask, box.vertices()), inner)
 
 
 def _peak(box: Members, name: str, seen: Floats | Ranges) -> Parameter | None:

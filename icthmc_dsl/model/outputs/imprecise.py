@@ -92,8 +92,8 @@ class Ranged(Imprecise):
 
     def faults(self) -> Iterator[Fault]:
         yield from (order_fault(*pair) for pair in self.ends.values())
-        for corner in self._box.corners():
-            yield from corner.faults()
+        for vertex in self._box.vertices():
+            yield from vertex.faults()
 
     def member(self, coordinates: Sequence[Parameter], are_coupled: bool = False) -> Distribution:
         box = self._box
