@@ -246,7 +246,7 @@ class Model:
         minimiser: Minimiser = "cheapest",
     ) -> Iterator[Results]:
         """Like `run`, for a cohort too large for memory: the results of each batch of subjects, in order."""
-        from icthmc_dsl.runner.stream import stream_queries
+        from icthmc_dsl.runner.batches.stream import stream_queries
 
         check_settings(tol, jobs)
         model, table = self._settled(data, sheet, jobs, progress, client)

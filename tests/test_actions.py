@@ -12,7 +12,7 @@ import icthmc_dsl as icm
 from icthmc_dsl.cli import main
 from icthmc_dsl.editor.navigation import definition_at
 from icthmc_dsl.linter import lint_text
-from icthmc_dsl.runner import monitor as monitors
+from icthmc_dsl.runner.live import monitor as monitors
 
 PUMP = """
 states ok, worn, failed

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import icthmc_dsl as icm
-from icthmc_dsl.runner import monitor as monitors
+from icthmc_dsl.runner.live import monitor as monitors
 
 MIXING = """
 states a, b, c

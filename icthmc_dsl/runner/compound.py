@@ -17,8 +17,8 @@ from icthmc_dsl.model.queries.questions import QUANTILE, Scale
 from icthmc_dsl.model.timeline.problem import Narrowing
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.estimates import middles
-from icthmc_dsl.runner.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.findings import Findings, Run
+from icthmc_dsl.runner.notes.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.quantiles import tolerance_for
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE
 from icthmc_dsl.runner.verdicts import with_verdicts

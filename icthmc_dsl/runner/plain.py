@@ -11,11 +11,11 @@ from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.queries.questions import PATH
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
-from icthmc_dsl.runner.dilation import dilation_notes
-from icthmc_dsl.runner.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.filters import filtered
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.likeliest import first_round
+from icthmc_dsl.runner.notes.dilation import dilation_notes
+from icthmc_dsl.runner.notes.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.verdicts import completed
 
 

@@ -20,7 +20,7 @@ from icthmc_dsl.model.timeline.initial import InitialSets
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.signs import Signs, Step, initial_states, must_start_in
 from icthmc_dsl.model.timeline.timeline import NO_ACTION
-from icthmc_dsl.runner.passage import Leg, legs_of
+from icthmc_dsl.runner.live.passage import Leg, legs_of
 
 _NONE = -1
 _NOTES = np.dtype(

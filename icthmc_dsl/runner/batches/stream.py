@@ -17,10 +17,10 @@ from icthmc_dsl.model.parameters.pinning import has_estimates
 from icthmc_dsl.model.queries.compound import Compound
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
+from icthmc_dsl.runner.batches.subtotals import Subtotals, adds_up, summed_up
 from icthmc_dsl.runner.cluster import TASKS_PER_THREAD, Cluster
 from icthmc_dsl.runner.estimates import Estimates, estimates_outputs
 from icthmc_dsl.runner.run import check_settings, run_queries, workers_for
-from icthmc_dsl.runner.subtotals import Subtotals, adds_up, summed_up
 
 FEWEST_ROWS_TO_SHARE = 1000  # of one subject
 

@@ -26,10 +26,10 @@ from icthmc_dsl.model.timeline.problem import Narrowing, Problem, pose
 from icthmc_dsl.model.timeline.signs import initial_states
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.runner.estimates import Estimates, estimates_outputs
-from icthmc_dsl.runner.feed import Feed, Row
 from icthmc_dsl.runner.filters import filtered
-from icthmc_dsl.runner.history import History
 from icthmc_dsl.runner.likeliest import first_round
+from icthmc_dsl.runner.live.feed import Feed, Row
+from icthmc_dsl.runner.live.history import History
 from icthmc_dsl.runner.run import answer_queries, check_settings, run_queries
 from icthmc_dsl.runner.solver import Engine
 from icthmc_dsl.runner.verdicts import completed

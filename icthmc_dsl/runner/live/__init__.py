@@ -1,0 +1,1 @@
+"""Queries on one subject, whose readings arrive one by one."""
