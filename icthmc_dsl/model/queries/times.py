@@ -21,8 +21,16 @@ class Time:
     span: Span
     is_stepped: bool = False  # a bare variable of a range, which is as rounded as a sum is
     doubt: Diagnostic | None = None  # what is wrong with it if the rows are dated
+    is_clipped: bool = False  # kept between the subject's start and its last row
 
     def of(self, frame: Frame) -> Floats:
+        times = self._unclipped(frame)
+        if not self.is_clipped:
+            return times
+        assert frame.cohort is not None
+        return np.clip(times, frame.cohort.starts[frame.values[SUBJECT]], frame.values[LAST])
+
+    def _unclipped(self, frame: Frame) -> Floats:
         if self.doubt and frame.cohort and frame.cohort.calendar:
             raise ModelError(self.doubt)
         if not isinstance(self.expression, Operation):
