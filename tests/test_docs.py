@@ -16,7 +16,8 @@ from icthmc_dsl.cli import main
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL})]
+STUDIES = set(ROOT.glob("docs/*_study.md"))  # each has a test of its own
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {TUTORIAL} - STUDIES)]
 EVERY_PAGE = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 # On the other pages, dotted names are the Python interface's, and their snippets run.
 PAGES_ON_THE_SOURCE = ["CONTRIBUTING.md", "docs/architecture.md", "docs/method.md", "docs/testing.md"]
