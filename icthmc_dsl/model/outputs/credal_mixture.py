@@ -7,28 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs.credal import CredalCategorical
 from icthmc_dsl.model.outputs.discrete import Categorical
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, Seen
+from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise
-from icthmc_dsl.model.outputs.mixture import Mixture
+from icthmc_dsl.model.outputs.mixture import Mixed, Mixture
 from icthmc_dsl.model.outputs.readings import Value
 
 
 @dataclass(frozen=True, eq=False)
-class CredalMixture(Imprecise):
+class CredalMixture(Mixed, Imprecise):
     weights: Categorical | CredalCategorical  # labelled "weight 1" and so on
     members: tuple[Distribution, ...]
-
-    def __post_init__(self) -> None:
-        for trait in ("has_masses", "has_density", "takes_any_number"):
-            object.__setattr__(self, trait, any(getattr(member, trait) for member in self.members))
-
-    @property
-    def labels(self) -> frozenset[Value]:
-        return frozenset().union(*(member.labels for member in self.members))
 
     @property
     def ends(self) -> Ends:
@@ -72,21 +63,6 @@ class CredalMixture(Imprecise):
             first += count
         return Mixture(tuple(chosen[0].probabilities.values()), tuple(chosen[1:]))
 
-    def log_mass(self, points: Floats) -> Parameter:
-        return self._mix(lambda member: member.log_mass(points))
-
-    def log_density(self, points: Floats) -> Parameter:
-        return self._mix(lambda member: member.log_density(points))
-
-    def log_mass_of_label(self, label: str) -> Parameter:
-        return self._mix(lambda member: member.log_mass_of_label(label))
-
-    def log_probability(self, ranges: Ranges) -> Parameter:
-        return self._mix(lambda member: member.log_probability(ranges))
-
-    def log_joint(self, seen: Sequence[Seen]) -> Parameter:
-        return self._mix(lambda member: member.log_joint(seen))
-
     def log_of_set(self, values: Sequence[Value], is_mass: Any) -> Parameter:
         def of_value(member: Distribution, value: Value) -> Parameter:
             if isinstance(value, str):
@@ -99,9 +75,9 @@ class CredalMixture(Imprecise):
                 return member.log_of_set(values, is_mass)
             return reduce(np.logaddexp, (of_value(member, value) for value in values))
 
-        return self._mix(of_set)
+        return self.mix(of_set)
 
-    def _mix(self, ask: Callable[[Distribution], Parameter]) -> Parameter:
+    def mix(self, ask: Callable[[Distribution], Parameter]) -> Parameter:
         members = tuple(
             replace(each, is_least=self.is_least) if isinstance(each, Imprecise) else each
             for each in self.members

@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # numpy.random is slow to import
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,12 +18,13 @@ from icthmc_dsl.model.outputs.formula import Formula, Read
 from icthmc_dsl.model.outputs.readings import Value
 
 
-@dataclass(frozen=True, eq=False)
-class Mixture(Distribution):
-    """The weights are rescaled to add up to 1."""
+class Mixed(Distribution):
+    """It answers by mixing what its members answer."""
 
-    weights: tuple[Parameter, ...]
     members: tuple[Distribution, ...]
+
+    @abstractmethod
+    def mix(self, ask: Callable[[Distribution], Parameter]) -> Parameter: ...
 
     def __post_init__(self) -> None:
         for trait in ("has_masses", "has_density", "takes_any_number"):
@@ -31,9 +33,6 @@ class Mixture(Distribution):
     @property
     def labels(self) -> frozenset[Value]:
         return frozenset().union(*(member.labels for member in self.members))
-
-    def faults(self) -> Iterator[Fault]:
-        yield total_fault(self.weights)
 
     def log_mass(self, points: Floats) -> Parameter:
         return self.mix(lambda member: member.log_mass(points))
@@ -49,6 +48,17 @@ class Mixture(Distribution):
 
     def log_joint(self, seen: Sequence[Seen]) -> Parameter:
         return self.mix(lambda member: member.log_joint(seen))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Mixed):
+    """The weights are rescaled to add up to 1."""
+
+    weights: tuple[Parameter, ...]
+    members: tuple[Distribution, ...]
+
+    def faults(self) -> Iterator[Fault]:
+        yield total_fault(self.weights)
 
     def mix(self, ask: Callable[[Distribution], Parameter]) -> Parameter:
         total: Parameter = -np.inf
