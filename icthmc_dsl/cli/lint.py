@@ -10,6 +10,7 @@ from pathlib import Path
 from icthmc_dsl.cli import options
 from icthmc_dsl.cli.status import Exit
 from icthmc_dsl.diagnostics import Diagnostic, formats
+from icthmc_dsl.diagnostics.catalogue.wording import count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +44,9 @@ def execute(arguments: argparse.Namespace) -> Exit:
     counts = Counter(each.severity for each in found)
     if arguments.format == "text":
         totals = (
-            _counted(len(files), "file"),
-            _counted(counts["error"], "error"),
-            _counted(counts["warning"], "warning"),
+            count(len(files), "file"),
+            count(counts["error"], "error"),
+            count(counts["warning"], "warning"),
         )
         print("\n" * bool(found) + "checked {}: {}, {}".format(*totals), file=sys.stderr)
     return Exit.ERRORS if counts["error"] or (arguments.strict and counts["warning"]) else Exit.DONE
@@ -56,7 +57,3 @@ def _formatted(found: Sequence[Diagnostic], style: str) -> str:
         is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         return formats.as_text(found, colour=sys.stdout.isatty() and not is_plain)
     return formats.as_json(found) if style == "json" else formats.as_github(found)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

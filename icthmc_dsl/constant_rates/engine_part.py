@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.constant_rates.chances import with_chances
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
 from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.formulas.polynomials import Boxes
 from icthmc_dsl.model.outputs import Output
@@ -164,7 +164,7 @@ class EnginePart:
         self, reread: Rereader, problem: Problem, cases: Cases, coordinates: Floats
     ) -> tuple[Problem, Cases]:
         """Each copy reads its rows with its own member of the outputs."""
-        firsts, kind = unique_points(coordinates)
+        firsts, kind = distinct_rows([coordinates], len(coordinates))
         timeline = problem.timeline
         is_read = timeline.row != NO_ROW
         rows, row_kind = timeline.row[is_read], kind[timeline.subject[is_read]]
@@ -188,9 +188,3 @@ class EnginePart:
         back = np.argsort(order)
         numbers = found.lower[back], found.upper[back], found.error[back]
         return Answers(*numbers, found.status[back], found.impossible_row[back])
-
-
-def unique_points(points: Floats) -> tuple[Ints, Ints]:
-    """Where each distinct row first occurs, and which of those each row is."""
-    padded = np.column_stack([points, np.zeros(len(points))]).ravel()
-    return np.unique(padded.view(f"V{8 * points.shape[1] + 8}"), return_index=True, return_inverse=True)[1:]

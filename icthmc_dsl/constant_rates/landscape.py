@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD
-from icthmc_dsl.constant_rates.engine_part import unique_points
 from icthmc_dsl.constant_rates.objective import Objective
 from icthmc_dsl.constant_rates.parametrisation import Parametrisation
 from icthmc_dsl.constant_rates.record import Locator
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
 
 _NUDGE = 1e-6  # a difference's step, for answers that are right to about 1e-11
 _MOST_ENTRIES = 4_000_000  # of the points that are spelt out at once
@@ -25,7 +24,7 @@ class Landscape:
         return lambda places: self.parametrisation.coordinates(points[places])
 
     def values(self, task: Ints, points: Floats) -> Floats:
-        first, point = unique_points(points)
+        first, point = distinct_rows([points], len(points))
         values = np.empty(len(task))
         size = max(_MOST_ENTRIES // self.objective.space.size, 1)
         for low in range(0, len(first), size):

@@ -8,12 +8,11 @@ import numpy as np
 
 from icthmc_dsl.constant_rates import boxes
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD
-from icthmc_dsl.constant_rates.engine_part import unique_points
 from icthmc_dsl.constant_rates.examination import Candidates, Examination
 from icthmc_dsl.constant_rates.objective import Objective
-from icthmc_dsl.constant_rates.record import Record, completed, least_of_each
+from icthmc_dsl.constant_rates.record import Record, completed
 from icthmc_dsl.constant_rates.teams import Team
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct_rows, least_of_each
 from icthmc_dsl.model.formulas.polynomials import Basis
 from icthmc_dsl.plan.tape import NONE
 
@@ -155,9 +154,7 @@ class Tree:
         """The leaves with new bounds and trimmed boxes, their weights, and which of them to halve."""
         team, record, task = self._team, self._record, leaves.task
         # Both ends of a row begin with the same box.
-        first, same = unique_points(
-            np.column_stack([task // 2, leaves.origin, leaves.ends.reshape(len(task), -1)])
-        )
+        first, same = distinct_rows([task // 2, leaves.origin, leaves.ends.reshape(len(task), -1)], len(task))
         own = boxes.centred(team, leaves.ends[first])
         fractions = self._objective.enclosures.of(
             task[first] // 2, leaves.origin[first], own, self._basis, self._accuracy

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from icthmc_dsl.constant_rates.objective import Accuracy
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, least_of_each
 
 Locator = Callable[[Ints], Floats]  # all coordinates of some of the points that were offered together
 
@@ -65,9 +65,3 @@ def completed(own: Floats, coordinates: Ints, others: Floats, places: Ints) -> F
     whole = np.tile(others, (len(places), 1))
     whole[:, coordinates] = own[places]
     return whole
-
-
-def least_of_each(task: Ints, values: Floats) -> Ints:
-    """For each task, the place of its least value."""
-    order = np.lexsort((values, task))
-    return order[np.unique(task[order], return_index=True)[1]]

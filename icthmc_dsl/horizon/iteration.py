@@ -9,7 +9,7 @@ from icthmc_dsl.horizon.linear import Factoriser, Iterative, elimination
 from icthmc_dsl.horizon.policy import Policy
 from icthmc_dsl.horizon.structure import jumps_to
 from icthmc_dsl.horizon.values import Values
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import Floats, Ints, least_of_each
 from icthmc_dsl.model.chain.rows import Rows
 
 STAYS = -1
@@ -49,7 +49,7 @@ class Iteration:
         self._exit = np.full(len(problem.stay), STAYS)
         distance = jumps_to(rows, np.isfinite(problem.stay[node]))
         passing = np.isinf(problem.stay)
-        self._exit[passing] = _least_in_nodes(distance, node)[passing]
+        self._exit[passing] = least_of_each(node, distance)[passing]
         self._policy = Policy(rows)
         is_closer = distance[rows.target] < distance[rows.source]
         self._policy.improve(np.where(is_closer, -1.0, 0.0), 0 * rows.upper)
@@ -111,7 +111,7 @@ class Iteration:
         stay = _shifted(self._problem.stay, margin)
         leaving = self._policy.row_sums(self._leaves)
         gain = np.where(leaving > 0, self._policy.row_sums(cost + 2 * noise) / leaving, np.inf)
-        best = _least_in_nodes(gain, node)
+        best = least_of_each(node, gain)
         stay_gain = (stay - self._values.leading) - self._values.trailing
         must_change = (self._exit != STAYS) & (leaving[self._exit] == 0)
         changes = (np.minimum(gain[best], stay_gain) < 0) | must_change
@@ -172,12 +172,6 @@ class Iteration:
         )
         leaves = self._policy.row_sums(self._leaves) > 0
         return bool(((drift <= 0) & leaves)[self._exit[self._exit != STAYS]].all())
-
-
-def _least_in_nodes(values: Floats, node: Ints) -> Ints:
-    """A state of each."""
-    order = np.lexsort((values, node))
-    return order[np.unique(node[order], return_index=True)[1]]
 
 
 def _shifted(values: Floats, margin: float) -> Floats:

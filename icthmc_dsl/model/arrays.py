@@ -46,6 +46,19 @@ def distinct_rows(columns: Sequence[NDArray], count: int) -> tuple[Ints, Ints]:
     return first, number
 
 
+def groups(*keys: NDArray) -> list[Ints]:
+    """The places at which all the keys are equal."""
+    order = np.lexsort(keys)
+    ordered = np.array(keys)[:, order]
+    return np.split(order, np.flatnonzero((ordered[:, 1:] != ordered[:, :-1]).any(axis=0)) + 1)
+
+
+def least_of_each(group: Ints, values: Floats) -> Ints:
+    """For each group, the place of its least value."""
+    order = np.lexsort((values, group))
+    return order[np.unique(group[order], return_index=True)[1]]
+
+
 def ranges(firsts: Ints, counts: Ints) -> Ints:
     """`firsts[i] : firsts[i] + counts[i]`, one after the other."""
     return (firsts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, groups
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.plan.readout import plain_scales
 from icthmc_dsl.plan.tape import Table
@@ -45,9 +45,7 @@ class Portion:
         if (table == table[:1]).all():
             yield from [self] * (len(self) > 0)
             return
-        order = np.lexsort(table.T)
-        cuts = 1 + np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1))
-        yield from map(self._take, np.split(order, cuts))
+        yield from map(self._take, groups(*table.T))
 
     def _take(self, places: Ints) -> "Portion":
         tables = np.take(self.jobs, places), np.take(self.scales, places)

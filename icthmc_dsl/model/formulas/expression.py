@@ -84,6 +84,22 @@ def variables_of(expression: Expression) -> frozenset[str]:
     )
 
 
+def parts_of(expression: Expression) -> Iterator[Expression]:
+    """Each before its own parts."""
+    yield expression
+    for operand in expression.operands if isinstance(expression, Operation) else ():
+        yield from parts_of(operand)
+
+
+def with_variables(expression: Expression, change: Callable[[Variable], Expression]) -> Expression:
+    """With something else in place of each variable, and nothing worked out."""
+    if isinstance(expression, Operation):
+        return replace(
+            expression, operands=tuple(with_variables(each, change) for each in expression.operands)
+        )
+    return change(expression) if isinstance(expression, Variable) else expression
+
+
 def parts_without(names: Collection[str], expression: Expression) -> Iterator[Expression]:
     """The largest parts that have none of these variables. Each is 0 where such a part's `if` skips it."""
     if variables_of(expression).isdisjoint(names):

@@ -5,7 +5,7 @@ A family whose parameters are `Formula`s answers `log_formula`, and nothing else
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from icthmc_dsl.model.formulas.expression import (
     operation,
     simplify,
     spelling,
+    with_variables,
 )
 from icthmc_dsl.model.outputs.readings import Reading
 
@@ -88,10 +89,7 @@ def call(operator: str, *operands: Any) -> Formula:
 
 
 def substituted(expression: Expression, values: Mapping[str, Formula]) -> Formula:
-    if isinstance(expression, Operation):
-        operands = tuple(substituted(each, values).expression for each in expression.operands)
-        return Formula(replace(expression, operands=operands))
-    return values[expression.name] if isinstance(expression, Variable) else Formula(expression)
+    return Formula(with_variables(expression, lambda variable: values[variable.name].expression))
 
 
 def log(value: Any) -> Formula:

@@ -14,7 +14,6 @@ from icthmc_dsl.model.timeline.timeline import Changes
 class Copies:
     problem: Problem  # its subjects are the copies, and no two boxes have a regime in common
     cases: Cases
-    first_case: Ints  # of each copy
     box_of_subject: Ints
     box_of_regime: Ints
     original_regime: Ints
@@ -56,4 +55,4 @@ class Copies:
             timeline=replace(timeline, first_regime=at_start, regime=at_points),
         )
         cases = replace(cases, subject=copy, hidden=hidden if len(at_hidden) else None)
-        return cls(problem, cases, first, box[first], box_of_regime, original)
+        return cls(problem, cases, box[first], box_of_regime, original)

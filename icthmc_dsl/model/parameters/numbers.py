@@ -18,6 +18,9 @@ class Affine:
     coordinate: Ints  # entries x terms
     factor: Floats  # padded with 0
 
+    def take(self, entries: Ints) -> "Affine":
+        return Affine(self.constant[entries], self.coordinate[entries], self.factor[entries])
+
 
 @dataclass(frozen=True, eq=False)
 class Formulas:

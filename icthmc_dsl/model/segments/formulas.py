@@ -1,7 +1,7 @@
 """A coefficient of the model as a function of the clock."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from icthmc_dsl.model.formulas.expression import (
     parts_without,
     spelling,
     variables_of,
+    with_variables,
 )
 from icthmc_dsl.model.formulas.intervals import Interval, enclose
 from icthmc_dsl.model.formulas.loops import Frame
@@ -49,14 +50,11 @@ class Formula:
         """With the clock as the one variable that grows."""
         others = set(courses.growing[1:]).difference(self.frame.values)
 
-        def rewritten(part: Expression) -> Expression:
-            if isinstance(part, Operation):
-                return replace(part, operands=tuple(map(rewritten, part.operands)))
-            if isinstance(part, Variable) and part.name in others:
-                return Operation(("+",), (Variable(courses.clock), part), self.span)
-            return part
+        def grown(variable: Variable) -> Expression:
+            total = Operation(("+",), (Variable(courses.clock), variable), self.span)
+            return total if variable.name in others else variable
 
-        return rewritten(self.expression) if others else self.expression
+        return with_variables(self.expression, grown) if others else self.expression
 
     def fixed(self, courses: Courses, course: int, entry: int) -> dict[str, float]:
         """The values of the other variables in `on_clock`."""

@@ -133,7 +133,7 @@ class MovingRates:
         self.steady_values = {name: values[name][firsts] for name in self.steady.covariates}
         hulls = [clause for clause in self.clauses if clause.role is Role.HULL]
         # For each hull that follows time, its statement and how many points it has.
-        self.hulls = [(c, int(size)) for c in hulls for size in _point_counts(c)]
+        self.hulls = [(c, int(size)) for c in hulls for size in c.point_counts]
 
     def inputs(self, parameters: Floats, rates: Floats, weights: Floats) -> Floats:
         return np.hstack([parameters, rates, weights, np.zeros((len(rates), 1)), np.ones((len(rates), 1))])
@@ -283,7 +283,7 @@ class MovingRates:
                 form: Linear = (clause.estimate or ()) if side is None else clause.forms[side]
                 parts += [(clause.span, t, owners[t.rows, 0], self._input(t.unknowns)) for t in form]
                 continue
-            counts = _point_counts(clause)
+            counts = clause.point_counts
             for subject, form in enumerate(clause.forms if side is not None else ()):
                 rows = np.concatenate([term.rows for term in form])
                 inputs = weight + (counts.cumsum() - counts)[rows] + ranks(rows)
@@ -307,10 +307,6 @@ class MovingRates:
         return Sums(
             Polynomials.join(polynomials, axis=1), np.concatenate(inputs), np.concatenate(owners), size
         )
-
-
-def _point_counts(hull: Clause) -> Ints:
-    return np.bincount(np.concatenate([term.rows for term in hull.forms[0]]), minlength=hull.size)
 
 
 def _named(relations: Iterable[Clause]) -> Ints:

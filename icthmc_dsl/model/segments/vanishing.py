@@ -10,7 +10,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.formulas.arithmetic import PI
-from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, spelling
+from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, parts_of, spelling
 from icthmc_dsl.model.formulas.intervals import Interval, Regularity
 from icthmc_dsl.model.segments.formulas import Formula, terms_of
 from icthmc_dsl.model.segments.ranges import Ranges, edge_ranges, tighten
@@ -127,10 +127,7 @@ def _key(cycle: _Cycle) -> Hashable:
 
 
 def _cycles_in(expression: Expression) -> Iterator[_Cycle]:
-    if cycle := _cycle_of(expression):
-        yield cycle
-    for operand in expression.operands if isinstance(expression, Operation) else ():
-        yield from _cycles_in(operand)
+    return filter(None, map(_cycle_of, parts_of(expression)))
 
 
 def _in_phase(expression: Expression, cycle: _Cycle) -> Expression:

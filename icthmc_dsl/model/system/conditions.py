@@ -18,6 +18,7 @@ from icthmc_dsl.model.formulas.expression import (
     operate,
     operation,
     simplify,
+    with_variables,
 )
 from icthmc_dsl.model.formulas.loops import Expansion, Frame, check_count
 from icthmc_dsl.model.system.valuations import Valuations
@@ -38,32 +39,35 @@ class Subscripted(Element):
 
 def substituted(expression: Expression, values: Mapping[str, Fraction]) -> Expression:
     """With nothing worked out."""
-    if isinstance(expression, Operation):
-        operands = [substituted(operand, values) for operand in expression.operands]
-        return operation(expression.operators, operands, expression.span)
-    if isinstance(expression, Element):
-        return replace(expression, indices=tuple(substituted(each, values) for each in expression.indices))
-    return values.get(expression.name, expression) if isinstance(expression, Variable) else expression
+
+    def change(variable: Variable) -> Expression:
+        if isinstance(variable, Element):
+            return replace(variable, indices=tuple(substituted(each, values) for each in variable.indices))
+        return values.get(variable.name, variable)
+
+    return with_variables(expression, change)
 
 
 def resolved(expression: Expression) -> Expression:
     """With each `Element` as the variable that it names. Raises ModelError."""
-    if isinstance(expression, Operation):
-        return replace(expression, operands=tuple(map(resolved, expression.operands)))
-    if isinstance(expression, Subscripted):
-        return replace(expression, indices=tuple(resolved(simplify(each)) for each in expression.indices))
-    if not isinstance(expression, Element):
-        return expression
+    return with_variables(expression, _named)
+
+
+def _named(variable: Variable) -> Variable:
+    if isinstance(variable, Subscripted):
+        return replace(variable, indices=tuple(resolved(simplify(each)) for each in variable.indices))
+    if not isinstance(variable, Element):
+        return variable
     indices = []
-    for index in map(simplify, expression.indices):
+    for index in map(simplify, variable.indices):
         if not isinstance(index, Fraction):
-            raise ModelError(systems.open_index(expression.span, expression.name))
+            raise ModelError(systems.open_index(variable.span, variable.name))
         if index.denominator != 1:
-            raise ModelError(numbers.not_an_index(expression.span, float(index)))
+            raise ModelError(numbers.not_an_index(variable.span, float(index)))
         indices.append(int(index))
-    name, members = indexed_name(expression.name, indices), expression.members
+    name, members = indexed_name(variable.name, indices), variable.members
     if name not in members:
-        raise ModelError(systems.no_such_variable(expression.span, name, members[0], members[-1]))
+        raise ModelError(systems.no_such_variable(variable.span, name, members[0], members[-1]))
     return Variable(name)
 
 

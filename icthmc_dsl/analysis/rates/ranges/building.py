@@ -1,6 +1,6 @@
 """Builds formulas, and leaves out the choices that signs settle."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -85,13 +85,6 @@ class Builder:
 
 def point(value: Expression) -> Ends:
     return Ends(value, value)
-
-
-def parts_of(expression: Expression) -> Iterator[Expression]:
-    """Each before its own parts."""
-    yield expression
-    for operand in expression.operands if isinstance(expression, Operation) else ():
-        yield from parts_of(operand)
 
 
 def with_one_operator(expression: Expression) -> Expression:

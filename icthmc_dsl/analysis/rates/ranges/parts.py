@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import reduce
 from itertools import pairwise
 
-from icthmc_dsl.analysis.rates.ranges.building import ONE, ZERO, Builder, Ends, fresh, parts_of, point
+from icthmc_dsl.analysis.rates.ranges.building import ONE, ZERO, Builder, Ends, fresh, point
 from icthmc_dsl.analysis.rates.ranges.slopes import Slope, Slopes
 from icthmc_dsl.analysis.rates.ranges.vertices import Vertices, simplices
 from icthmc_dsl.diagnostics import ModelError
@@ -17,6 +17,7 @@ from icthmc_dsl.model.formulas.expression import (
     Expression,
     Operation,
     Variable,
+    parts_of,
     spelling,
     variables_of,
 )

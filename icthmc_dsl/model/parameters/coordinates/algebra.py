@@ -10,7 +10,7 @@ import numpy as np
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Ints, distinct_rows
 from icthmc_dsl.model.formulas.arithmetic import Operator
-from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, operation
+from icthmc_dsl.model.formulas.expression import Expression, Variable, operation, with_variables
 from icthmc_dsl.model.parameters.numbers import KNOWN, Affine, Formulas, Numbers
 
 _INPUT = "x"
@@ -36,10 +36,7 @@ def taken(formulas: Formulas, entries: Ints) -> Formulas:
     return replace(
         formulas,
         known={name: values[entries] for name, values in formulas.known.items()},
-        inputs={
-            name: Affine(each.constant[entries], each.coordinate[entries], each.factor[entries])
-            for name, each in formulas.inputs.items()
-        },
+        inputs={name: each.take(entries) for name, each in formulas.inputs.items()},
         size=len(entries),
         radius=None if formulas.radius is None else formulas.radius[entries],
     )
@@ -66,9 +63,7 @@ def between(low: Formulas, high: Formulas, share: Affine, span: Span) -> Formula
 
 
 def _renamed(expression: Expression, prefix: str) -> Expression:
-    if isinstance(expression, Operation):
-        return replace(expression, operands=tuple(_renamed(each, prefix) for each in expression.operands))
-    return Variable(prefix + expression.name) if isinstance(expression, Variable) else expression
+    return with_variables(expression, lambda variable: Variable(prefix + variable.name))
 
 
 def table(shape: tuple[int, ...], pieces: Iterable[Piece]) -> Numbers:

@@ -113,7 +113,7 @@ class Statement:
 
     def _sum(self, form: Linear, rows: Ints) -> Formulas:
         span = self.clause.value_span
-        counts = point_counts(self.clause) if self.clause.role is Role.HULL else None
+        counts = self.clause.point_counts if self.clause.role is Role.HULL else None
         products = []
         for point, (term, entries) in enumerate(_slots(form, rows)):
             coefficient = with_margin_outside(term.coefficient)
@@ -127,12 +127,8 @@ class Statement:
         return chained("+", products, span) if products else of_number(0, self.setting.count * len(rows))
 
 
-def point_counts(hull: Clause) -> Ints:
-    return np.bincount(np.concatenate([term.rows for term in hull.forms[0]]), minlength=hull.size)
-
-
 def _hull_weights(clause: Clause, variants: Variants, coordinates: Coordinates) -> Forms:
-    counts = point_counts(clause)
+    counts = clause.point_counts
     sizes = counts[variants.first[1]]
     forms = [
         form

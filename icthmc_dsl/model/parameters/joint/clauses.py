@@ -105,6 +105,11 @@ class Clause:
     def is_relation(self) -> bool:
         return self.role not in (Role.BOUNDS, Role.HULL)
 
+    @property
+    def point_counts(self) -> Ints:
+        """Of a hull, in each iteration."""
+        return np.bincount(np.concatenate([term.rows for term in self.forms[0]]), minlength=self.size)
+
     @cached_property
     def unknowns(self) -> Ints:
         """Those that it defines or names."""

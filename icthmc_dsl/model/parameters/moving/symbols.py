@@ -5,7 +5,7 @@ What cancels here is exactly 0 at all times, which interval arithmetic could not
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
 
@@ -17,11 +17,11 @@ from icthmc_dsl.model.formulas.arithmetic import meant_by
 from icthmc_dsl.model.formulas.expression import (
     Expression,
     Operation,
-    Variable,
     evaluate,
     operation,
     simplify,
     spelling,
+    with_variables,
 )
 from icthmc_dsl.model.formulas.margins import with_margin_outside
 from icthmc_dsl.model.parameters.joint import Term
@@ -99,7 +99,8 @@ class Atoms:
 
     def of_entry(self, term: Term, entry: int, span: Span) -> Symbolic:
         loop = {name: meant_by(float(column[entry])) for name, column in term.frame.values.items()}
-        return self._factored(simplify(_substituted(with_margin_outside(term.coefficient), loop)), span)
+        formula = with_variables(with_margin_outside(term.coefficient), lambda x: loop.get(x.name, x))
+        return self._factored(simplify(formula), span)
 
     def ratio(self, above: Symbolic, below: Symbolic) -> Symbolic:
         if (exact := above.quotient(below)) is not None:
@@ -173,9 +174,3 @@ class Instants:
         if atom not in self._known:
             self._known[atom] = evaluate(self._atoms.formula((atom,)), self._values, self.size)
         return self._known[atom]
-
-
-def _substituted(formula: Expression, numbers: Mapping[str, Fraction]) -> Expression:
-    if isinstance(formula, Operation):
-        return replace(formula, operands=tuple(_substituted(x, numbers) for x in formula.operands))
-    return numbers.get(formula.name, formula) if isinstance(formula, Variable) else formula
