@@ -10,6 +10,7 @@ from sympy import Expr, Rational, Symbol
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.expression import (
+    STEPS,
     Expression,
     Operation,
     Variable,
@@ -19,6 +20,9 @@ from icthmc_dsl.model.formulas.expression import (
     spelling,
     variables_of,
 )
+from icthmc_dsl.model.formulas.lookup import LookupTable
+from icthmc_dsl.model.outputs import formula as fm
+from icthmc_dsl.model.outputs.formula import Formula
 
 _SMOOTH: dict[Operator, Callable[..., Expr]] = {
     "+": operator.add,
@@ -28,6 +32,12 @@ _SMOOTH: dict[Operator, Callable[..., Expr]] = {
     "^": operator.pow,
     "negate": operator.neg,
     **{name: getattr(sympy, name) for name in ("exp", "log", "sqrt", "sin", "cos")},
+}
+_SPECIAL: dict[Operator, Callable[[Formula], Formula]] = {
+    "log1p": lambda x: 1 / (1 + x),
+    "ndtr": lambda x: fm.call("exp", -(x * x + fm.LOG_TWO_PI) / 2),
+    "lgamma": lambda x: fm.call("digamma", x),
+    "log_i0": lambda x: fm.call("i1_over_i0", x),
 }
 _ZERO = Fraction(0)
 
@@ -63,7 +73,12 @@ def _by_branch(part: Operation, name: str) -> Expression:
         case ("mod",):
             turns = operation(["floor"], [operation(["/"], operands, span)], span)
             return derivative(operation(["-"], [first, operation(["*"], [turns, last], span)], span), name)
-    return _ZERO
+        case (function,) if function in _SPECIAL:
+            outer = _SPECIAL[function](Formula(first))
+            return (outer * Formula(derivative(first, name))).expression
+    if all(isinstance(each, LookupTable) or each in STEPS for each in part.operators):
+        return _ZERO
+    raise NotImplementedError(f"the derivative of {part.operators} is not known")
 
 
 class Algebra:

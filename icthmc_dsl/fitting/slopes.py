@@ -1,7 +1,8 @@
 """Formulas in floats with their derivatives, by the chain rule from the leaves up.
 
 One pass gives the value and every derivative, and shares the work between them. At a kink the derivative is
-that of one side, and a step counts as flat.
+that of one side, and a step counts as flat. sympy would give the same, but takes longer to import than most
+fits take; a test holds the two together.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.expression import (
     IN_FLOATS,
+    STEPS,
     Expression,
     Operation,
     Variable,
@@ -48,9 +50,9 @@ _PARTIALS: dict[Operator, tuple[Callable[..., Any], ...]] = {
     "sqrt": (lambda y, a: 0.5 / y,),
     "sin": (lambda y, a: np.cos(a),),
     "cos": (lambda y, a: -np.sin(a),),
-    "lgamma": (lambda y, a: special.digamma(a),),
+    "lgamma": (lambda y, a: IN_FLOATS["digamma"](a),),
     "ndtr": (lambda y, a: np.exp(-a * a / 2) / np.sqrt(2 * np.pi),),
-    "log_i0": (lambda y, a: special.i1e(a) / special.i0e(a),),
+    "log_i0": (lambda y, a: IN_FLOATS["i1_over_i0"](a),),
 }
 
 
@@ -125,7 +127,7 @@ def _apply(name: Operator, _span: Span, operands: Sequence[_Dual]) -> _Dual:
         return _Dual(name.extent(points, points)[0], {})
     value = np.asarray(IN_FLOATS[name](*points), dtype=np.float64)
     slopes: dict[str, Any] = {}
-    for operand, partial in zip(operands, _PARTIALS.get(name, ()), strict=False):
+    for operand, partial in zip(operands, () if name in STEPS else _PARTIALS[name], strict=False):
         factor = partial(value, *points) if operand.slopes else 0.0
         for x, slope in operand.slopes.items():
             slopes[x] = slopes[x] + factor * slope if x in slopes else factor * slope

@@ -224,6 +224,7 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
     ">=": np.greater_equal,
     ">": np.greater,
 }
+STEPS = (*COMPARISONS, "and", "or", "not", "floor")  # flat wherever they have a slope
 IN_FLOATS: dict[str, Callable[..., Any]] = {
     **_ROUNDING,
     **COMPARISONS,
