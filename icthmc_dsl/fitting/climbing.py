@@ -22,6 +22,8 @@ _STEPS_PER_ROUND = 30  # before the coordinates are scaled anew
 _MOST_ROUNDS = 12
 _WIDEST_STEP = 8.0  # a longer one may land on a plateau, where no gradient leads back
 _REMEMBERED = 8  # steps; older ones tell of the curvature somewhere else
+_SETTLED = 1.0  # after a smaller gain the curvature has hardly changed, so all that was learnt of it is kept
+_DAMPING = 0.2  # Powell's: the least part of its curvature that a direction keeps in one step
 _HUGE = 1e100  # the trust region's own arithmetic squares its numbers
 
 
@@ -191,6 +193,10 @@ class _Round:
         return _Visit(step, point._replace(log_likelihood=-np.inf), np.ones(len(step)), np.eye(len(step)))
 
     def _guess(self, step: Floats, point: Evaluation, gradient: Floats) -> Floats:
+        if self._best is not None and point.log_likelihood < self._best.point.log_likelihood + _SETTLED:
+            return _corrected(
+                self._best.curvature, step - self._best.step, gradient - self._best.gradient, _DAMPING
+            )
         curvature = self._chart.guessed_information(point)
         curvature += np.diag(CLOSE + _ROUNDING * curvature.diagonal())
         if self._best is not None:
@@ -200,9 +206,19 @@ class _Round:
                 curvature *= min(float(move @ change / (move @ curvature @ move)), 1.0)
             else:  # the surface bends the wrong way, so a longer step is in order
                 self._secants.append((move, curvature @ move / 4))
-        for move, change in self._secants:  # as in BFGS
-            expected = curvature @ move
-            curvature += np.outer(change, change / (move @ change)) - np.outer(
-                expected, expected / (move @ expected)
-            )
+        for move, change in self._secants:
+            curvature = _corrected(curvature, move, change)
         return curvature
+
+
+def _corrected(curvature: Floats, move: Floats, change: Floats, least: float = 0.0) -> Floats:
+    """As in BFGS, so that it gives this change of the gradient."""
+    expected = curvature @ move
+    bend, expected_bend = move @ change, move @ expected
+    if bend < least * expected_bend:
+        change = expected + (1 - least) * expected_bend / (expected_bend - bend) * (change - expected)
+    return (
+        curvature
+        + change[:, None] * (change / (move @ change))
+        - expected[:, None] * (expected / expected_bend)
+    )

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from icthmc_dsl.engine.likelihood.passes import run_passes
-from icthmc_dsl.engine.likelihood.tables import ENTRY, NONE, Flow, Labels, Steps, Values
+from icthmc_dsl.engine.likelihood.tables import ENTRY, NONE, Flow, Gaps, Labels, Steps, Transitions, Values
+from icthmc_dsl.fitting.gaps import tabled
 from icthmc_dsl.fitting.labelling import Labelling, at_positions, only
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.products import with_sink
@@ -49,6 +50,7 @@ class Passed(NamedTuple):
 class _Lowered(NamedTuple):
     steps: Steps
     point: Ints  # of each step
+    gaps: Gaps
     labels: Labels
     labelling: Labelling
     blank: Values
@@ -113,7 +115,7 @@ class Share:
     def passed(
         self, numbers: Floats, numeric: Numeric | None, stop: Bools, has_scores: bool = True
     ) -> Passed:
-        steps, point, labels, _, _, chance_count = self._lowered
+        steps, point, gaps, labels, _, _, chance_count = self._lowered
         values = self.values(numbers, numeric)
         logs = np.full(len(steps.initial), -np.inf)
         scores = np.zeros(((steps.block.max(initial=0) + 1) * has_scores, len(numbers)))
@@ -121,7 +123,8 @@ class Share:
             return Passed(logs, scores, NO_ROW)
         failures = np.full(len(logs), NONE)
         messages = np.empty((np.diff(steps.offsets).max() + 2, 3, len(self.exact) + 1))
-        run_passes(steps, labels, values, Flow.of(labels), messages, stop, logs, failures, scores)
+        table = Transitions.of(gaps, labels)
+        run_passes(steps, labels, values, Flow.of(labels), table, messages, stop, logs, failures, scores)
         if not len(failed := failures[failures != NONE]):
             return Passed(logs, scores, NO_ROW)
         later = self.timeline.row[point[failed[0]] :]
@@ -191,7 +194,7 @@ class Share:
         known[line, edge] = rates.known_at(regime[line], edge, times[line])
         return numbers, known
 
-    def _steps(self) -> tuple[Steps, Ints]:
+    def _steps(self) -> tuple[Steps, Ints, Gaps]:
         timeline, pieces = self.timeline, self.pieces
         halves = 2 * np.bincount(pieces.point, minlength=len(timeline.times))
         ends = np.maximum(halves, 1).cumsum()
@@ -209,6 +212,6 @@ class Share:
         place = np.arange(len(ends)) - timeline.offsets[timeline.subject]
         block = (place % self.block_length == 0).cumsum() - 1
         offsets = np.append(0, ends)[timeline.offsets]
-        return Steps(
-            offsets, timeline.initial.copy(), duration, regime, other, jump, row, block[point]
-        ), point
+        gap, gaps = tabled(regime, duration, ~is_half, self.log_likelihood > -np.inf, len(self.rates.target))
+        steps = Steps(offsets, timeline.initial.copy(), duration, regime, other, jump, row, block[point], gap)
+        return steps, point, gaps

@@ -12,9 +12,9 @@ _EXP_WORK = 8  # an exponential, in multiplications
 
 
 @inlined
-def cross(flow: Flow, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool) -> None:
-    """Fills `after`; or, on the way back, changes the posterior and adds to the rates' slopes."""
-    size = len(before)
+def set_stays(flow: Flow) -> float:
+    """Returns the greatest exit rate."""
+    size = len(flow.stay)
     for state in range(size):
         flow.stay[state] = 0.0
     for edge in range(len(flow.rate)):
@@ -24,6 +24,13 @@ def cross(flow: Flow, time: float, before: Floats, after: Floats, posterior: Flo
         fastest = max(fastest, flow.stay[state])
     for state in range(size):
         flow.stay[state] = fastest - flow.stay[state]
+    return fastest
+
+
+@inlined
+def cross(flow: Flow, time: float, before: Floats, after: Floats, posterior: Floats, is_back: bool) -> None:
+    """Fills `after`; or, on the way back, changes the posterior and adds to the rates' slopes."""
+    fastest = set_stays(flow)
     if fastest * time > MOST_JUMPS:
         _cross_stiff(flow, fastest, time, before, after, posterior, is_back)
     elif is_back:

@@ -5,7 +5,17 @@ from math import exp, inf, log
 from icthmc_dsl.engine.compilation.jit import entry_point, inlined, kernel
 from icthmc_dsl.engine.likelihood.gap import copy, cross
 from icthmc_dsl.engine.likelihood.series import log_add
-from icthmc_dsl.engine.likelihood.tables import ENTRY, NONE, OWN_SHARE, Flow, Labels, Steps, Values
+from icthmc_dsl.engine.likelihood.tables import (
+    ENTRY,
+    NONE,
+    OWN_SHARE,
+    Flow,
+    Labels,
+    Steps,
+    Transitions,
+    Values,
+)
+from icthmc_dsl.engine.likelihood.transitions import cross_by_table
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
 _BEFORE, _CROSSED, _JUMPED = range(3)
@@ -17,6 +27,7 @@ def run_passes(
     labels: Labels,
     values: Values,
     flow: Flow,
+    table: Transitions,
     messages: Floats,
     stop: Bools,
     log_likelihoods: Floats,
@@ -41,7 +52,9 @@ def run_passes(
             if stop[0]:
                 return
             own = messages[step - first]
-            total += _advance(steps, labels, values, flow, step, own, messages[step - first + 1, _BEFORE])
+            total += _advance(
+                steps, labels, values, flow, table, step, own, messages[step - first + 1, _BEFORE]
+            )
             if total == -inf:
                 failures[subject] = step
                 break
@@ -58,6 +71,7 @@ def run_passes(
                 labels,
                 values,
                 flow,
+                table,
                 step,
                 messages[step - first],
                 messages[-1],
@@ -83,14 +97,21 @@ def _normalised(logs: Floats, chances: Floats) -> float:
 
 @inlined
 def _advance(
-    steps: Steps, labels: Labels, values: Values, flow: Flow, step: int, own: Floats, after: Floats
+    steps: Steps,
+    labels: Labels,
+    values: Values,
+    flow: Flow,
+    table: Transitions,
+    step: int,
+    own: Floats,
+    after: Floats,
 ) -> float:
     """Returns the logarithm that was taken out of the new message."""
     states, row = len(after) - 1, steps.row[step]
     own[_BEFORE, states] = -inf
     _prepare(steps, labels, values, flow, step)
     if steps.duration[step] > 0:
-        cross(flow, steps.duration[step], own[_BEFORE], own[_CROSSED], after, False)
+        _cross(steps, flow, table, step, own, after, False)
     else:
         copy(own[_BEFORE], own[_CROSSED])
     if steps.jump[step] == NONE:
@@ -114,6 +135,7 @@ def _retreat(
     labels: Labels,
     values: Values,
     flow: Flow,
+    table: Transitions,
     step: int,
     own: Floats,
     spare: Floats,
@@ -126,7 +148,7 @@ def _retreat(
         _jump_back(labels, values, steps.jump[step], steps.regime[step], own, spare, score)
     if steps.duration[step] > 0:
         _prepare(steps, labels, values, flow, step)
-        cross(flow, steps.duration[step], own[_BEFORE], own[_CROSSED], posterior, True)
+        _cross(steps, flow, table, step, own, posterior, True)
         regime, other = steps.regime[step], steps.other[step]
         for edge in range(len(flow.rate)):
             slope = flow.slope[edge]
@@ -135,6 +157,15 @@ def _retreat(
             elif flow.rate[edge] > 0:
                 _add_score(values, labels.rates[regime, edge], OWN_SHARE * slope, score)
                 _add_score(values, labels.rates[other, edge], (1 - OWN_SHARE) * slope, score)
+
+
+@inlined
+def _cross(
+    steps: Steps, flow: Flow, table: Transitions, step: int, own: Floats, posterior: Floats, is_back: bool
+) -> None:
+    gap, before, after = steps.gap[step], own[_BEFORE], own[_CROSSED]
+    if gap == NONE or not cross_by_table(table, flow, gap, before, after, posterior, is_back):
+        cross(flow, steps.duration[step], before, after, posterior, is_back)
 
 
 @inlined
@@ -150,6 +181,12 @@ def _prepare(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int
     for state in range(len(flow.stay) - 1):
         flow.is_wanted[state] = not is_read or values.value[labels.log_likelihoods[row, state]] > -inf
     flow.is_wanted[-1] = False
+    if row != NONE and steps.jump[step] == ENTRY:
+        for state in range(len(flow.stay)):
+            flow.is_wanted[state] = False
+        for edge in range(len(flow.rate)):
+            if values.value[labels.log_likelihoods[row, labels.target[edge]]] > -inf:
+                flow.is_wanted[flow.source[edge]] = True
 
 
 @inlined

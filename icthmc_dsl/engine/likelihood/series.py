@@ -9,8 +9,8 @@ from icthmc_dsl.engine.compilation.jit import inlined, kernel
 from icthmc_dsl.engine.likelihood.tables import MOST_TERMS, Flow
 from icthmc_dsl.model.arrays import Floats
 
-_BAND = 100.0  # leaves a float some 230 digits for the chance of a jump
-_TINY = 1e-280  # a smaller chance counts as 0, so that its inverse cannot overflow
+BAND = 100.0  # leaves a float some 230 digits for the chance of a jump
+TINY = 1e-280  # a smaller chance counts as 0, so that its inverse cannot overflow
 _ACCURACY = 1e-13  # of the last term, relative to each state's sum
 _SUM, _WEIGHT, _BACK, _NEXT, _POSTERIOR = range(5)
 
@@ -25,13 +25,13 @@ def log_add(first: float, second: float) -> float:
 def forward(flow: Flow, fastest: float, time: float, before: Floats, after: Floats) -> None:
     for state in range(len(after)):
         after[state] = -inf
-    top = _top_below(before, inf)
+    top = top_below(before, inf)
     while top > -inf:
         _sum_series(flow, fastest, time, before, top)
         for state in range(len(after)):
-            if flow.is_wanted[state] and flow.vectors[_SUM, state] > _TINY:
+            if flow.is_wanted[state] and flow.vectors[_SUM, state] > TINY:
                 after[state] = log_add(after[state], top - fastest * time + log(flow.vectors[_SUM, state]))
-        top = _top_below(before, top - _BAND)
+        top = top_below(before, top - BAND)
 
 
 @kernel
@@ -43,11 +43,11 @@ def backward(
     for state in range(size):
         vectors[_POSTERIOR, state] = posterior[state]
         posterior[state] = 0.0
-    top = _top_below(before, inf)
+    top = top_below(before, inf)
     while top > -inf:
         count = _sum_series(flow, fastest, time, before, top)
         for state in range(size):
-            weight = vectors[_POSTERIOR, state] if vectors[_SUM, state] > _TINY else 0.0
+            weight = vectors[_POSTERIOR, state] if vectors[_SUM, state] > TINY else 0.0
             if weight > 0:
                 weight *= exp(top - fastest * time - after[state])
             vectors[_WEIGHT, state] = vectors[_BACK, state] = weight
@@ -64,11 +64,11 @@ def backward(
                 vectors[_BACK, state] = vectors[_WEIGHT, state] + factor * vectors[_NEXT, state]
         for state in range(size):
             posterior[state] += terms[0, state] * vectors[_BACK, state]
-        top = _top_below(before, top - _BAND)
+        top = top_below(before, top - BAND)
 
 
 @inlined
-def _top_below(logs: Floats, ceiling: float) -> float:
+def top_below(logs: Floats, ceiling: float) -> float:
     top = -inf
     for state in range(len(logs)):
         if top < logs[state] < ceiling:
@@ -83,7 +83,7 @@ def _sum_series(flow: Flow, fastest: float, time: float, logs: Floats, top: floa
     mass = 0.0  # of the latest term
     for state in range(size):
         value = 1.0 * (logs[state] == top)
-        if top - _BAND <= logs[state] < top:
+        if top - BAND <= logs[state] < top:
             value = exp(logs[state] - top)
         terms[0, state] = vectors[_SUM, state] = value
         mass += value
@@ -110,7 +110,7 @@ def _has_settled(flow: Flow, term: int, mass: float) -> bool:
     """No state still grows, or all that is left is nothing beside the sum of any state that is wanted."""
     is_still = is_negligible = True
     for state in range(len(flow.stay)):
-        enough = _ACCURACY * max(flow.vectors[_SUM, state], _TINY)
+        enough = _ACCURACY * max(flow.vectors[_SUM, state], TINY)
         is_still &= flow.terms[term, state] <= enough
         is_negligible &= mass <= enough or not flow.is_wanted[state]
     return is_still or is_negligible

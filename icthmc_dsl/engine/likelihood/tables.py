@@ -15,6 +15,8 @@ OWN_SHARE = 0.5 + 3**-0.5
 MOST_JUMPS = 32.0  # expected in one series: its sum then stays far from overflow
 MOST_TERMS = 400  # by which 32^k / k! has underflowed
 MOST_WORK = 3e8  # multiplications for one gap, or about a second. Rates that need more get no likelihood.
+MOST_TABLED_JUMPS = 8.0  # few gaps expect more, and each would lengthen its whole regime's polynomials
+MOST_TABLED_TERMS = 48  # by which 8^k / k! is below 1e-17
 _SPARE_FLOATS = 2**22  # holds the messages or the squares of any gap within MOST_WORK
 
 
@@ -29,6 +31,7 @@ class Steps(NamedTuple):
     jump: Ints  # NONE, ENTRY or an action
     row: Ints  # or NONE
     block: Ints  # the line of the scores that it adds to
+    gap: Ints  # among the `Gaps`, or NONE
 
 
 class Labels(NamedTuple):
@@ -49,6 +52,37 @@ class Values(NamedTuple):
     start: Ints
     coordinate: Ints
     slope: Floats
+
+
+class Gaps(NamedTuple):
+    """The distinct pairs of a regime and a duration whose transition chances are kept."""
+
+    regime: Ints  # counted among these gaps' own
+    duration: Floats
+    longest: Floats  # for each regime
+
+
+class Transitions(NamedTuple):
+    """The `Gaps`, and what one evaluation has found of them. A last axis has slopes, then the chance."""
+
+    regime: Ints
+    duration: Floats
+    longest: Floats
+    fastest: Floats  # each regime's greatest exit rate; negative until its terms are known
+    terms: Floats  # regimes x states x states x terms x (edges + 1)
+    is_known: Bools  # gaps x states x states
+    chances: Floats  # that x (edges + 1)
+
+    @classmethod
+    def of(cls, gaps: Gaps, labels: Labels) -> "Transitions":
+        regimes, states, slots = len(gaps.longest), labels.initial.shape[1], len(labels.sunk) + 1
+        return cls(
+            *gaps,
+            np.full(regimes, -1.0),
+            np.empty((regimes, states, states, MOST_TABLED_TERMS + states, slots)),
+            np.zeros((len(gaps.regime), states, states), dtype=bool),
+            np.empty((len(gaps.regime), states, states, slots)),
+        )
 
 
 class Flow(NamedTuple):
