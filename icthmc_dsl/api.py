@@ -24,7 +24,6 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.minimisers import Minimiser
 from icthmc_dsl.model.fitting import Unfitted
-from icthmc_dsl.model.fitting.fitted import Fitted
 from icthmc_dsl.model.queries.compound import AnyQuery, cases_of_parts, refuse_late_replacements
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import pose
@@ -233,7 +232,8 @@ class Model:
         if level is not None:
             _check_level(level)
         estimate, saved_level = saved.read(Path(path), self._unfitted)
-        return Fit(self._analysis, estimate, _level=float(level or saved_level))
+        level = float(level or saved_level)
+        return Fit(self._analysis, estimate.for_level(level, saved_level), _level=level)
 
     def stream(
         self,
@@ -428,7 +428,7 @@ class Fit(Model):
         return self._bounded_for(self._unfitted)
 
     def _bounded_for(self, unfitted: Unfitted) -> Specification:
-        return Fitted(unfitted, self._estimate.values, self._estimate.covariance, self._level).bounded()
+        return self._estimate.fitted(unfitted, self._level).bounded()
 
     @property
     def _simulated(self) -> Specification:

@@ -1,5 +1,7 @@
 """Fits against closed forms and the engine's evidence, and fits that must say what is wrong."""
 
+import json
+
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -71,6 +73,13 @@ def test_a_gompertz_hazard():
     assert fit.log_likelihood == pytest.approx(60 * np.log(base) + slope * times.sum() - 60, rel=1e-8)
 
 
+def test_a_pole_that_cannot_be_followed_is_reported():
+    text = DEATH + "param power = fit(0.1)\nrate a -> b = fit(1) * time^power"
+    fit = fitted(text, deaths(np.array([1e-30, 1e-10, 1]), list("bba")))
+    assert [each.code for each in fit.diagnostics] == ["fit-inexact"]
+    assert np.isfinite(fit.log_likelihood)
+
+
 @pytest.mark.parametrize("level", [0.8, 0.99])
 def test_a_rate_at_zero_gets_the_profile_limit_and_spares_the_others(level):
     fit = fitted(
@@ -102,14 +111,56 @@ def test_a_probability_at_zero():
     assert fit.free == 2
 
 
-@pytest.mark.parametrize("stated", ["", " in [-5, 5]"])
-def test_a_group_without_events(stated):
-    group = np.arange(60) % 2
-    text = DEATH + f"covariate x\nparam slope = fit(0){stated}\nrate a -> b = fit(1) * exp(slope * x)"
-    fit = fitted(text, deaths(state=np.where(group, "a", "b"), x=group))
+GROUP = np.arange(60) % 2
+SPARED = deaths(state=np.where(GROUP, "a", "b"), x=GROUP)
+BY_GROUP = DEATH + "covariate x\nparam slope = fit(0){}\nrate a -> b = fit(1) * exp(slope * x)"
+# With the baseline refitted, the profile of the slope falls by 30 log(1 + e^slope T1 / T0).
+INNER = np.log(np.expm1(FALL / 30) * TIMES[::2].sum() / TIMES[1::2].sum())
+
+
+def test_a_runaway_has_its_profile_limit_and_an_infinite_one(tmp_path):
+    model = icm.compile(BY_GROUP.format(""))
+    fit = model.fit(SPARED, progress=False)
     assert [each.code for each in fit.diagnostics] == ["fit-at-edge"]
-    highest = np.exp(fit.limits(0.95)[1][0]) * fit.values[1]
-    assert highest == pytest.approx(FALL / TIMES[1::2].sum(), rel=0.2 if stated else 0.01)
+    fit.save(path := tmp_path / "fit.json")
+    assert json.loads(path.read_text(), parse_constant=pytest.fail)["parameters"][0]["lower"] == "-inf"
+    for each in (fit, model.load_fit(path), model.load_fit(path, level=0.8)):
+        row = each.to_frame().iloc[0]
+        assert (row.lower, row.ratio_lower, row.upper) == pytest.approx((-np.inf, 0, INNER), abs=3e-3)
+        with pytest.raises(icm.ModelError, match="fit-unbounded"):
+            each.query("P(b at 1)", SPARED)
+    assert model.load_fit(path, level=0.99).to_frame().upper[0] == np.inf
+
+
+def test_a_runaway_whose_profile_levels_off_has_no_limits():
+    """The common route can take all the deaths at little cost, and the slope then has nothing to scale."""
+    text = BY_GROUP.format("") + "\nrate a -> b += fit(1)"
+    died = np.tile(np.arange(20), 3) < np.repeat([10, 5, 7], 20)
+    fit = fitted(text, deaths(np.ones(60), np.where(died, "b", "a"), x=np.repeat([0, 1, 2], 20)))
+    assert fit.runaways == {0: (-np.inf, np.inf)}
+
+
+def test_a_run_reaches_the_profile_limit_of_a_log_factor_at_its_edge():
+    fit = icm.compile(BY_GROUP.format(" in [-12, 12]")).fit(SPARED, progress=False)
+    assert fit.to_frame().upper[0] == pytest.approx(INNER, abs=3e-3)
+    row = fit.query("P(b at 1)", {"time": [0], "state": ["a"], "x": [1]}).to_frame().iloc[0]
+    rate = 30 / TIMES[::2].sum() * np.exp(INNER)
+    assert row["ci_upper"] == pytest.approx(-np.expm1(-rate), rel=0.01)
+    assert row["upper"] == pytest.approx(-np.expm1(-rate * np.exp(np.sqrt(2 * FALL / 30))), rel=0.01)
+
+
+def test_a_certain_outcome_may_drift_to_its_limit():
+    text = "states a, b\ninitial a = fit(0.5)\ninitial b = fit(0.5)\nrate a -> b = 1"
+    fit = icm.compile(text).fit(deaths(np.zeros(40), "a"), progress=False)
+    row = fit.query("P(a at 0)", {"time": [1], "state": [""]}).to_frame().iloc[0]
+    assert [row["lower"], row["ci_lower"]] == pytest.approx([np.exp(-FALL / 40)] * 2, abs=5e-4)
+
+
+def test_a_saved_limit_from_an_edge_holds_at_a_higher_level(tmp_path):
+    model = icm.compile(DEATH + "rate a -> b = fit(1)")
+    model.fit(deaths(state="a"), progress=False).save(path := tmp_path / "fit.json")
+    upper = model.load_fit(path, level=0.99).to_frame().upper[0]
+    assert upper == pytest.approx(2.575829**2 / 2 / TIMES.sum(), rel=5e-3)
 
 
 @pytest.mark.parametrize(

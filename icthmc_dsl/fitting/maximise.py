@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
-from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +25,7 @@ from icthmc_dsl.fitting.workers import Remote, Threads
 from icthmc_dsl.linter.observations import impossible
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting import FittedNumber, Posed, Scale
+from icthmc_dsl.model.fitting.numbers import deviations_at
 from icthmc_dsl.model.parameters.numbers import KNOWN
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.timeline import NO_ROW
@@ -140,23 +140,30 @@ def _estimate(
 ) -> Estimate:
     likelihood, ranges = summit.surface.likelihood, summit.surface.ranges
     point, covariance = summit.polished(), summit.covariance
-    z = NormalDist().inv_cdf((1 + level) / 2)
+    z = deviations_at(level)
     found = []
+    runaways = {}
     for edge in edges:
-        move, together = limit(summit, edge, z)
+        move, together = limit(summit, edge, edges, z)
         if move is None:
             raise ModelError(_unidentified(together, numbers))
-        covariance = covariance + np.outer(move, move) / z**2
         own, value = numbers[edge.number], point.values[edge.number]
+        inner = float(value + move[edge.number])
+        if edge.runaway:
+            runaways[edge.number] = (-np.inf, inner) if edge.inward > 0 else (inner, np.inf)
+        else:
+            covariance = covariance + np.outer(move, move) / z**2
         wording = messages.runs_away if edge.runaway else messages.at_edge
-        found.append(wording(own.span, own.name, value, value + move[edge.number], level))
+        found.append(wording(own.span, own.name, value, inner, level))
     log_likelihood = point.log_likelihood
     if likelihood.follows_time:
         log_likelihood, error = likelihood.closely(point.values, _AT_THE_END)
         found += [messages.rates_too_wild(numbers[0].span, error)] if error > _NOTICEABLE else []
     free = len(numbers) - len(ranges.groups)
     rows = likelihood.rows
-    return Estimate(numbers, point.values, covariance, log_likelihood, free, subjects, rows, tuple(found))
+    return Estimate(
+        numbers, point.values, covariance, log_likelihood, free, subjects, rows, tuple(found), runaways
+    )
 
 
 def _vague(summit: Summit, estimate: Estimate, level: float) -> Iterator[Diagnostic]:

@@ -1,12 +1,12 @@
 """The one limit of a number at an edge: where the profile likelihood has fallen by z^2 / 2."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.fitting.climbing import CLOSE, ROUGH, climb
+from icthmc_dsl.fitting.climbing import CLOSE, ROUGH, Surface, climb
 from icthmc_dsl.fitting.edges import FELT, Edge, with_value
 from icthmc_dsl.fitting.likelihood import Evaluation
 from icthmc_dsl.fitting.summit import Summit
@@ -16,26 +16,30 @@ _FIRST_DISTANCE = 1e-2
 _STRIDE = 10.0  # the most that a distance grows or shrinks by in a step
 _RUNAWAY_STRIDE = 1.1  # a log factor has come some 20 units, and 2 more change a rate sevenfold
 _TOO_SLIGHT = 10 * ROUGH  # a fall whose slope is only what the refit left
+_LEVEL = (
+    0.1  # of the fall still to come, if twice the distance would bring no more at a slope that is dying away
+)
+_RELEASED = 0.75  # of its way back to its start, by when a runaway has left its plateau
 _MOST_STEPS = 30
 _ACCURACY = 2e-3  # of the fall, relative
 
 
 class Limit(NamedTuple):
-    """`move` leads from the estimate to the limit. Without one, the data cannot tell these numbers apart."""
+    """`move` leads to the limit, or to infinity. Without one, the data cannot tell these numbers apart."""
 
     move: Floats | None
     together: list[int]
 
 
-def limit(summit: Summit, edge: Edge, z: float) -> Limit:
-    profile, surface = _Profile(summit, edge, z * z / 2), summit.surface
-    if edge.runaway:
-        # What it limits is the vanishing rate, so the other numbers in that rate must not make up for it.
-        shared = surface.likelihood.rate_slopes(profile.moved(summit.point.values, edge.runaway).values)
-        surface = replace(surface, is_held=surface.is_held | (shared.products[edge.number] != 0))
+def limit(summit: Summit, edge: Edge, edges: Sequence[Edge], z: float) -> Limit:
+    """All the other numbers may make up for it, even those at the other `edges`."""
+    profile = _Profile(summit, edge, z * z / 2)
+    others = [each for each in edges if each is not edge]
     # With all the other numbers fixed it falls sooner, so that gives a cheap place to begin.
     alone = profile.root(edge.runaway or min(_FIRST_DISTANCE, profile.width), lambda point: point)
-    distance = alone and profile.root(alone, lambda point: climb(surface, point, ROUGH, rounds=2).point)
+    distance = alone
+    if alone and alone < np.inf:
+        distance = profile.root(alone, lambda point: _refitted(summit, point, others))
     best = summit.point
     if alone and not edge.runaway:  # a ridge may end at an edge too, but it is level there
         probe = climb(summit.surface, profile.moved(best.values, (distance or alone) / 4), rounds=2).point
@@ -44,7 +48,41 @@ def limit(summit: Summit, edge: Edge, z: float) -> Limit:
             return Limit(None, np.flatnonzero(has_moved).tolist())
     if not distance:
         return Limit(None, [edge.number])
+    if distance == np.inf:
+        return Limit(
+            np.where(np.arange(len(best.values)) == edge.number, edge.inward * np.inf, 0), [edge.number]
+        )
     return Limit(profile.moved(best.values, distance).values - best.values, [edge.number])
+
+
+def _refitted(summit: Summit, point: Evaluation, others: Sequence[Edge]) -> Evaluation:
+    surface, best = summit.surface, summit.point.values
+    point = climb(surface, point, ROUGH, rounds=2).point
+    if point.log_likelihood == -np.inf:
+        return point
+    is_held, values = surface.is_held.copy(), point.values.copy()
+    inside = surface.ranges.inside(values)
+    for other in others:
+        if values[k := other.number] != best[k]:
+            is_held[k] = False
+        elif _steepness(surface, point, other) < 0:
+            is_held[k] = False
+            values[k] = best[k] + _RELEASED * other.inward * other.runaway if other.runaway else inside[k]
+    if (is_held == surface.is_held).all():
+        return point
+    start = surface.likelihood.at(surface.ranges.balanced(values, is_held))
+    released = climb(replace(surface, is_held=is_held), start, ROUGH, rounds=2).point
+    return released if released.log_likelihood > point.log_likelihood else point
+
+
+def _steepness(surface: Surface, point: Evaluation, edge: Edge) -> float:
+    """Of the fall inwards. Where the refitted numbers are level, it is the profile's too."""
+    slope = point.gradient[edge.number]
+    for members, _ in surface.ranges.groups:
+        if edge.number in members:  # the others make room
+            free = members[~surface.is_held[members]]
+            slope -= np.average(point.gradient[free], weights=point.values[free])
+    return float(-slope * edge.inward)
 
 
 class _Profile:
@@ -63,6 +101,7 @@ class _Profile:
         """By Newton's method within a bracket: the fall is nearly a power of the distance."""
         stride = np.log(_RUNAWAY_STRIDE if self._edge.runaway else _STRIDE)
         inside, outside, values = 0.0, np.inf, self._best.values
+        last_slope = 0.0
         for _ in range(_MOST_STEPS):
             point = refit(self.moved(values, distance))
             fall = max(self._best.log_likelihood - point.log_likelihood, CLOSE)
@@ -73,17 +112,12 @@ class _Profile:
             power = 0.0
             if _TOO_SLIGHT < fall < np.inf:
                 values = point.values
-                power = self._steepness(point) * distance / fall
+                slope = _steepness(self._surface, point, self._edge)
+                is_level = slope < last_slope and slope * distance < _LEVEL * (self._fall - fall)
+                if is_level and self._edge.runaway and outside == np.inf:
+                    return np.inf
+                power, last_slope = slope * distance / fall, slope
             step = np.clip(-excess / power if power > 0 else -excess * np.inf, -stride, stride)
             distance = min(distance * np.exp(step), self.width)
             distance = distance if inside < distance < outside else np.sqrt(inside * outside)
-        return outside if outside < np.inf else None
-
-    def _steepness(self, point: Evaluation) -> float:
-        """The refitted numbers are level, so this is the slope of the profile too."""
-        slope = point.gradient[self._edge.number]
-        for members, _ in self._surface.ranges.groups:
-            if self._edge.number in members:  # the others make room
-                free = members[~self._surface.is_held[members]]
-                slope -= np.average(point.gradient[free], weights=point.values[free])
-        return float(-slope * self._edge.inward)
+        return outside if outside < np.inf or self._edge.runaway else None

@@ -20,15 +20,19 @@ class Refined(NamedTuple):
 
 def refined(share: Share, numbers: Floats, numeric: Numeric | None, stop: Bools, tolerance: float) -> Refined:
     """The tolerance is relative to each subject's log-likelihood, or to 1."""
-    for rounds_left in reversed(range(_MOST_ROUNDS)):
+    found = None
+    for _ in range(_MOST_ROUNDS):
         pieces = share.pieces
         finer = replace(share, pieces=pieces.halved(np.ones(len(pieces.point), bool)))
         coarse, fine = (each.passed(numbers, numeric, stop, False).log_likelihoods for each in (share, finer))
         with np.errstate(invalid="ignore"):
             errors = np.abs(fine - coarse)
+        if found and not np.isfinite(fine).all():  # rounding has put a node on a pole
+            break
+        found = Refined(pieces, float(fine.sum()), float(errors.sum()))
         subject = share.timeline.subject[pieces.point]
         is_open = (errors > tolerance * np.maximum(np.abs(fine), 1))[subject]
-        if not (is_open.any() and rounds_left) or 2 * finer.rate_labels.size > _MOST_RATES:
+        if not is_open.any() or 2 * finer.rate_labels.size > _MOST_RATES:
             break
         # Beside a pole, one piece has nearly all the error, and halving the others would be in vain.
         halves = finer.integrals(numbers)
@@ -36,4 +40,5 @@ def refined(share: Share, numbers: Floats, numeric: Numeric | None, stop: Bools,
         is_rough = roughness > np.maximum(errors[subject] / 100, tolerance / 10)
         has_rough = np.bincount(subject, is_rough, len(errors)) > 0
         share = replace(share, pieces=pieces.halved(is_open & (is_rough | ~has_rough[subject])))
-    return Refined(pieces, float(fine.sum()), float(errors.sum()))
+    assert found is not None
+    return found

@@ -14,7 +14,7 @@ from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import saved_fits as messages
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.fitting import FittedNumber, Unfitted
+from icthmc_dsl.model.fitting import FittedNumber, Scale, Unfitted
 from icthmc_dsl.model.fitting.numbers import NO_TOTAL
 
 FORMAT = 1
@@ -163,6 +163,11 @@ def _estimate(file: _Value, unfitted: Unfitted) -> tuple[Estimate, float]:
         file.field("subjects", 0.0).count(),
         file.field("rows", 0.0).count(),
         diagnostics,
+        {
+            k: (lower, upper)
+            for k, (lower, upper) in enumerate(stated.T.tolist())
+            if numbers[k].scale is Scale.PLAIN and math.isinf(upper - lower)
+        },
     )
     diagnostics += _other_limits(estimate, level.number(), stated, file.span)
     return estimate, level.number()

@@ -5,12 +5,12 @@ Slopes are differences of whole precise runs, so that they serve every kind of q
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.fitting.fitted import Fitted
+from icthmc_dsl.model.fitting.numbers import deviations_at
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Part
@@ -106,11 +106,13 @@ class Spread:
 
     def __init__(self, fitted: Fitted, keeps_all: bool = False) -> None:
         """A cohort may have too many rows to keep them for every member."""
-        self._lengths = iter(fitted.steps.sum(axis=1))
-        self._z = NormalDist().inv_cdf((1 + fitted.level) / 2)
+        self._lengths = enumerate(fitted.steps.sum(axis=1))
+        self._edge_count = fitted.edge_count
+        self._z = deviations_at(fitted.level)
         self._all: list[Floats] | None = [] if keeps_all else None
         self._open: list[Floats] = []  # the fitted chain's enclosure, then those of the current axis
         self._variance: Floats | float = 0.0
+        self._shifts: Floats | float = 0.0  # down and up, as the numbers at an edge go to their limits
 
     def add(self, precise: Answers, tol: float) -> None:
         self._open.append(_enclosure(precise, tol))
@@ -122,7 +124,12 @@ class Spread:
         # Enclosures that overlap show no slope. Next to 0 or 1, the scale would blow their noise up.
         overlap = (back[0] <= forth[1]) & (forth[0] <= back[1])
         with np.errstate(all="ignore"):  # values may be infinite
-            self._variance += np.where(overlap, 0, (forth - back).mean(axis=0) / next(self._lengths)) ** 2
+            change = np.where(overlap, 0, (forth - back).mean(axis=0))
+            axis, length = next(self._lengths)
+            if axis < self._edge_count:
+                self._shifts += np.array([np.minimum(change, 0), np.maximum(change, 0)])
+            else:
+                self._variance += np.where(overlap, 0, change / length) ** 2
 
     def added_to(self, bounds: Answers, query: AnyQuery, rows: Cases) -> Answers:
         with np.errstate(all="ignore"):  # values may be infinite or missing, and `where` tries both scales
@@ -135,7 +142,11 @@ class Spread:
             else:
                 by_log = np.where(value > 0, value * np.exp(reach / value), (value + reach).clip(0))
                 limits = np.where(_is_positive_amount(query, rows), by_log, value + reach)
-        lower, upper = np.where(reach == 0, value, limits)
+            lower, upper = np.where(reach == 0, value, limits) + self._shifts
+        if rows.kind.scale is Scale.PROBABILITY:
+            lower, upper = lower.clip(0), upper.clip(None, 1)
+        else:
+            lower = np.where(_is_positive_amount(query, rows), lower.clip(0), lower)
         kept = {} if self._all is None else {BY_MEMBER: np.array(self._all).transpose(2, 0, 1)}
         return bounds.with_columns(estimate=value, ci_lower=lower, ci_upper=upper, **kept)
 

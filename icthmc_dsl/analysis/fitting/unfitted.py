@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ from icthmc_dsl.diagnostics.catalogue import fit_language as messages
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.fitting import FittedNumber, Posed, Scale
-from icthmc_dsl.model.fitting.numbers import rescaled
+from icthmc_dsl.model.fitting.numbers import deviations_at, rescaled
 from icthmc_dsl.model.formulas.expression import Expression, Variable
 from icthmc_dsl.model.outputs import BadRow
 from icthmc_dsl.model.parameters.coordinates.algebra import Piece, table
@@ -172,7 +171,7 @@ class MarkedModel:
 
     def drifting(self, values: Floats, covariance: Floats, level: float) -> Specification:
         exact = self.exactly(values)
-        drift = Drift(self.numbers, exact, np.asarray(covariance), NormalDist().inv_cdf(0.5 + level / 2))
+        drift = Drift(self.numbers, exact, np.asarray(covariance), deviations_at(level))
         return self._specification(self.analysed(Realisation(exact, keeps_ranges=True, drift=drift)))
 
     def posed(self, observations: Observations, values: Floats) -> Posed:

@@ -1,5 +1,6 @@
 """What may be wrong with a fit."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, count, listing
 from icthmc_dsl.diagnostics.diagnostic import error, warning
 
 _FIX_OR_SHARE = "write a known value in place of its `fit`, or let it share a `param` with a similar number"
+_CONFINE = "give it the widest range that you believe, as in `param b = fit(0) in [-5, 5]`, and fit again"
 
 
 def no_readings(span: Span) -> Diagnostic:
@@ -74,12 +76,23 @@ def at_edge(span: Span, name: str, value: float, limit: float, level: float) -> 
 
 def runs_away(span: Span, name: str, value: float, limit: float, level: float) -> Diagnostic:
     end = "-infinity" if value < limit else "infinity"
+    inner = _profile(value, limit, level) + ", and the other is infinite"
+    if math.isinf(limit):
+        inner = (
+            f"other numbers can make up for any value of it, so both its {100 * level:g}% limits are infinite"
+        )
     message = (
         f"`{name}` has no finite estimate: the likelihood rises towards {end}, "
-        f"and it was stopped at {value:.4g}; {_profile(value, limit, level)}, and the other means nothing"
+        f"and it was stopped at {value:.4g}; {inner}"
     )
-    hint = "a group may have no such jump in the data; give its `param` a range, as in `fit(0) in [-5, 5]`"
-    return warning("fit-at-edge", span, message, hint)
+    return warning(
+        "fit-at-edge", span, message, f"a group may have no such jump in the data; before a run, {_CONFINE}"
+    )
+
+
+def no_limits(span: Span, name: str) -> Diagnostic:
+    message = f"`{name}` has an infinite limit in this fit, so no bound or confidence interval can rest on it"
+    return error("fit-unbounded", span, message, _CONFINE)
 
 
 def _profile(value: float, limit: float, level: float) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.fitting.numbers import deviations_at, ends_of, inward_axes
 from icthmc_dsl.model.fitting.unfitted import Unfitted
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # curvature, and the solver's error, divided by it, is still far below that.
 STEP = 0.02
 _MOST_OF_ROOM = 0.1  # of the way to the end of a range, near which a query may bend sharply
+_NEARLY_ALL = 1 - 1e-9  # of that way, so that rounding cannot carry a limit past the end
 _ROUNDING = 1e-12  # a part of a variance that is left over by rounding alone
 
 
@@ -38,11 +40,11 @@ class Fitted:
 
         The numbers nearest the ends of their ranges come first, so that they cramp the fewest axes.
         """
-        left = self.covariance.copy()
+        axes = list(inward_axes(self.unfitted.numbers, self.values, self.covariance).values())
+        left = self.covariance - sum(np.outer(axis, axis) for axis in axes)
         variances = self.covariance.diagonal()
         varying = np.flatnonzero(variances > 0)
         rooms = self._rooms.min(axis=0)[varying] / np.sqrt(variances[varying])
-        axes = []
         for k in varying[np.argsort(rooms, kind="stable")]:
             if left[k, k] > _ROUNDING * variances[k]:
                 axes.append(left[k] / np.sqrt(left[k, k]))
@@ -52,11 +54,22 @@ class Fitted:
 
     @cached_property
     def steps(self) -> Floats:
-        """Axes x 2: how far to go back and forth. From the end of a range, one of them is 0."""
+        """Axes x 2: how far to go back and forth. From an edge, it is all the way to the limit."""
         moves = np.stack([-self.axes, self.axes], axis=1)
         rooms = np.where(moves < 0, *self._rooms)
         reach = np.divide(rooms, np.abs(moves), out=np.full(moves.shape, np.inf), where=moves != 0)
-        return np.minimum(STEP, _MOST_OF_ROOM * reach.min(axis=2))
+        steps = np.minimum(STEP, _MOST_OF_ROOM * reach.min(axis=2))
+        edges = self.edge_count
+        steps[:edges] = np.minimum(deviations_at(self.level), _NEARLY_ALL * reach[:edges].min(axis=2)) * [
+            0,
+            1,
+        ]
+        return steps
+
+    @property
+    def edge_count(self) -> int:
+        """So many first axes lead from an edge to a profile limit. A slope says too little of that way."""
+        return len(inward_axes(self.unfitted.numbers, self.values, self.covariance))
 
     @cached_property
     def members(self) -> list[Specification]:
@@ -68,5 +81,5 @@ class Fitted:
     @property
     def _rooms(self) -> Floats:
         """2 x numbers: the distances to the ends of the ranges."""
-        low, high = np.array([(each.low, each.high) for each in self.unfitted.numbers]).T
+        low, high = ends_of(self.unfitted.numbers)
         return np.array([self.values - low, high - self.values])

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from statistics import NormalDist
 
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import Bools, Floats
 
 NO_TOTAL = -1
 
@@ -30,6 +31,29 @@ class FittedNumber:
     scale: Scale
     total: int = NO_TOTAL  # the probabilities that share one add up to that entry of `Unfitted.totals`
     is_log_factor: bool = False  # so that its exponential is a hazard ratio
+
+
+def deviations_at(level: float) -> float:
+    """How many standard errors reach a limit."""
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def ends_of(numbers: Sequence[FittedNumber]) -> Floats:
+    """2 x numbers."""
+    return np.array([(each.low, each.high) for each in numbers], dtype=np.float64).T
+
+
+def at_edge(numbers: Sequence[FittedNumber], values: Floats) -> Bools:
+    return np.asarray((ends_of(numbers) == values).any(axis=0))
+
+
+def inward_axes(numbers: Sequence[FittedNumber], values: Floats, covariance: Floats) -> dict[int, Floats]:
+    """For each number at an edge: the way to its profile limit, over the `deviations_at` the fit's level."""
+    return {
+        k: covariance[k] / np.sqrt(covariance[k, k]) * (1 if values[k] == numbers[k].low else -1)
+        for k in np.flatnonzero(at_edge(numbers, values) & (covariance.diagonal() > 0)).tolist()
+        if numbers[k].total == NO_TOTAL or values[k] == numbers[k].low  # a certain outcome only makes room
+    }
 
 
 def rescaled(numbers: Sequence[FittedNumber], totals: Floats, values: Floats) -> Floats:
