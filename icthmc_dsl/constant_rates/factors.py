@@ -7,6 +7,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation
@@ -23,11 +24,16 @@ _REMAINDER = np.iinfo(np.int64).max  # a coordinate that no box lists, so that i
 
 
 def with_factors(
-    numbers: MemberNumbers, known: Regimes, whole: Regimes, reach: Floats, span: Span
+    numbers: MemberNumbers, known: Regimes, whole: Regimes, reach: Floats, chain: Chain, span: Span
 ) -> MemberNumbers:
-    """Each edge gets a coordinate, which takes its factor from 1 / reach to reach, as `whole` encloses."""
+    """A coordinate takes each rate or transition from 1 / reach to reach times itself, within `whole`."""
+    owner = np.arange(len(known.target))
+    if chain.space:
+        transitions = chain.edge_transition
+        owner[: len(transitions)] = len(owner) + chain.space.ties[transitions]
+    owners, owner = np.unique(owner, return_inverse=True)
     coordinates = numbers.space.coordinates
-    coordinate = coordinates.new(np.zeros(len(known.target), dtype=bool), float(reach.max()) ** 2)
+    coordinate = coordinates.new(np.zeros(len(owners), dtype=bool), float(reach.max()) ** 2)[owner]
     shape = known.lower.shape
     least = np.broadcast_to((1 - _ROUNDING) / reach[:, None], shape)
     width = reach[:, None] * (1 + _ROUNDING) - least

@@ -28,14 +28,15 @@ def widened(clause: Clause, percent: Fraction) -> Clause:
     if formula := clause.formula:
         scaled = zip(percent_factors(percent, span), (formula.ends[0], formula.ends[-1]), strict=True)
         ends = tuple(operate(["*"], pair, span) for pair in scaled)
-        estimate = formula.ends[0] if len(formula.ends) == 1 else formula.estimate
-        return replace(clause, formula=replace(formula, ends=ends, estimate=estimate))
+        is_single = len(formula.ends) == 1
+        estimate = formula.ends[0] if is_single else formula.estimate
+        return replace(clause, formula=replace(formula, ends=ends, estimate=estimate), is_spread=is_single)
     forms = tuple(
         tuple(replace(term, coefficient=operate(["*"], [term.coefficient, factor], span)) for term in form)
         for form, factor in zip(
             (clause.forms[0], clause.forms[-1]), percent_factors(percent, span), strict=True
         )
     )
-    return replace(
-        clause, forms=forms, estimate=clause.forms[0] if len(clause.forms) == 1 else clause.estimate
-    )
+    if len(clause.forms) > 1:
+        return replace(clause, forms=forms)
+    return replace(clause, forms=forms, estimate=clause.forms[0], is_spread=True)

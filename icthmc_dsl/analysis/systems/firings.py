@@ -1,6 +1,7 @@
 """The firings of a system as clauses: one for each transition, with an iteration for each firing."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
 
@@ -27,6 +28,7 @@ from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.parameters.joint import Clause, Linear, Role, Term
 from icthmc_dsl.model.system import StateSpace
 from icthmc_dsl.syntax.expressions import Name
+from icthmc_dsl.syntax.statements import Margin
 
 _Form = Mapping[str, Expression]  # the coefficient of each parameter, and under "" the rest
 
@@ -39,17 +41,44 @@ def firing_clauses(transition: int, space: StateSpace, namespace: Namespace) -> 
     span, rate = parts[0].span, parts[0].rate
     sources = space.sources[firings]
     keys = Keys.of(namespace).edge(sources.astype(np.int64), space.targets[firings])
+    amount = rate.amount if isinstance(rate, WrittenRate) else namespace.imported_rates.get(transition)
     if isinstance(rate, WrittenRate):
         frame = frame_of(sources, variables_in(rate.scope), namespace)
         (clause,) = defining(span, [keys], rate.amount, frame, rate.scope)
     else:
         product = operate(["*"] * (len(parts) - 1), [part.rate for part in parts], span)
         frame = frame_of(sources, variables_of(product), namespace)
-        if amount := namespace.imported_rates.get(transition):
+        if amount:
             (clause,) = defining(span, [keys], amount, frame, Scope(namespace))
         else:
             clause = _imported_clause(product, keys, frame, span, namespace)
+    if (isinstance(amount, Margin) and amount.is_percent) or _has_one_shape(clause, frame):
+        clause = replace(clause, tie=int(space.ties[transition]))
     return [replace(clause, cause=space.names[transition], firings=firings)]
+
+
+def _has_one_shape(clause: Clause, frame: Frame) -> bool:
+    """Whether the state only scales the range, so that one unknown can place the rate in every state."""
+    if clause.formula:
+        ends = list(clause.formula.ends)
+    else:
+        ends = [term.coefficient for form in clause.forms for term in form] if len(clause.forms) > 1 else []
+    shapes = [Counter(_state_factors(end, frame)) for end in ends if end != 0]
+    return all(shape == shapes[0] for shape in shapes)
+
+
+def _state_factors(expression: Expression, frame: Frame, power: int = 1) -> Iterator[Hashable]:
+    if isinstance(expression, Operation) and set(expression.operators) <= {"*", "/"}:
+        for operator, operand in zip(("*", *expression.operators), expression.operands, strict=True):
+            yield from _state_factors(operand, frame, power if operator == "*" else -power)
+    elif not variables_of(expression).isdisjoint(frame.values):
+        yield power, _without_spans(expression)
+
+
+def _without_spans(expression: Expression) -> Hashable:
+    if isinstance(expression, Operation):
+        return expression.operators, *map(_without_spans, expression.operands)
+    return expression
 
 
 def _imported_clause(rate: Expression, keys: Ints, frame: Frame, span: Span, namespace: Namespace) -> Clause:

@@ -34,6 +34,13 @@ class StateSpace:
         return order[offsets[transition] : offsets[transition + 1]]
 
     @cached_property
+    def ties(self) -> Ints:
+        """For each transition, the first with the same rate. A partner at rate 1 only enables it."""
+        first: dict[tuple[Transition, ...], int] = {}
+        rated = (tuple(part for part in parts if part.rate != 1) or parts for parts in self.parts)
+        return np.array([first.setdefault(parts, k) for k, parts in enumerate(rated)], dtype=np.int64)
+
+    @cached_property
     def _by_transition(self) -> tuple[NDArray, Ints]:
         narrow = self.transitions.astype(np.min_scalar_type(len(self.parts)))  # which numpy sorts by radix
         counts = np.bincount(self.transitions, minlength=len(self.parts))

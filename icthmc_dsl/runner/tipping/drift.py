@@ -122,7 +122,9 @@ class Drift:
         numbers = replace(
             numbers, payoffs=[payoff_numbers(each.questions, numbers.outputs) for each in parts]
         )
-        return with_factors(numbers, known, whole, reach, self.formula.rows.span)
+        return with_factors(
+            numbers, known, whole, reach, self.run.specification.chain, self.formula.rows.span
+        )
 
     @cached_property
     def _other_numbers(self) -> MemberNumbers:

@@ -40,6 +40,7 @@ class Coordinates:
     ratio: list[float] = field(default_factory=list)
     is_pooled: list[bool] = field(default_factory=list)
     couplings: list[Coupling] = field(default_factory=list)
+    of_spread: dict[int, int] = field(default_factory=dict)  # by tie, since several statements may have one
     _reductions: dict[tuple[System, tuple[Affine, ...]], Reduction] = field(default_factory=dict)
 
     def new(self, is_pooled: Bools, ratio: Floats | float = 1.0) -> Ints:

@@ -16,8 +16,8 @@ from icthmc_dsl.model.parameters.coordinates.forms import Forms, Influence, join
 from icthmc_dsl.model.parameters.coordinates.linked import Linked
 from icthmc_dsl.model.parameters.coordinates.moving import Moving
 from icthmc_dsl.model.parameters.coordinates.statements import Setting, Statement
-from icthmc_dsl.model.parameters.coordinates.variants import lone_intervals
-from icthmc_dsl.model.parameters.joint import Clause, Joint, Role
+from icthmc_dsl.model.parameters.coordinates.variants import Ties, lone_intervals
+from icthmc_dsl.model.parameters.joint import UNTIED, Clause, Joint, Role
 from icthmc_dsl.model.parameters.numbers import KNOWN, Numbers
 from icthmc_dsl.model.segments.members import MovingRates, Values
 from icthmc_dsl.model.segments.segments import ROUNDING
@@ -51,10 +51,15 @@ class Rates:
         steady = timed.steady_ranges if timed else regimes
         is_lone = np.ones(steady.lower.shape, dtype=bool)
         is_lone[:, edges] = ~linked.has(len(steady), joint.edges)
-        for clause in clauses:
+
+        def columns_of(clause: Clause) -> Ints:
             own = column[clause.subjects]
-            is_lone[:, own[own >= 0]] = False
-        forms, variant = lone_intervals(steady, is_lone, coordinates)
+            return np.asarray(own[own >= 0])
+
+        for clause in clauses:
+            is_lone[:, columns_of(clause)] = False
+        ties = Ties.of(len(steady.target), ((clause, columns_of(clause)) for clause in joint.clauses))
+        forms, variant = lone_intervals(steady, is_lone, ties, coordinates)
         forms = linked.over(forms, joint.edges, edges)
         setting = Setting(len(regimes), problem.covariates, linked.parameters, column)
         if timed:
@@ -172,7 +177,8 @@ def products(joint: Joint) -> list[Clause]:
     """The statements on rates that are written out as formulas, and so left out of the linear ones.
 
     Between ends that follow parameters and covariates a rate takes a share, as its two inequalities for
-    each value of the covariates would make one large programme.
+    each value of the covariates would make one large programme. So does a tied rate, whose share is not
+    linear in the parameters.
     """
     is_named = np.zeros(joint.size, dtype=bool)
     for clause in (clause for clause in joint.clauses if clause.is_relation):
@@ -180,7 +186,8 @@ def products(joint: Joint) -> list[Clause]:
 
     def takes_share(clause: Clause) -> bool:
         is_wide = clause.role is Role.BOUNDS and len(clause.forms) > 1 and not clause.is_plain
-        return is_wide and bool(clause.covariates) and not is_named[clause.subjects].any()
+        needs_share = bool(clause.covariates) or clause.tie != UNTIED
+        return is_wide and needs_share and not is_named[clause.subjects].any()
 
     return [c for c in joint.clauses if (c.formula or takes_share(c)) and joint.is_rate[c.subjects].all()]
 

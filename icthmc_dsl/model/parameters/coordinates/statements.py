@@ -21,7 +21,7 @@ from icthmc_dsl.model.parameters.coordinates.algebra import (
 )
 from icthmc_dsl.model.parameters.coordinates.allocation import Coordinates
 from icthmc_dsl.model.parameters.coordinates.forms import Forms
-from icthmc_dsl.model.parameters.coordinates.variants import Variants
+from icthmc_dsl.model.parameters.coordinates.variants import Ties, Variants
 from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Linear, Role, Term
 from icthmc_dsl.model.parameters.joint.grouping import ByLabel
 from icthmc_dsl.model.parameters.numbers import Affine, Formulas
@@ -71,7 +71,8 @@ class Statement:
         is_wide = is_hull or len(clause.formula.ends if clause.formula else clause.forms) > 1
         is_needed = is_wide & (setting.column[clause.subjects] >= 0).any(axis=1)
         keys = list(_steady_parts(clause, setting)) if is_wide else []
-        variants = Variants.of(keys, np.broadcast_to(is_needed, (setting.count, clause.size)))
+        ties = Ties.of(clause.size, [(clause, np.arange(clause.size))])
+        variants = Variants.of(keys, np.broadcast_to(is_needed, (setting.count, clause.size)), ties)
         weights = _hull_weights(clause, variants, coordinates) if is_hull else variants.shares(coordinates)
         return cls(clause, setting, weights, variants.variant)
 

@@ -15,6 +15,7 @@ from icthmc_dsl.model.formulas.expression import Expression, evaluate_exactly, v
 from icthmc_dsl.model.formulas.loops import Frame
 
 CONSTANT = -1  # in place of an unknown
+UNTIED = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,9 @@ class Clause:
     # Where it is not linear in the parameters. `forms` are then the ends of its range, and `estimate` is at
     # their centre. `Joint.at` does not copy it.
     formula: Nonlinear | None = None
+    # Under constant rates, the rates of all clauses with the same tie lie equally far along their ranges.
+    tie: int = UNTIED
+    is_spread: bool = False  # its width is all from `spread`, which is one factor whatever the covariates
 
     @property
     def size(self) -> int:
