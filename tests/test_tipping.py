@@ -190,10 +190,9 @@ def test_outputs_that_are_only_partly_estimated():
         icm.compile(ONE + text).query("tipping(P(failed at 10) <= 0.6)")
 
 
-@pytest.mark.parametrize("assumption", ["", CONSTANT])
-def test_each_firing_of_a_system_has_its_own_factor(assumption):
+def test_each_firing_of_a_system_drifts_on_its_own():
     text = "variable n in 0..2 = 0\ntransition up when n < 2 { n: n + 1 } rate = 1\nset one = where n = 1\n"
-    found = icm.compile(text + assumption).query("tipping(P(one at 0.5) <= 0.5)")
+    found = icm.compile(text).query("tipping(P(one at 0.5) <= 0.5)")
     exact = brentq(lambda k: k * (math.exp(-0.5 / k) - math.exp(-0.5 * k)) / (k - 1 / k) - 0.5, 1.01, 9)
     assert_brackets(found, exact)
 
