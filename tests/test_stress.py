@@ -1,12 +1,15 @@
 """A slice of the long run in stress/, and checks of its solver and of its power to object."""
 
+import re
 from contextlib import nullcontext
+from itertools import count, islice
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from oracle import transitions
 from step_counts import assert_takes
-from stress import checks
+from stress import checks, mixed
 from stress.flow import follow, follow_quickly
 from stress.models import Model
 from stress.queries import random_query
@@ -50,3 +53,29 @@ def test_a_bound_that_is_slightly_off_is_noticed(shift, complaint):
     answer = checks.Answer(row.lower + shift * np.ptp(query.values), row.upper, row.error, row.status)
     (fault,) = checks.compare(model, query, [answer], is_fine=False)[1]
     assert complaint in fault
+
+
+def _mixed_faults(kind, models):
+    seeds = islice((seed for seed in count() if mixed.kind_of(seed) == kind), models)
+    return [fault for seed in seeds for fault in mixed.check(seed).faults]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in mixed.KINDS if kind not in ("constant rates", "leaps")])
+def test_each_kind_of_the_mixed_run_holds(kind):
+    assert _mixed_faults(kind, 6) == []
+
+
+@pytest.mark.parametrize(
+    "kind", ["averages", "likeliest states", "likeliest paths", "quantiles", "tipping points"]
+)
+def test_answers_for_another_model_are_noticed(kind):
+    compile_text = icm.compile
+
+    def altered(text):
+        """Its rates are a fiftieth, in constraints too."""
+        ends = r"(?<![\w.])(\d+(\.\d+)?e[-+]\d+|\d+\.\d+)"
+        lines = (re.sub(ends, r"(\g<0> / 50)", each) if "rate" in each else each for each in text.split("\n"))
+        return compile_text("\n".join(lines))
+
+    with patch.object(icm, "compile", altered):
+        assert _mixed_faults(kind, 8)

@@ -1,28 +1,23 @@
 """The long run. From tests/: `python -m stress 0 20000`.
 
-It takes `--show`, `--leaps`, `--constant` or `--without PART`.
+It takes `--show`, `--basic`, `--leaps`, `--constant` or `--without PART`.
 """
 
 import argparse
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import icthmc_dsl
-from stress.checks import check
-from stress.constant import checks, models, queries, report
-from stress.leaps import leaps_for
-from stress.models import Model
-from stress.queries import random_query
+from stress import checks, mixed, report
+from stress.constant import checks as constant
 
-SLOW_SECONDS, MOST_SECONDS = 0.5, 2
-WARM_UP_SEEDS = range(8)  # they compile the kernels of both kinds of leap
+WARM_UP_SEEDS = range(8)  # they compile the kernels before any clock runs
 # Each names a file of the engine, a piece of it, and what replaces that piece.
 SABOTAGE = {
     "correction": ("flow/corrected_step.py", "scratch.totals[state, LOW] -= low", "pass"),
@@ -33,62 +28,28 @@ SABOTAGE = {
         "if degree >= 0:",
     ),
 }
+ALONE = {
+    "basic": (checks.check, "only queries with bounds, on models of states and rates"),
+    "leaps": (partial(mixed.with_leaps, checks.check), "those, with a leap on every way ahead"),
+    "constant": (constant.check, "only constant rates"),
+}
 
 
-def _give_up(*_):
-    raise TimeoutError
+def _showing(check):
+    """Print each model text that the check compiles, and each table that it runs."""
+    compile_text, run = icthmc_dsl.compile, icthmc_dsl.Model.run
 
+    def compiling(text):
+        print(text)
+        return compile_text(text)
 
-def _tally(seed):
-    """Print what deserves a look, and return the words to count."""
-    signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
-    try:
-        outcome = check(seed)
-    except TimeoutError as error:
-        frames, trace = [], error.__traceback__
-        while trace:
-            frames, trace = [*frames, trace.tb_frame.f_code.co_name], trace.tb_next
-        label = "out of time in the " + ("solver" if "compare" in frames else "product")
-        print(seed, label, flush=True)
-        return [label]
-    except Exception as error:
-        print(seed, "raised", repr(error)[:300], flush=True)
-        return ["raised"]
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-    kind, query, _ = outcome.labels
-    notes = ["loose"] * ("loose" in outcome.statuses) + ["slow"] * (outcome.seconds > SLOW_SECONDS)
-    if notes or outcome.faults:
-        print(seed, kind, query, *notes, *outcome.faults, sep=" | ", flush=True)
-    words = ["models", outcome.compared, *(f"{each} rows" for each in outcome.statuses)]
-    words += [f"{each} models" for each in notes] + ["faults"] * bool(outcome.faults)
-    return [f"query: {query}", *(f"{kind}: {word}" for word in words)]
+    def running(model, data, **options):
+        print(f"# data: {data}\n# {options}\n")
+        return run(model, data, **options)
 
-
-def run(seeds, tally=_tally):
-    """Return whether all held."""
-    check(2)  # compile before any clock runs
-    signal.signal(signal.SIGPROF, _give_up)
-    counts = Counter(word for seed in seeds for word in tally(seed))
-    print(*(f"{count:8} {word}" for word, count in sorted(counts.items())), sep="\n")
-    return not any(word.endswith(("faults", "raised")) for word in counts)
-
-
-def run_with_leaps(seeds):
-    outcomes = []
-
-    def tally(seed):
-        with leaps_for(seed) as taken:
-            words = _tally(seed)
-        outcomes.extend(taken)
-        return words
-
-    for seed in WARM_UP_SEEDS:
-        with leaps_for(seed):
-            check(seed)
-    has_held = run(seeds, tally)
-    print(f"{sum(outcomes):8} leaps taken\n{outcomes.count(False):8} leaps left to the steps")
-    return has_held and any(outcomes)
+    return patch.object(icthmc_dsl, "compile", compiling)(
+        patch.object(icthmc_dsl.Model, "run", running)(check)
+    )
 
 
 def run_without(part, seeds):
@@ -101,7 +62,7 @@ def run_without(part, seeds):
         assert source.read_text().count(piece) == 1, f"{name} has changed"
         source.write_text(source.read_text().replace(piece, replacement))
         command = [sys.executable, "-m", "stress", *map(str, (seeds.start, seeds.stop, seeds.step))]
-        command += ["--leaps"] * name.startswith("residual/")
+        command += ["--leaps" if name.startswith("residual/") else "--basic"]
         paths = os.pathsep.join([folder, str(Path(__file__).parents[1])])
         options = {"env": os.environ | {"PYTHONPATH": paths}, "cwd": folder, "text": True}
         printed = subprocess.run(command, stdout=subprocess.PIPE, **options).stdout
@@ -111,18 +72,6 @@ def run_without(part, seeds):
     return tripped > 0
 
 
-def run_constant(seeds, options):
-    """Without the remainder, return whether most models are found unsafe."""
-    if options.show:
-        for model in map(models.Model, seeds):
-            print(model.text() + queries.random_query(model).text, f"# data: {model.data()}", sep="\n")
-        return True
-    if not options.without:
-        return report.run(seeds)[0] == 0
-    with checks.without_remainder():
-        return report.run(seeds)[1] > len(seeds) / 2
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", type=int, nargs="+", help="as for range()")
@@ -130,21 +79,24 @@ def main():
     parser.add_argument(
         "--without", choices=[*SABOTAGE, "remainder"], help="succeed only if a bound is then found unsafe"
     )
-    parser.add_argument("--leaps", action="store_true", help="try a leap on every way ahead")
-    parser.add_argument("--constant", action="store_true", help="constant rates, and formulas of queries")
+    only = parser.add_mutually_exclusive_group()
+    for name, (_, meaning) in ALONE.items():
+        only.add_argument(f"--{name}", dest="only", action="store_const", const=name, help=meaning)
     options = parser.parse_args()
     seeds = range(*options.seeds)
-    if options.constant or options.without == "remainder":
-        return run_constant(seeds, options)
-    if options.show:
-        for seed in seeds:
-            with leaps_for(seed) if options.leaps else nullcontext():
-                model = Model(seed)
-            print(model.text() + random_query(model).text(), f"# data: {model.data()}", sep="\n")
-        return True
+    if options.without == "remainder":
+        with constant.without_remainder():
+            return (
+                len(report.run(seeds, constant.check, lambda _: "constant").seeds["unsafe"]) > len(seeds) / 2
+            )
     if options.without:
         return run_without(options.without, seeds)
-    return run_with_leaps(seeds) if options.leaps else run(seeds)
+    check = ALONE[options.only][0] if options.only else mixed.check
+    for name in [options.only] if options.only else ALONE:
+        for seed in WARM_UP_SEEDS:
+            ALONE[name][0](seed)
+    kind_of = (lambda _: options.only) if options.only else mixed.kind_of
+    return report.run(seeds, _showing(check) if options.show else check, kind_of).has_held
 
 
 sys.exit(not main())

@@ -1,6 +1,5 @@
 """What must hold of a seed's answers: among themselves, and against the solver."""
 
-import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,29 +25,45 @@ class Answer(NamedTuple):
 
 @dataclass
 class Outcome:
-    """`compared` is "both sides", "safe side", "impossible" or "coherence only".
+    """`compared` is "both sides", "safe side", "impossible" or "coherence only"."""
 
-    `seconds` is the slowest run's.
-    """
-
-    labels: list
+    features: set
     faults: list = field(default_factory=list)
     compared: str = "coherence only"
     statuses: list = field(default_factory=list)
-    seconds: float = 0.0
+
+
+def outcome_for(model, *queries):
+    features = {f"{model.kind} models", *model.features, *(f"query: {each.kind}" for each in queries)}
+    present = {
+        "actions": model.actions,
+        "covariates": model.has_covariate,
+        "exact entries": model.listed.any(),
+        "curves in time": model.has_curves,
+        "steps in time": model.follows_time and not model.has_curves,
+        "jump rewards": any(each.paid is not None for each in queries),
+        "with": any(each.z for each in queries),
+        "vector outputs": model.family == "vector",
+        "uncertain outputs": model.family.startswith(("imprecise", "uncertain")),
+    }
+    return Outcome(features | {name for name, is_present in present.items() if is_present})
+
+
+def answer_in(result, row=0):
+    return Answer(*(result.columns[name].tolist()[row] for name in Answer._fields))
 
 
 def check(seed):
     model = Model(seed)
-    query = random_query(model)
-    outcome = Outcome([model.kind, query.kind + _extras(model), model.family])
+    return check_query(model, random_query(model))
+
+
+def check_query(model, query):
+    outcome = outcome_for(model, query)
 
     def ask(compiled, tol):
-        began = time.process_time()
         results = compiled.run(model.data(), tol=tol, progress=False)
-        outcome.seconds = max(outcome.seconds, time.process_time() - began)
-        asked = [results[name].columns for name in ["q", "mirror"][: 1 + bool(query.mirror)]]
-        answers = [Answer(*(columns[name].tolist()[0] for name in Answer._fields)) for columns in asked]
+        answers = [answer_in(results[name]) for name in ["q", "mirror"][: 1 + bool(query.mirror)]]
         outcome.statuses += [each.status for each in answers]
         outcome.faults += [fault for each in answers for fault in _alone(each, query, tol)]
         return answers
@@ -57,28 +72,27 @@ def check(seed):
     usual, *mirror = ask(compiled, 1e-6)
     query.mirror, tol = None, model.random.choice([1e-3, 1e-8, 1e-9])
     other = ask(compiled, tol)[0]
-    wider, member = (
-        ask(icm.compile(text + query.text()), 1e-6)[0] for text in (model.wider(), model.member())
-    )
     nests = [("tolerances", usual, other), ("tolerances", other, usual)]
-    nests += [("wider set", wider, usual), ("member", usual, member)]
+    is_wider = model.random.random() < 0.5  # one of the two, since compiling costs as much as answering
+    related = ask(icm.compile((model.wider() if is_wider else model.member()) + query.text()), 1e-6)[0]
+    nests.append(("wider set", related, usual) if is_wider else ("member", usual, related))
     for each in mirror:
         whole = float(query.is_probability)
         turned = each._replace(lower=whole - each.upper, upper=whole - each.lower)
         nests += [("conjugacy", usual, turned), ("conjugacy", turned, usual)]
     outcome.faults += [f"{name}: {a} against {b}" for name, a, b in nests if not _holds(a, b, name, query)]
     answers = [usual] if model.kind == "large" else [usual, other]
-    with np.errstate(all="ignore"):
-        outcome.compared, faults = compare(model, query, answers, is_fine=False)
-        if faults and model.kind != "large":
-            outcome.compared, faults = compare(model, query, answers, is_fine=True)
-    outcome.faults += faults
+    confirm(outcome, lambda is_fine: compare(model, query, answers, is_fine), model.kind != "large")
     return outcome
 
 
-def _extras(model):
-    timing = ", with curves" if model.has_curves else ", with steps" * model.follows_time
-    return ", with actions" * bool(model.actions) + timing
+def confirm(outcome, comparison, is_small=True):
+    """Note a comparison with the solver. A small model's faults must show in long doubles too."""
+    with np.errstate(all="ignore"):
+        outcome.compared, faults = comparison(False)
+        if faults and is_small:
+            outcome.compared, faults = comparison(True)
+    outcome.faults += faults
 
 
 def _range(query):
@@ -160,7 +174,7 @@ def _statuses(model, answer, least, most):
         yield f"status: {answer}, with evidence from {least} to {most}"
 
 
-def _doubt(solver):
+def doubt(solver):
     return CURVES if solver.calm else ROUNDING
 
 
@@ -170,7 +184,7 @@ def _evidence_judge(solver, sign, evidence):
             return float(np.log(UNDERFLOW) + solver.log_scale - bound), 0
         value = sign * (np.log(evidence) + solver.log_scale)
         scale = max(1, abs(value))
-        return value - bound + _doubt(solver) * scale, value - bound - error - SEARCH * scale
+        return value - bound + doubt(solver) * scale, value - bound - error - SEARCH * scale
 
     return judge
 
@@ -186,7 +200,7 @@ def _judge(solver, query, sign):
             return (balance, 0) if bound > 0 and is_sharp else (0, balance if bound < 0 else 0)
         scale = abs(bound) if query.values is None else _range(query)
         scale = np.abs(payoff).max() if scale is None else scale
-        outside = solver.lower(payoff - bound + _doubt(solver) * scale, when, visits)
+        outside = solver.lower(payoff - bound + doubt(solver) * scale, when, visits)
         margin = error + SEARCH * scale + 1e-18
         return outside, solver.lower(payoff - bound - margin, when, visits) if is_sharp else 0
 

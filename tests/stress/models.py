@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from stress.actions import random_action
-from stress.outputs import FAMILIES, log_likelihoods
+from stress.outputs import BASIC, FAMILIES, log_likelihoods
 from stress.rows import Row, random_initial, random_row, rounded, spell
 from stress.shapes import FLAT, random_curve, random_step, with_own_shapes
 
@@ -32,19 +32,23 @@ def names(mask):
 class Model:
     """Ordinary models have rates of 0 or 0.05 to 5, and gaps up to 3. Large ones have 30 to 80 states."""
 
+    families = BASIC
+    features = frozenset()
+    covariate_share = 0.2
+
     def __init__(self, seed):
         self.random = random = Random(seed)
         self.kind = "large" if seed % 50 == 0 else "extreme" if seed % 4 == 1 else "ordinary"
         self.is_extreme = self.kind == "extreme"
         self.size = random.randint(30, 80) if self.kind == "large" else random.randint(2, 5)
-        self.has_covariate, self.has_ties = random.random() < 0.2, random.random() < 0.4
+        self.has_covariate, self.has_ties = random.random() < self.covariate_share, random.random() < 0.4
         self.powers = sorted(random.uniform(-9, 6) for _ in "ab") if random.random() < 0.6 else [-9, 6]
         self.clock = Random(f"time {seed}")
         self.follows_time = self.clock.random() > 0.75
         self.has_curves = self.follows_time and self.kind == "ordinary" and self.clock.random() < 0.5
         self.rows = [self._row(x) for x in range(self.size)]
         self.initial_lines, self.initial = random_initial(random, self.size)
-        self.family = random.choice(list(FAMILIES))
+        self.family = random.choice(self.families)
         self.numbers = random.sample([1, *(random.randint(1, 4) for _ in self.rows[1:])], self.size)
         self.readings, time = [], random.choice([0.0, self.gap(), self.gap()])
         wants_exact = random.random() < 0.2
@@ -134,9 +138,12 @@ class Model:
         factor = " * z" if self.has_covariate and (x == 0 or random.random() < 0.3) else ""
         is_timed = self.follows_time and (x == 0 or self.clock.random() < 0.5)
         shape = self._shape(self.clock) if is_timed else FLAT
-        row = random_row(random, x, targets, self._rate, factor + shape.text)
+        row = self._draw_row(x, targets, factor + shape.text)
         row = replace(row, factor=factor, shapes=np.full(row.vertices.shape, shape))
         return with_own_shapes(self.clock, x, row, self._shape) if is_timed else row
+
+    def _draw_row(self, x, targets, factor):
+        return random_row(self.random, x, targets, self._rate, factor)
 
     def _shape(self, random):
         return random_curve(random) if self.has_curves and random.random() < 0.8 else random_step(random)

@@ -108,6 +108,54 @@ FAMILIES = {
         _categories,
     ),
 }
+BASIC = tuple(FAMILIES)
+
+
+def _spread_normal(y, a):
+    """The mean lies in [a, a + 0.5], and the standard deviation in [0.5, 2]."""
+    nearest = min(max(y, a), a + 0.5)
+    least = min(_normal(y, mean, sd) for mean in (a, a + 0.5) for sd in (0.5, 2))
+    return least, _normal(y, nearest, min(max(abs(y - nearest), 0.5), 2))
+
+
+def _weighted(y, a):
+    own, shared = mpmath.exp(_normal(y, a)), mpmath.exp(_normal(y, 0, 2))
+    return tuple(sorted(float(mpmath.log(w * own + (1 - w) * shared)) for w in (0.25, 0.75)))
+
+
+def _vector(cells, a):
+    """The first component's density, times the second's given the first."""
+    first, second = cells.split(";")
+    log_first, mean, sd = 0.0, -a, 2**0.5
+    if first:
+        log_first, mean, sd = _normal(float(first), a), 0.5 * (float(first) - a) - a, 1.75**0.5
+    if second.startswith(">"):
+        return log_first + _tail(float(second[1:]) / sd, mean / sd)
+    return log_first + (_normal(float(second), mean, sd) if second else 0)
+
+
+# These need the parameters or the second column of a `DressedModel`.
+FAMILIES |= {
+    "vector": (
+        "MultivariateNormal([{a}, -{a}], [[1, 0.5], [0.5, 2]])",
+        ["1;-1", "2.5;-4", "3.2;", ";-2", "1.5;>-2", ";>0"],
+        ["25;30", "-30;>9"],
+        _vector,
+    ),
+    "uncertain Normal": ("Normal([{a}, {a} + 0.5], [0.5, 2])", REALS, [-30, 25], _spread_normal),
+    "uncertain Mixture": (
+        "Mixture([0.25, 0.75]: Normal({a}, 1), [0.25, 0.75]: Normal(0, 2))",
+        REALS,
+        [-50, 50],
+        _weighted,
+    ),
+    "uncertain Poisson": (
+        "Poisson({a} * 2^w)",
+        COUNTS,
+        [60],
+        lambda y, a: _ends(_poisson, y, a / 2, 2 * a),
+    ),
+}
 DISCRETE = ("Poisson", "Binomial", "Bernoulli", "Categorical", "Constant")
 
 

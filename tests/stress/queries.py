@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stress.averages import least_average
 from stress.models import names
 from stress.outputs import DISCRETE, log_likelihoods
 
@@ -28,6 +29,7 @@ class Query:
     decisions: tuple = ()  # the time and name of each `do` in the condition
     paid: np.ndarray | None = None  # on each jump, by source and target
     has_race: bool = False  # of the first two visits, only the earlier counts
+    z: float | None = None  # the covariate from the last reading on
 
     @property
     def is_probability(self):
@@ -38,23 +40,35 @@ class Query:
         """Whether it is a total that cannot be negative, and has no mirror that is."""
         return self.kind in ("wait", "total until") or "time in" in self.body
 
-    def text(self):
+    def asked(self, body=None):
+        """The body, or another, with the condition."""
         premises = [f"data until {self.until}"] * (self.until < np.inf)
         premises += [f"do {name} at {time}" for time, name in self.decisions]
-        lines, condition = [], " | " * bool(premises) + ", ".join(premises)
+        premises += [f"with z = {self.z}"] * bool(self.z)
+        condition = " | " * bool(premises) + ", ".join(premises)
         if self.kind == "evidence":
             condition = condition.removeprefix(" | data")
+        return f"{(body or self.body)[:-1]}{condition})"
+
+    def functions(self):
+        lines = []
         if self.values is not None:
             for name, sign in (("f", 1), ("g", -1)):
                 entries = [f"s{x}: {sign * value}" for x, value in enumerate(self.values.tolist())]
                 for x, y in np.argwhere(self.paid) if self.paid is not None else ():
                     entries.append(f"s{x} -> s{y}: {sign * self.paid[x, y]}")
-                lines.append(f"function {name} {{ {', '.join(entries)} }}")
-        asked = {"q": self.body, "mirror": self.mirror}
-        return "\n".join(lines + [f"query {name} = {b[:-1]}{condition})" for name, b in asked.items() if b])
+                lines.append(f"function {name} {{ {', '.join(entries)} }}\n")
+        return "".join(lines)
+
+    def text(self):
+        bodies = {"q": self.body, "mirror": self.mirror}
+        return self.functions() + "".join(
+            f"query {name} = {self.asked(b)}\n" for name, b in bodies.items() if b
+        )
 
 
-def random_query(model):
+def random_query(model, kind=None):
+    """`kind` makes a query from the model and the time of the last reading used."""
     random, kinds = model.random, [_state, _state, _mean, _mean, _evidence, _window]
     if model.kind != "large":
         kinds += [_event, _event, _reading, _reach, _long_run, _wait, _endless_total]
@@ -68,6 +82,8 @@ def random_query(model):
             else [_until, _paid_window, _paid_window, _total_until, _paid_for_ever]
         )
         query = model.engineer.choice(kinds)(model, model.last_reading(until))
+    if kind:
+        query = kind(model, model.last_reading(until))
     query.until = until
     if model.actions and query.kind != "evidence":
         count = model.acting.choice([0, 1, 1, 2])
@@ -266,3 +282,29 @@ def _paid_for_ever(model, last):
     values, paid = _sparse_values(model), _payments(model, (0, 1))
     body, mirror = (f"E({name} during [{last}, infinity])" for name in "fg")
     return Query("endless total", body, mirror, _unending(values, last, None, paid), values, paid=paid)
+
+
+def average(model, last):
+    mask = model.some_states()
+    values, paid = (
+        (None, None) if model.random.random() < 0.4 else (_values(model), _payments(model, (0, 1, 1, -1)))
+    )
+
+    def payoff(solver, sign):
+        reward = 1.0 * mask if values is None else values
+        return least_average(solver, sign * reward, _times(sign, paid)), solver.settled, ()
+
+    bodies = (f"average({names(mask)})", None) if values is None else ("average(f)", "average(g)")
+    return Query("average", *bodies, payoff, values, paid=paid)
+
+
+def forecast(model, last):
+    mask, time = model.some_states(), last + model.gap()
+    return Query("state", f"P({names(mask)} at {time})", None, _at(mask, time))
+
+
+def looking_ahead(model, last):
+    """A query on which a change of the rates after the last reading bears."""
+    return model.random.choice([forecast, forecast, _window, _paid_window, _wait, _long_run, average])(
+        model, last
+    )

@@ -40,9 +40,9 @@ def cut_box(lower, upper, weights, limit, is_equality=False):
     return sorted(found)
 
 
-def random_row(random, x, targets, rate, factor):
+def random_row(random, x, targets, rate, factor, kinds=None):
     """`rate()` draws a positive rate."""
-    kind = random.choice(DRAWN_KINDS)
+    kind = random.choice(kinds or DRAWN_KINDS)
     heads = [f"rate s{x} -> s{y}" for y in targets]
     lines, vertices = KINDS[kind](random, x, targets, heads, rate, factor)
     return Row(kind, lines, targets, np.array(vertices, float), factor)
@@ -105,6 +105,20 @@ def _parameter(random, x, targets, heads, rate, factor):
     return [*lines, f"param {name} in [0, 1]"], [[t[0] * t[end] for t in terms] for end in (2, 3)]
 
 
+def _formula(random, x, targets, heads, rate, factor):
+    """Each rate ranges on its own, over all that its formula in `FORMULA_PARAMETERS` can be."""
+    forms = [
+        ("4 * r * (1 - r)", 0.75, 1),
+        ("w^2", 0, 1),
+        ("r * 2^w", 0.125, 1.5),
+        ("r / (1 + w^2)", 0.125, 0.75),
+    ]
+    terms = [(rate(), *random.choice(forms)) for _ in heads]
+    lines = [f"{head} = {spell(t[0])} * {t[1]}{factor}" for head, t in zip(heads, terms, strict=True)]
+    return lines, list(itertools.product(*((t[0] * t[2], t[0] * t[3]) for t in terms)))
+
+
+FORMULA_PARAMETERS = {"r": "[0.25, 0.75]", "w": "[-1, 1]"}
 DRAWN_KINDS = ("fixed", "intervals", "intervals", "hull", "constraint", "parameter")
 KINDS = {
     "fixed": _fixed,
@@ -112,6 +126,7 @@ KINDS = {
     "hull": _hull,
     "constraint": _constraint,
     "parameter": _parameter,
+    "formula": _formula,
 }
 
 

@@ -13,7 +13,7 @@ class Solver:
 
     def __init__(self, model, query, is_fine=False):
         until = query.until
-        self.has_race = query.has_race
+        self.has_race, self.z = query.has_race, query.z
         self.model, self.size, self.is_fine = model, model.size, is_fine
         self.number = np.longdouble if is_fine else np.float64
         self.last = model.last_reading(until)
@@ -53,9 +53,11 @@ class Solver:
     def _vertices(self, begin, time):
         """At a time in the gap that follows `begin`."""
         earlier = [each for each in self.known if each.time <= begin] or self.model.readings[:1]
-        return (
-            self.vertices * np.where(self.follows_z, earlier[-1].z if earlier else 1, 1) * self._factors(time)
-        )
+        z = self.z if self.z and begin >= self.last else earlier[-1].z if earlier else 1
+        return self.vertices * np.where(self.follows_z, z, 1) * self._factors(time)
+
+    def final_vertices(self):
+        return self._vertices(self.settled, self.settled)
 
     def _gap(self, targets, built_on, counts, u, begin, length):
         """`built_on` makes the vertices for these targets from the model's."""
@@ -145,6 +147,13 @@ class Solver:
             u = u * np.where(u >= 0, self._back(ones, time, self.last), -self._back(-ones, time, self.last))
         u = self._arrive(self._back(u, 0.0, time, visits), 0.0, visits)[0]
         return (self.model.initial @ u).min()
+
+    def step(self, u, begin, end):
+        """The lower expectation of `u` times the reading at `end`, from each state. None is the start."""
+        u = self._back(u[None].astype(self.number), begin or 0.0, end)
+        if begin is not None:
+            return u[0]
+        return np.full(self.size, (self.model.initial @ self._arrive(u, 0.0, ())[0]).min())
 
     def evidence(self):
         """The least and the greatest, over exp(`log_scale`)."""

@@ -1,6 +1,5 @@
 """No member may lie outside the bounds, and the one that `attaining` returns must give its value."""
 
-import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -22,25 +21,20 @@ DRAWN, NUDGED = 4, 2  # members for each row, and beside each of its attaining o
 @dataclass
 class Outcome:
     features: set
-    unknowns: int
     statuses: list
-    seconds: float
+    compared: str = "members"
     faults: list = field(default_factory=list)
-    members: int = 0
     reproduced: int = 0
 
 
 def check(seed):
     model = Model(seed)
     query = random_query(model)
-    began = time.process_time()
     result = icm.compile(model.text() + query.text).run(model.data(), tol=TOLERANCE, progress=False)["q"]
-    statuses = result.columns["status"].tolist()
-    outcome = Outcome(
-        model.features | query.features, len(model.unknowns), statuses, time.process_time() - began
-    )
+    statuses = result.columns["status"].tolist()[:2]  # a crowd's further rows would drown the other models'
+    outcome = Outcome({f"constant: {name}" for name in model.features | query.features}, statuses)
     with np.errstate(all="ignore"):
-        for row in range(min(len(statuses), 2)):
+        for row in range(len(statuses)):
             if statuses[row] != "impossible":
                 outcome.faults += _faults(model, query, result, row, outcome)
     return outcome
@@ -70,7 +64,6 @@ def _faults(model, query, result, row, outcome):
             yield f"{side} of row {row} is {bound}, far from the attained {found.value}"
     values = np.array([query.value(member, row) for member in members])
     values = values[~np.isnan(values)]
-    outcome.members += len(values)
     doubt = ROUNDING * np.abs(values).clip(1, HUGE) ** 2
     if (is_outside := (values + doubt < lower) | (values - doubt > upper)).any():
         yield f"UNSAFE row {row}: {values[is_outside][0]} is outside [{lower}, {upper}]"

@@ -6,11 +6,10 @@ A member is a mapping from each unknown to its share of the way from its low end
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from math import exp, log, sin
+from math import exp, log, pi, sin, sqrt
 from random import Random
 
 import numpy as np
-from scipy.stats import norm
 
 from icthmc_dsl.model.parameters.coordinates.variants import MOST_VARIANTS
 from stress.models import names
@@ -48,6 +47,10 @@ class Row:
 
 def between(low, high, share):
     return low + (high - low) * share
+
+
+def normal_density(y, mean, sd):
+    return exp(-(((y - mean) / sd) ** 2) / 2) / (sd * sqrt(2 * pi))
 
 
 class Model:
@@ -271,8 +274,8 @@ class Model:
             if self.is_discrete:
                 chances = np.append(value, np.full(self.size - 1, 0.75))
                 return chances if y else 1 - chances
-            own = norm.pdf(y, value, 1) if key == "mean" else norm.pdf(y, 0, value)
-            return np.append(own, np.full(self.size - 1, norm.pdf(y, 1, 1)))
+            own = normal_density(y, value, 1) if key == "mean" else normal_density(y, 0, value)
+            return np.append(own, np.full(self.size - 1, normal_density(y, 1, 1)))
 
         self.likelihood = likelihood
 
