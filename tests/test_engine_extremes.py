@@ -194,3 +194,54 @@ def test_a_reading_after_an_absurd_gap_ends_loose():
     text = "states a, b\nrate a -> b in [0.1, 0.3]\ninitial a = 1\nobserve state = a at 1e17"
     result = icm.compile(text).query("log_evidence(data)")
     assert result.status == "loose" and result.lower <= -3e16 and result.upper >= -1e16
+
+
+FAINT_ROWS = {
+    "interval": "rate a -> b in [0, {r}]",
+    "hull": "rate a -> (b, c) in hull((0, 0), ({r}, 0))",
+    "curve": "rate a -> b in [0, {r} * (1 + time)]",
+    "curved hull": "rate a -> (b, c) in hull((0, 0), ({r} * (1 + time), 0))",
+}
+
+
+def faint_way_out(row, rate, lead):
+    """`b` and `c` are 1 / rate times as likely as `a`, so the answer barely depends on the rate.
+
+    `d` is never reached. Its `lead` in log likelihood only moves the others within their levels.
+    """
+    behind = [np.sqrt(2 * (lead + each)) for each in (-np.log(rate), 0)]
+    return icm.compile(f"""
+        states a, b, c, d
+        {row.format(r=rate)}
+        rate b -> c = 1
+        rate d -> a = 1
+        initial a = 1
+        function f {{ b: 1, c: -1, else: 0 }}
+        output y {{ a: Normal({behind[0]}, 1), b, c: Normal({behind[1]}, 1), d: Normal(0, 1) }}
+        observe y = 0 at 2
+        query q = E(f at 2)
+    """).run(progress=False)["q"]
+
+
+@pytest.mark.parametrize("row", FAINT_ROWS.values(), ids=FAINT_ROWS)
+def test_a_gain_that_underflows_is_not_taken_for_a_tie(row):
+    ordinary = faint_way_out(row, 1e-20, 0)
+    assert ordinary.status == "ok" and ordinary.lower < -0.2
+    for rate, lead in [(1e-275, 125), (1e-290, 125), (1e-300, 60)]:
+        faint = faint_way_out(row, rate, lead)
+        assert faint.lower <= ordinary.lower + 1e-6 and faint.upper >= ordinary.upper - 1e-6
+
+
+def test_an_exact_entry_weighs_vertices_whose_gains_underflow():
+    result = icm.compile("""
+        states a, b, c
+        rate a -> (b, c) in hull((1e-290, 3e-290), (2e-290, 1e-290), (0.5e-290, 2e-290))
+        initial a = 1
+        exact b
+        output y { b: Normal(15, 1), else: Normal(0, 1) }
+        observe state = b at 1
+        observe y = 0 at 2
+        query q = log_evidence(data)
+    """).run(progress=False)["q"]
+    least, most = np.log([0.5e-290, 2e-290]) - 15**2 / 2 - np.log(2 * np.pi) / 2
+    assert result.lower <= least and result.upper >= most

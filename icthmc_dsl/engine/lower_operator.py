@@ -10,6 +10,7 @@ from icthmc_dsl.engine.tables import (
     BEST_VERTEX,
     EPSILON,
     FIRST_VERTEX,
+    UNDERFLOW,
     Event,
     Message,
     Operator,
@@ -94,14 +95,17 @@ def gain(
     own = message[block.row]
     level = move_level(operator, block, move, message, own.level if flowing else -math.inf)
     here = own.low * drop(own.level - level) if flowing else 0.0
-    total = size = 0.0
+    total = size = lost = 0.0
     for weight in range(move.first_weight, move.last_weight):
         there = message[change(operator, block, weight)[0]]
-        part = operator.weights[weight].value * (there.low * drop(there.level - level) - here)
+        rise = there.low * drop(there.level - level) - here
+        part = operator.weights[weight].value * rise
+        if abs(part) < UNDERFLOW and rise != 0 and operator.weights[weight].value != 0:
+            lost += UNDERFLOW
         total += part
         size += abs(part)
     rounding = size * (move.last_weight - move.first_weight + 4) * EPSILON
-    return total * width(block), rounding * width(block), level
+    return total * width(block), rounding * width(block) + lost, level
 
 
 @kernel

@@ -13,6 +13,7 @@ Message = Table  # an ENTRY for each state
 
 EPSILON = 2.0**-53  # the relative error of one operation
 TINY = 2.0**-960  # what a number that underflows is rounded out to: LARGEST_SIZE, four levels down
+UNDERFLOW = 2.0**-1022  # covers what a product loses below the smallest float
 
 
 class _Entry(np.record):  # type: ignore[misc]

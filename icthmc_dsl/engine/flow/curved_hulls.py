@@ -5,7 +5,7 @@ import math
 from icthmc_dsl.engine.compilation.jit import Record, inlined, kernel
 from icthmc_dsl.engine.flow.curved_series import DRIFT
 from icthmc_dsl.engine.flow.curves import MOST_COEFFICIENTS, over_step, rate_at, step_start
-from icthmc_dsl.engine.flow.gains import GAIN, REQUIRED, ROUNDING, WORK, gain_rounding, is_exempt
+from icthmc_dsl.engine.flow.gains import GAIN, REQUIRED, ROUNDING, WORK, gain_rounding, is_exempt, underflow
 from icthmc_dsl.engine.flow.switches import RECHOSEN, until_switch
 from icthmc_dsl.engine.message import drop
 from icthmc_dsl.engine.tables import EPSILON, LOW, SIZE, SLOPE, Message, Operator, Scratch
@@ -90,6 +90,9 @@ def _trace_gain(
             for j in range(max(length, present.length)):
                 polynomials[GAIN, k + j] += weights[j] * rise
                 polynomials[ROUNDING, k + j] += rounding * abs(weights[j]) * sizes
+                polynomials[ROUNDING, k + j] += underflow(
+                    own, weights[j], terms[k, state, SIZE], terms[k, target, SIZE]
+                )
     for k in range(top + 1):
         polynomials[REQUIRED, k] += polynomials[GAIN, k] - polynomials[ROUNDING, k]
     return top

@@ -8,7 +8,17 @@ from icthmc_dsl.engine.compilation.jit import Record, inlined, kernel
 from icthmc_dsl.engine.compilation.lanes import WIDTH, Lanes, lane, lanes, load, none_negative, store
 from icthmc_dsl.engine.lower_operator import change, move_level, width
 from icthmc_dsl.engine.message import drop
-from icthmc_dsl.engine.tables import AT_LOWER, EPSILON, LOW, SIZE, SLOPE, Message, Operator, Scratch
+from icthmc_dsl.engine.tables import (
+    AT_LOWER,
+    EPSILON,
+    LOW,
+    SIZE,
+    SLOPE,
+    UNDERFLOW,
+    Message,
+    Operator,
+    Scratch,
+)
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.plan.tape import NONE
 
@@ -22,6 +32,16 @@ TILE = 32  # states: so few that their terms and sums stay in the cache
 def gain_rounding(rate_set: Record, degree: int) -> float:
     """The error in a gain and in the tests of its sign, as a part of the sizes that enter it."""
     return 3 * (3 * degree + rate_set.degree + 8) * EPSILON
+
+
+@inlined
+def underflow(own: float, weight: float, size: float, target_size: float) -> float:
+    """What a term of a gain may lose below the smallest float, with the sizes at their own levels.
+
+    The state's allowance covers that, unless `own` scales it down to a far greater target's level.
+    """
+    sizes = size + target_size
+    return UNDERFLOW * (1 + sizes * (1 + abs(weight))) if own < 1 and sizes > 0 else 0.0
 
 
 @inlined
@@ -154,6 +174,7 @@ def trace_gain(
             polynomials[GAIN, k] += weight * (other * terms[k, target, LOW] - own * terms[k, state, LOW])
             sizes = other * terms[k, target, SIZE] + own * terms[k, state, SIZE]
             polynomials[ROUNDING, k] += rounding * abs(weight) * sizes
+            polynomials[ROUNDING, k] += underflow(own, weight, terms[k, state, SIZE], terms[k, target, SIZE])
     for k in range(degree + 1):
         spare = allowance * own * terms[k + 1, state, SLOPE] if k < degree else 0.0
         polynomials[REQUIRED, k] = polynomials[GAIN, k] - polynomials[ROUNDING, k] + spare

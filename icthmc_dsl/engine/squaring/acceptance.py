@@ -5,9 +5,9 @@ import math
 from icthmc_dsl.engine.compilation.jit import Record, inlined, kernel
 from icthmc_dsl.engine.lower_operator import edges
 from icthmc_dsl.engine.message import assign, copy, in_units, peak
-from icthmc_dsl.engine.squaring.chords import DEFECT, NEEDED, OFFSET, SPREAD, START, UNDERFLOW, UP, gain_on
+from icthmc_dsl.engine.squaring.chords import DEFECT, NEEDED, OFFSET, SPREAD, START, UP, gain_on
 from icthmc_dsl.engine.squaring.powers import ERROR, REACHES, UNITS
-from icthmc_dsl.engine.tables import EPSILON, TINY, Message, Operator, Scratch
+from icthmc_dsl.engine.tables import EPSILON, TINY, UNDERFLOW, Message, Operator, Scratch
 
 DESPERATE = 1e3  # from this slack on, a message that dies away is given up
 MOST_ROUNDS = 32  # each passes a defect one edge back, and at least doubles the offsets that it raises

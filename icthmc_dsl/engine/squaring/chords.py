@@ -8,7 +8,7 @@ from icthmc_dsl.engine.flow.series import SHIFT
 from icthmc_dsl.engine.lower_operator import change, gain, width
 from icthmc_dsl.engine.message import drop, in_units
 from icthmc_dsl.engine.squaring.powers import ERROR, EVEN_POWER, RATES, UNITS
-from icthmc_dsl.engine.tables import EPSILON, Message, Operator, Scratch
+from icthmc_dsl.engine.tables import EPSILON, UNDERFLOW, Message, Operator, Scratch
 from icthmc_dsl.model.arrays import Floats
 
 # The vectors of `Scratch`. The first three are u, (P - I) u and (P - I)^2 u, each with its errors.
@@ -16,7 +16,6 @@ START, FIRST_DIFFERENCE, SECOND_DIFFERENCE = 0, 2, 4
 BEND, NEXT_BEND, DEFECT, SPREAD, NEEDED, OFFSET = range(6, 12)
 VECTORS = 12
 UP = 1 + 1e-10  # covers the rounding in a sum of positive error terms
-UNDERFLOW = 2.0**-1022  # covers what products lose below the smallest float, which a long span magnifies
 
 
 @kernel
