@@ -1,7 +1,7 @@
 """Decimal commas, in workbooks and in text with semicolons or tabs."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
 from itertools import product
 
@@ -18,19 +18,26 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}(?:[. '\u2019\u00a0\u202f]\d{3})+,\d+")
 _DECIMAL_COMMA = re.compile(r"\A([+-]?\d+),(\d+(?:[eE][+-]?\d+)?)\Z")
 
 
-def with_decimal_points(table: Table, separator: str | None) -> Table:
-    """`1,234` and `1.234` are read only where the separator or another cell tells what the mark is."""
+def with_decimal_points(
+    table: Table, separator: str | None, texts: Callable[[], Collection[str]] | None = None
+) -> Table:
+    """`1,234` and `1.234` are read only where the separator or another cell tells what the mark is.
+
+    `texts` gives the cells that a workbook holds as text. Its own numbers come with points, beyond doubt.
+    """
     names = [name for name in table.columns if name != "subject"]
     marked = {mark: {name: _marked(table.columns[name], mark) for name in names} for mark in ",."}
     proven = {
         mark for mark in ",." if any((has & ~may_group).any() for has, may_group in marked[mark].values())
     }
     decimal = proven or {"," if separator == ";" else "."}
-    for mark in ",." if separator else ",":  # a workbook's own numbers come with points
+    for mark in (mark for mark in ",." if decimal != {mark}):
         for name, (_, may_group) in marked[mark].items():
-            if decimal != {mark} and may_group.any():
-                row = int(may_group.argmax())
-                raise ModelError(messages.ambiguous_number(table.place(row), table.columns[name][row]))
+            rows = np.flatnonzero(may_group).tolist()
+            cells = table.columns[name]
+            typed = texts() if texts and rows else None
+            for row in (row for row in rows if typed is None or cells[row] in typed):
+                raise ModelError(messages.ambiguous_number(table.place(row), cells[row]))
     columns = {name: _converted(table.columns[name], marked[","][name][0]) for name in names}
     return replace(table, columns={**table.columns, **columns})
 

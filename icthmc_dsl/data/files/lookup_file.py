@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -25,19 +26,20 @@ def read_lookup_file(named: DataFile) -> Table:
     opened = opened_file(named)
     if is_workbook(opened):
         with opened() as content:
-            return with_decimal_points(_table(_sheet(content.read(), named), file), None)
+            return _from_workbook(content.read(), named)
     check_text(opened, named)
     text = TextRows(opened, file, _rank)
     return text.with_decimal_points(_table(list(text.rows()), file))
 
 
-def _sheet(content: bytes, named: DataFile) -> list[Row]:
-    from icthmc_dsl.data.files.workbook import sheets_of
+def _from_workbook(content: bytes, named: DataFile) -> Table:
+    from icthmc_dsl.data.files.workbook import sheets_of, texts_of
 
     sheets = {name: rows for name, rows in sheets_of(content, named).items() if _rank(rows)[0]}
     if len(sheets) > 1:
         raise ModelError(messages.several_sheets(named.span, list(sheets)))
-    return next(iter(sheets.values()), [])
+    table = _table(next(iter(sheets.values()), []), str(named.path))
+    return with_decimal_points(table, None, partial(texts_of, content, named))
 
 
 def _filled(cells: Sequence[str]) -> tuple[int, ...]:

@@ -44,7 +44,8 @@ def read_workbook(content: bytes, named: DataFile, specification: Specification)
         if counts_truths(name, specification):
             cells[cells == "True"], cells[cells == "False"] = "1", "0"
     remarks = [f"from the sheet `{sheet.name}` alone" * (len(workbook.sheet_names) > 1), grid.remark]
-    return replace(with_decimal_points(table, None), remark=", ".join(filter(None, remarks)))
+    table = with_decimal_points(table, None, partial(texts_of, content, named))
+    return replace(table, remark=", ".join(filter(None, remarks)))
 
 
 def sheets_of(content: bytes, named: DataFile) -> dict[str, list[Row]]:
@@ -54,6 +55,13 @@ def sheets_of(content: bytes, named: DataFile) -> dict[str, list[Row]]:
         if named.sheet is not None and not (visible := _matches(named.sheet, names)):
             raise ModelError(tables.unknown_sheet(named.span, named.sheet, names))
         return {name: list(_rows(_load(workbook, name), unsaved_formulas(content, name))) for name in visible}
+
+
+def texts_of(content: bytes, named: DataFile) -> set[str]:
+    """The cells that are stored as text, on any sheet."""
+    with _opened(content, named) as workbook:
+        rows = (row for name in _sheet_names(workbook)[0] for row in _load(workbook, name).to_python())
+        return {cell.strip() for row in rows for cell in row if isinstance(cell, str)}
 
 
 @contextmanager
