@@ -146,7 +146,7 @@ def doubtful_subject(span: Span, cell: str) -> Diagnostic:
 def similar_subjects(span: Span, later: str, earlier: str, line: int) -> Diagnostic:
     message = (
         f"the subject {quoted(later)} differs from {quoted(earlier)}, on line {line}, "
-        "only in letter case or in how it is typed"
+        "only in letter case or in how it is typed or encoded"
     )
     hint = f"spell one subject's id in one way; if they are two subjects, {_allow('similar-subjects')}"
     return error("similar-subjects", span, message, hint)
