@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import xlsxwriter
+from xlsxwriter.worksheet import Worksheet
 
 from icthmc_dsl.report.columns import Columns, cells
 
@@ -21,17 +22,24 @@ def to_xlsx(columns: Columns) -> bytes:
     with xlsxwriter.Workbook(content, _OPTIONS) as workbook:
         sheet = workbook.add_worksheet("results")
         for at, (name, column) in enumerate(columns.items()):
-            sheet.write_string(0, at, name)
+            _write_text(sheet, 0, at, name)
             for row, (value, cell) in enumerate(zip(column.tolist(), cells(column), strict=True), 1):
                 if isinstance(value, datetime) and not value.tzinfo and value.year > 1900:
                     sheet.write_datetime(row, at, value)
                 elif isinstance(cell, float) and math.isfinite(cell):
                     sheet.write_number(row, at, _outwards(cell, name))
                 elif cell:
-                    sheet.write_string(row, at, str(cell))
+                    _write_text(sheet, row, at, str(cell))
         sheet.freeze_panes(1, 0)
         sheet.autofit()
     return content.getvalue()
+
+
+def _write_text(sheet: Worksheet, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would take it for its own XML
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)
 
 
 def _outwards(value: float, name: str) -> float:
