@@ -13,6 +13,7 @@ from icthmc_dsl.data import open_text
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import saved_fits as messages
 from icthmc_dsl.fitting.estimate import Estimate
+from icthmc_dsl.fitting.json_lines import line_of
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting import FittedNumber, Scale, Unfitted
 from icthmc_dsl.model.fitting.numbers import NO_TOTAL
@@ -76,7 +77,7 @@ def read(path: Path, unfitted: Unfitted) -> tuple[Estimate, float]:
     except (KeyError, RecursionError) as failure:
         reason = f"`{failure.args[0]}` is given twice" if isinstance(failure, KeyError) else "too deep"
         raise ModelError(messages.not_json(span, reason)) from None
-    return _estimate(_Value(content, "", span), unfitted)
+    return _estimate(_Value(content, (), span, text), unfitted)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,24 +94,36 @@ class _Value:
     """A part of the file, which knows its place in it."""
 
     content: Any
-    path: str
-    span: Span
+    keys: tuple[str | int, ...]  # those that lead to it
+    span: Span  # of the file
+    source: str
+
+    @property
+    def path(self) -> str:
+        return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.keys).lstrip(".")
+
+    def place(self) -> Span:
+        """For a mistake only, as it reads the text again."""
+        return self.span._replace(line=line_of(self.source, self.keys))
 
     def refuse(self, wanted: str) -> NoReturn:
-        raise ModelError(messages.wrong_value(self.span, self.path, wanted, self.content))
+        raise ModelError(messages.wrong_value(self.place(), self.path, wanted, self.content))
+
+    def _part(self, key: str | int, content: Any) -> "_Value":
+        return _Value(content, (*self.keys, key), self.span, self.source)
 
     def field(self, key: str, default: Any = None) -> "_Value":
         if not isinstance(self.content, dict):
             self.refuse(f"an object with `{key}`")
-        path = f"{self.path}.{key}".lstrip(".")
+        part = self._part(key, self.content.get(key, default))
         if key not in self.content and default is None:
-            raise ModelError(messages.missing_field(self.span, path))
-        return _Value(self.content.get(key, default), path, self.span)
+            raise ModelError(messages.missing_field(self.place(), part.path))
+        return part
 
     def entries(self, count: int | None = None) -> list["_Value"]:
         if not isinstance(self.content, list) or count not in (None, len(self.content)):
             self.refuse("a list" if count is None else f"a list of {count}, one for each parameter")
-        return [_Value(each, f"{self.path}[{k}]", self.span) for k, each in enumerate(self.content)]
+        return [self._part(k, each) for k, each in enumerate(self.content)]
 
     def number(self) -> float:
         if not (isinstance(self.content, float) and math.isfinite(self.content)):
@@ -147,8 +160,8 @@ def _estimate(file: _Value, unfitted: Unfitted) -> tuple[Estimate, float]:
     stated = np.array([[each.field(end).limit() for each in parameters] for end in LIMITS[1:]])
     lines = file.field("covariance").entries(len(numbers))
     covariance = np.array([[cell.number() for cell in line.entries(len(numbers))] for line in lines])
-    covariance = _checked_covariance(covariance[np.ix_(order, order)], numbers, file.span)
-    _check_ranges(values, numbers, file.span)
+    covariance = _checked_covariance(covariance[np.ix_(order, order)], numbers, file.field("covariance"))
+    _check_ranges(values, numbers, parameters)
     values, covariance = _adding_up(values, covariance, unfitted, file.span)
     diagnostics = list(map(_diagnostic, file.field("diagnostics", []).entries()))
     log_likelihood = file.field("log_likelihood").number()
@@ -212,17 +225,20 @@ def _differences(saved: Any, ours: Any, path: tuple[str, ...]) -> Iterator[tuple
         yield path, saved, ours
 
 
-def _check_ranges(values: Floats, numbers: Sequence[FittedNumber], span: Span) -> None:
-    for number, value in zip(numbers, values, strict=True):
+def _check_ranges(values: Floats, numbers: Sequence[FittedNumber], parameters: Sequence[_Value]) -> None:
+    for number, value, stated in zip(numbers, values, parameters, strict=True):
         if not number.low <= value <= number.high:
+            span = stated.field("estimate").place()
             raise ModelError(messages.out_of_range(span, number.name, value, number.low, number.high))
 
 
-def _checked_covariance(covariance: Floats, numbers: Sequence[FittedNumber], span: Span) -> Floats:
+def _checked_covariance(covariance: Floats, numbers: Sequence[FittedNumber], stated: _Value) -> Floats:
     """It is judged by its correlations, since the numbers may have any units."""
     variances = covariance.diagonal()
     for k in np.flatnonzero(variances < 0).tolist():
-        raise ModelError(messages.bad_covariance(span, f"gives `{numbers[k].name}` a negative variance"))
+        raise ModelError(
+            messages.bad_covariance(stated.place(), f"gives `{numbers[k].name}` a negative variance")
+        )
     products = np.outer(np.sqrt(variances), np.sqrt(variances))
     for is_wrong, fault in (
         (np.abs(covariance / 2 - covariance.T / 2) > _ROUNDING * products, "is not symmetric"),
@@ -230,12 +246,12 @@ def _checked_covariance(covariance: Floats, numbers: Sequence[FittedNumber], spa
     ):
         for j, k in np.argwhere(is_wrong):
             pair = f"`{numbers[j].name}` and `{numbers[k].name}`"
-            raise ModelError(messages.bad_covariance(span, f"{fault}, for {pair}"))
+            raise ModelError(messages.bad_covariance(stated.place(), f"{fault}, for {pair}"))
     covariance = covariance / 2 + covariance.T / 2
     correlations = covariance / np.where(products > 0, products, 1)
     if np.linalg.eigvalsh(correlations)[0] < -_ROUNDING * len(numbers):
         fault = "is not positive: it gives a combination of the parameters a negative variance"
-        raise ModelError(messages.bad_covariance(span, fault))
+        raise ModelError(messages.bad_covariance(stated.place(), fault))
     return covariance
 
 

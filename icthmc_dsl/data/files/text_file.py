@@ -16,5 +16,6 @@ def open_text(path: Path, named_at: Span) -> Iterator[TextIO]:
             yield file
     except OSError as failure:
         raise ModelError(messages.unreadable_file(named_at, str(path), failure.strerror or "")) from None
-    except UnicodeDecodeError:
-        raise ModelError(messages.not_utf8(Span(str(path)))) from None
+    except UnicodeDecodeError as failure:
+        line = failure.object.count(b"\n", 0, failure.start) + 1  # the file is read in one piece
+        raise ModelError(messages.not_utf8(Span(str(path), line=line))) from None

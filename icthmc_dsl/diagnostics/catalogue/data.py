@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+from icthmc_dsl.diagnostics.catalogue.wording import count, did_you_mean, listing
 from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
 from icthmc_dsl.diagnostics.span import Span
 
@@ -73,7 +73,9 @@ def empty_table(span: Span) -> Diagnostic:
 def wrong_row_length(place: Place, found: int, expected: int) -> Diagnostic:
     too_many = 'remove spare commas, use decimal points, and quote a cell that holds a comma, as in "[2, 3]"'
     hint = too_many if found > expected else "keep the comma before each empty cell"
-    return in_row("row-length", place, f"the row has {found} cells, but the header has {expected}", hint)
+    return in_row(
+        "row-length", place, f"the row has {count(found, 'cell')}, but the header has {expected}", hint
+    )
 
 
 def wrong_column_shape(span: Span, header: str) -> Diagnostic:

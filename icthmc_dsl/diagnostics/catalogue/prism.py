@@ -108,6 +108,8 @@ def composition(span: Span) -> Diagnostic:
 def unexpected(
     span: Span, found: str, signs: Sequence[str], takes_value: bool, takes_name: bool
 ) -> Diagnostic:
+    if "module" in signs:
+        return not_a_declaration(span, found)
     if takes_value or (takes_name and not signs):
         wanted = "an expression" if takes_value else "a name"
     else:
