@@ -1,6 +1,9 @@
 """Damaged input gets a message or an answer, never a traceback. tests/fuzz.py searches for longer."""
 
+import random
+
 import hostile
+import hostile_studies
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -56,3 +59,15 @@ def test_a_damaged_table_is_refused_or_runs(path, text, encoding):
 @given(st.sampled_from([b"", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xff\xfe", b"time,"]), st.binary())
 def test_any_bytes_can_be_read(path, opening, rest):
     hostile.check_table(opening + rest, path)
+
+
+@pytest.mark.parametrize("target", hostile_studies.STUDIES)
+def test_a_study_with_a_damaged_file_is_refused_or_runs(target, tmp_path):
+    studies = hostile_studies.STUDIES[target]
+    assert not any(hostile_studies.check(study, study.text, tmp_path) for study in studies)
+    runs = 0
+    for seed in range(20):
+        choose = random.Random(seed).choice
+        study = choose(studies)
+        runs += not hostile_studies.check(study, study.damage(study.text, choose), tmp_path)
+    assert runs >= 3  # else the damage tests little but the parser
