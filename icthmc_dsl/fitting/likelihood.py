@@ -75,6 +75,7 @@ class Likelihood:
         ]
         self._handles = list(map(self._workers.keep, self._shares))
         self._plausible = _plausible_rates(self._shares)
+        self._rate_slopes: dict[bytes, RateSlopes] = {}  # the start and the summit are asked for many times
 
     @property
     def rows(self) -> int:
@@ -110,6 +111,11 @@ class Likelihood:
         return Evaluation(values, sum(logs) if is_valid else -np.inf, gradient, spread, row)
 
     def rate_slopes(self, values: Floats) -> RateSlopes:
+        if (key := values.tobytes()) not in self._rate_slopes:
+            self._rate_slopes[key] = self._new_rate_slopes(values)
+        return self._rate_slopes[key]
+
+    def _new_rate_slopes(self, values: Floats) -> RateSlopes:
         tasks = [(values, self._plausible)] * len(self._handles)
         products, pulls, counts = zip(*self._workers.each(_rate_slopes, self._handles, tasks), strict=True)
         return RateSlopes(np.sum(products, axis=0) / sum(counts), np.sum(pulls, axis=0) / sum(counts))
@@ -121,6 +127,7 @@ class Likelihood:
             if len(found.pieces.point) > len(self._shares[k].pieces.point):
                 self._shares[k] = replace(self._shares[k], pieces=found.pieces)
                 self._handles[k] = self._workers.keep(self._shares[k])
+                self._rate_slopes.clear()
                 has_changed = True
         return has_changed
 
