@@ -33,6 +33,7 @@ def values(question, model=CHAIN, table=VISITS):
         ("E(time until dead | no data)", [FROM_WELL, FROM_ILL]),
         ("E(time in ill until dead | from well)", [FROM_ILL, FROM_ILL]),
         ("quantile(time until dead, 0.5 | from ill)", [math.log(2) / 0.25] * 2),
+        ("E(time until dead | data until 2.5)", [FROM_WELL, FROM_ILL]),
         ("E(time until dead | data until 99)", [FROM_ILL, 0]),
         (
             "E(time until dead | data until t) for t in observations",
@@ -43,3 +44,116 @@ def values(question, model=CHAIN, table=VISITS):
 )
 def test_a_wait_begins_where_the_data_that_it_uses_end(question, expected):
     assert values(question) == pytest.approx(expected, rel=1e-4)
+
+
+def stop(question, model=CHAIN, table=VISITS):
+    with pytest.raises(icm.ModelError) as caught:
+        values(question, model, table)
+    return caught.value.diagnostics[0]
+
+
+DOSED = "states well, ill, dead\ninitial observed\nrate well -> ill = 0.1\nrate ill -> dead = 0.01 * x\n"
+
+
+def test_arms_that_long_follow_up_makes_alike_are_stopped():
+    model, table = f"covariate x\n{DOSED}", VISITS | {"x": [5] * 5}
+    question = "mean(P(dead at 4 | {}with x = 10))"
+    found = stop(question.format(""), model, table)
+    assert found.code == "with-changes-nothing"
+    assert "subject `1`" in found.message
+    with pytest.raises(icm.ModelError, match="subject `1`"):
+        list(icm.compile(f"{model}query q = {question.format('')}").stream(table))
+    from_well, from_ill = 1 - 1.4 * math.exp(-0.4), 1 - math.exp(-0.4)
+    expected = (from_well + from_ill) / 2
+    assert values(question.format("no data, "), model, table) == pytest.approx([expected], abs=1e-5)
+    assert values(question.format("data until last, "), model, table) == pytest.approx([0.5], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [("no data", [1 / 0.15, 1 / 0.3]), ("data until 2", [1 / 0.2, 1 / 0.3])],
+)
+def test_a_new_value_may_follow_from_the_subjects_own(condition, expected):
+    table = VISITS | {"state": ["ill"] * 5, "x": [5, 10, 40, 20, 30]}
+    question = f"E(time until dead | {condition}, with x = x + 10)"
+    assert values(question, f"covariate x measured\n{DOSED}", table) == pytest.approx(expected, rel=1e-5)
+    for other in ("planned", ""):
+        assert stop(question, f"covariate x {other}\n{DOSED}", table).code == "with-own-value"
+
+
+def test_an_age_is_shifted_from_its_value_at_the_last_reading():
+    table = {"time": [0, 2], "state": ["ill", "ill"], "x": [60, None]}
+    found = values(
+        "P(ill at last + 1 | with x = x + d) for d in {0, 10}", f"covariate x grows\n{DOSED}", table
+    )
+    assert found == pytest.approx([math.exp(-0.625), math.exp(-0.725)], abs=1e-5)
+
+
+def test_an_age_in_years_does_not_grow_by_the_day():
+    table = {"time": [0, 365.25], "state": ["ill", "ill"], "age": [60, None]}
+    model = f"covariate age grows\n{DOSED.replace('0.01 * x', '1e-5 * age')}"
+    found = stop("P(ill at last + 1)", model, table)
+    assert found.code == "doubtful-growth"
+    scaled = "(age + (time - first) / 365.25)"
+    assert scaled in found.hint
+    model = model.replace("grows", "measured").replace("* age", f"* {scaled}")
+    expected = math.exp(-1e-5 * 61.5 * 365.25)
+    assert values("P(ill at last + 365.25)", model, table) == pytest.approx([expected], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "mended", "rate"),
+    [
+        ("qx", 0.5, "-log(1 - m(60))", math.log(2)),
+        ("deaths per 1000", 20, "m(60) / 1000", 0.02),
+        ('"Rate (per 100,000)"', 20, "1e-5 * m(60)", 2e-4),
+    ],
+)
+def test_a_life_table_on_another_scale_is_no_rate(header, cell, mended, rate, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.csv").write_text(f"age,{header}\n50,{cell}\n")
+    model = 'states a, b\ninitial a = 1\nlookup m "m.csv"\nrate a -> b = {}\n'
+    assert stop("E(time until b)", model.format("2 * m(60)"), None).code == "lookup-scale"
+    assert values("E(time until b)", model.format(mended), None) == pytest.approx([1 / rate], rel=1e-5)
+
+
+def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
+    model = icm.compile("states well, dead\ninitial observed\nexact dead\nrate well -> dead = fit(1)")
+    for cell, years, notes in ((None, 3, ["fit-blank-endings"]), ("{well}", 8, [])):
+        table = {"subject": [1, 1, 2, 2], "time": [0, 5, 0, 3], "state": ["well", cell, "well", "dead"]}
+        fit = model.fit(table, progress=False)
+        assert fit.estimates["well -> dead"] == pytest.approx(1 / years, rel=1e-4)
+        assert [each.code for each in fit.diagnostics] == notes
+        assert not fit.has_warnings
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice", "mended", "expected"),
+    [
+        (
+            "const x = 1\nrate well -> dead = 0.1 * (x = 1)\nquery q = E(time until not well | from well)",
+            "if(sex = Male, 1, 0)",
+            ("(x = 1)", "if(x = 1, 1, 0)"),
+            5,
+        ),
+        (
+            "query q = E(time in ill during [0, infinity] discount 3.5% | from ill)",
+            "log(1.035)",
+            ("3.5%", "log(1.035)"),
+            1 / (0.25 + math.log(1.035)),
+        ),
+        (
+            "param u = 0.6\nfunction f { ill: u, else: 0 }\n"
+            "query q = E(f until dead | from ill, with u = v) for v in {0.5}",
+            "make `u` a `const`",
+            ("param u", "const u"),
+            2,
+        ),
+    ],
+)
+def test_hints_lead_to_what_was_meant(lines, advice, mended, expected):
+    with pytest.raises(icm.ModelError) as caught:
+        icm.compile(CHAIN + lines)
+    assert any(advice in each.hint for each in caught.value.diagnostics)
+    found = icm.compile(CHAIN + lines.replace(*mended)).run(VISITS).columns["lower"]
+    assert found[0] == pytest.approx(expected, rel=1e-5)

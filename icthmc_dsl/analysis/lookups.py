@@ -1,5 +1,6 @@
 """`lookup` lines, and their calls in formulas."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -18,9 +19,12 @@ from icthmc_dsl.model.formulas.expression import Expression, Operation
 from icthmc_dsl.model.formulas.lookup import LookupTable
 from icthmc_dsl.model.specification import DataFile
 from icthmc_dsl.syntax import statements as st
-from icthmc_dsl.syntax.expressions import Call, Name, Node
+from icthmc_dsl.syntax.expressions import Call, Infix, Name, Node, Number
+from icthmc_dsl.syntax.traversal import nodes_in, words_in
 
 _VALUES = ("rate", "hazard", "mortality", "incidence", "probability", "mx", "qx")  # headers of results
+_PER = re.compile(r"\bper ?(10[0 ]*0)(?!\d)")  # in the words of a header, where `100,000` is `100 000`
+_SCALES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,7 @@ def looked_up(call: Call, scope: Scope) -> Expression:
     if len(call.arguments) != len(headers) - 1:
         raise ModelError(messages.wrong_arguments(call.span, name, headers, len(call.arguments)))
     _check_order(call, headers)
+    _check_scale(call, headers[-1], scope)
     columns = (file.table.columns[header].tolist() for header in headers[:-1])
     operands, labels = zip(*map(_argument, call.arguments, columns, [scope] * len(headers)), strict=True)
     if labels not in file.operators:
@@ -67,6 +72,30 @@ def _check_order(call: Call, headers: Sequence[str]) -> None:
             raise ModelError(
                 messages.swapped_columns(argument.span, call.name.text, argument.text, headers, place)
             )
+
+
+def _check_scale(call: Call, header: str, scope: Scope) -> None:
+    """Life tables often give a chance of dying in the year, or deaths per 1,000. Neither is a rate."""
+    words = words_of(header)
+    per = _PER.search(words)
+    if not per and "qx" not in words.split():
+        return
+    for statement in scope.namespace.statements:
+        nodes = list(nodes_in([statement])) if isinstance(statement, st.Rate | st.Transition) else []
+        if not any(node is call for node in nodes):
+            continue
+        if not per:
+            if "log" not in words_in([statement]):
+                raise ModelError(messages.chance_as_rate(call.span, call.name.text, header))
+        elif not any(map(_scales_down, nodes)):
+            count = per[1].replace(" ", "")
+            raise ModelError(messages.count_as_rate(call.span, call.name.text, header, count))
+
+
+def _scales_down(node: Node) -> bool:
+    if isinstance(node, Number):
+        return float(node.text) in _SCALES
+    return isinstance(node, Infix) and "/" in node.operators
 
 
 def _argument(node: Node, cells: Sequence[str], scope: Scope) -> tuple[Expression, Labels]:

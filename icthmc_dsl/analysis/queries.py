@@ -72,7 +72,9 @@ def _part(
     if _leaves_beginning_open(replacing.question) and until != math.inf:
         # A wait runs from the end of what is known, which rows that are hidden have no part in.
         begin = (
-            replace(until, is_clipped=True) if isinstance(until, Time) else start_time(question.span, scope)
+            replace(until, means_last_row=True)
+            if isinstance(until, Time)
+            else start_time(question.span, scope)
         )
         question = replace(question, times=(begin,))
     return Query(

@@ -19,6 +19,7 @@ from icthmc_dsl.model.chain.actions import is_imprecise
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.formulas.expression import Expression, Variable
+from icthmc_dsl.model.formulas.loops import SUBJECT
 from icthmc_dsl.model.queries.query import Asked, Forecast
 from icthmc_dsl.model.queries.questions import Question
 from icthmc_dsl.model.queries.replacements import Constants, Replacements
@@ -155,6 +156,7 @@ class Replacing:
             self._changed_actions if self._actions(self._constants) else None,
             len(namespace.chain.actions),
             frozenset(name for name in self.premises if self._bears_at_once(name, found)),
+            tuple(name for name, each in self.premises.items() if self._is_relative(each)),
         )
 
     def bears(self, name: str, found: Asked) -> bool:
@@ -178,10 +180,20 @@ class Replacing:
         given = tuple(each for each in self.question.given if not isinstance(each, qu.With))
         return words_in([replace(self.question, given=given)]) - self.outer.variables.keys()
 
+    def _is_relative(self, premise: qu.With) -> bool:
+        """Whether a covariate's new value follows from its own, as in `with age = age + 10`."""
+        name = premise.name.text
+        is_covariate = name in self.outer.namespace.covariates and name not in self.outer.variables
+        return is_covariate and name in words_in([premise.value])
+
     def _value(self, premise: qu.With, labelled: dict[str, Covariate]) -> Expression:
         covariate = self.outer.namespace.covariates.get(premise.name.text)
         if not covariate or covariate.is_number:
-            return formula(premise.value, self.outer)
+            scope = self.outer
+            if self._is_relative(premise):
+                scope.mentioned.add(SUBJECT)
+                scope = scope.binding(premise.name, Kind.NUMBER, False)
+            return formula(premise.value, scope)
         label = label_of(premise.value)
         if isinstance(label, str) and label in labelled and labelled[label].labels == covariate.labels:
             return Variable(label)

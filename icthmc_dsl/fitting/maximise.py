@@ -88,6 +88,8 @@ def maximise(
         estimate = _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
     found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
     found += [*estimate.diagnostics, *_vague(summit, estimate, level)]
+    if blank := _blank_endings(observations):
+        found.append(messages.blank_endings(numbers[0].span, blank))
     return replace(
         estimate, diagnostics=tuple(each for each in found if each.code not in specification.allowed)
     )
@@ -173,3 +175,13 @@ def _vague(summit: Summit, estimate: Estimate, level: float) -> Iterator[Diagnos
             is_tied = summit.deviations_alone[k] < _TIED * summit.deviations[k]
             wording = messages.far_from_data if is_tied else messages.weakly_identified
             yield wording(own.span, own.name, lower[k], upper[k])
+
+
+def _blank_endings(observations: Observations) -> int:
+    """If such rows were meant as censoring, leaving them out counts the deaths but not the time survived."""
+    cohort = observations.cohort
+    if not cohort.is_entry.any():
+        return 0
+    has_rows = np.diff(cohort.offsets) > 0
+    lasts = cohort.offsets[1:][has_rows] - 1
+    return int((~cohort.is_reading[lasts]).sum())

@@ -12,6 +12,7 @@ from icthmc_dsl.model.dates.calendar import UNITS
 from icthmc_dsl.model.specification import Specification
 
 _OLDEST = 125  # a greater age is not a person's, in years
+_YOUNGEST = 15  # where some ages are lower, they may well be those of machines
 _OTHER_UNIT = 6  # neighbouring units differ by a factor of 7 or more, but for weeks and months
 
 
@@ -56,10 +57,14 @@ def check_growth(
         )
     unit = model.dating.unit
     header = header_of(covariate.name, model)
-    if unit is None or unit == "year" or not len(rows) or unit in f"{covariate.name} {header}".casefold():
-        return
     keeps_step = (is_same_subject & (rise > 0) & ~is_apart).any()
-    if 1 <= values.min() <= values.max() <= _OLDEST and not keeps_step:
+    if not len(rows) or keeps_step or values.min() < 1 or values.max() > _OLDEST:
+        return
+    if unit is None or unit == "year":
+        reached = grown(table, covariate, given, subject, times)
+        for row in np.flatnonzero(reached > _OLDEST)[:1] if values.min() >= _YOUNGEST else ():
+            raise ModelError(messages.outlives_everyone(table.place(row), covariate.name, reached[row]))
+    elif unit not in f"{covariate.name} {header}".casefold():
         place, per_year = table.place(rows[0]), UNITS["year"] / UNITS[unit]
         raise ModelError(messages.age_in_years(place, covariate.name, values[0], unit, per_year))
 

@@ -129,3 +129,28 @@ def after_all_times(span: Span, name: str) -> Diagnostic:
         "to read the same data under another value, change it in the model or the table"
     )
     return error("with-changes-nothing", span, message, hint)
+
+
+def after_subjects_times(span: Span, name: str, subject: str) -> Diagnostic:
+    message = (
+        f"`with` replaces `{name}` from the last reading on, and this part asks only about earlier times"
+    )
+    message += f" of subject `{subject}`" if subject else ""
+    hint = (
+        "to replace it from the start, add `no data` to the condition; from a time t, "
+        "`data until t`; if it should change nothing there, `data until last`"
+    )
+    return error("with-changes-nothing", span, message, hint)
+
+
+def own_value_changes(span: Span, name: str, subject: str) -> Diagnostic:
+    whose = f" of subject `{subject}`" if subject else ""
+    message = (
+        f"the table changes the `{name}`{whose} after the last reading used, so this may mean either value"
+    )
+    hint = (
+        "to start from its value at that reading, mark it `measured` and hide the later rows with "
+        f"`data until`; to shift all its values, declare `const shift = 0`, write `{name} + shift` in the "
+        "rates, and replace `shift`"
+    )
+    return error("with-own-value", span, message, hint)

@@ -118,6 +118,15 @@ def other_pace(place: Place, name: str, rise: float, elapsed: float) -> Diagnost
     return error("doubtful-growth", place.span, place.says(message), hint)
 
 
+def outlives_everyone(place: Place, name: str, value: float) -> Diagnostic:
+    message = f"`{name}` looks like an age in years, but would have grown to {number(value)} by this row"
+    hint = (
+        f"if the times are days, {_in_other_unit(name, '/ 365.25')}, or `/ 12` for months; if it is in"
+        f" the unit of the times, {_IF_MEANT}"
+    )
+    return error("doubtful-growth", place.span, place.says(message), hint)
+
+
 def age_in_years(place: Place, name: str, value: float, unit: str, per_year: float) -> Diagnostic:
     message = f"`{name}` would grow by 1 each {unit}, but {number(value)} may be an age in years"
     hint = f"if it is in years, {_in_other_unit(name, f'/ {number(per_year)}')}; if in {unit}s, {_IF_MEANT}"

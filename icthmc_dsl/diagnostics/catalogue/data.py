@@ -157,7 +157,10 @@ def more_mistakes(span: Span, count: int, header: str) -> Diagnostic:
 
 def covariate_without_table(span: Span, name: str) -> Diagnostic:
     message = f"the covariate `{name}` takes its values from a table, but there is no data"
-    hint = f'add `data "FILE"` or pass `--data`; for one fixed value, write `const {name} = ...` instead'
+    hint = (
+        'add `data "FILE"` or pass `--data`, where one row with a time and the covariates is enough; '
+        f"for one fixed number, write `const {name} = ...` instead"
+    )
     return error("covariate-without-table", span, message, hint)
 
 

@@ -130,3 +130,14 @@ def better_maximum(span: Span, gain: float) -> Diagnostic:
     message = f"the starting values lead to a local maximum; a restart found one that is higher by {gain:.4g}"
     hint = "check that each state still means what its name says, and then start from the new estimates"
     return warning("fit-restarted", span, message, hint)
+
+
+def blank_endings(span: Span, count: int) -> Diagnostic:
+    message = (
+        f"for {count:,} subject{'s' * (count > 1)} the last row has no reading, so the fit ends their "
+        "follow-up at the reading before it"
+    )
+    hint = (
+        "if such a row means alive with the state unknown, write the living states in it, as in `{well, ill}`"
+    )
+    return Diagnostic("fit-blank-endings", "note", message, hint, span)

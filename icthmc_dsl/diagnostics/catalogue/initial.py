@@ -27,6 +27,7 @@ def no_first_state(place: Place, states: Sequence[str]) -> Diagnostic:
     message = "`initial observed` needs the state in the subject's first row, which gives none"
     hint = (
         f"to start here, write the possible states under `state`, as in `{{{', '.join(states[:2])}}}`;"
-        " to start at the first known state, leave out the rows before it"
+        " to start at the first known state, leave out the rows before it; if states are never seen,"
+        " write `initial STATE = ...` lines and `start first` instead"
     )
     return error("no-first-state", place.span, place.says(message), hint)

@@ -107,3 +107,18 @@ def below_first_entry(
     message = f"`{name}({', '.join(asked)})` has no row: `{header}` begins at {known[0]}"
     hint = f"add earlier rows, or let the first hold before it too, by passing `max(..., {known[0]})`"
     return error("outside-lookup", span, message, hint)
+
+
+_IF_RATES = "if the column does hold plain rates, call it `rate`"
+
+
+def chance_as_rate(span: Span, name: str, header: str) -> Diagnostic:
+    message = (
+        f"`{name}` gives the column `{header}`, which in a life table is a yearly probability and no rate"
+    )
+    return error("lookup-scale", span, message, f"write `-log(1 - {name}(...))` for the rate; {_IF_RATES}")
+
+
+def count_as_rate(span: Span, name: str, header: str, count: str) -> Diagnostic:
+    message = f"`{name}` gives the column `{header}`, but a rate is for one subject"
+    return error("lookup-scale", span, message, f"write `{name}(...) / {count}`; {_IF_RATES}")

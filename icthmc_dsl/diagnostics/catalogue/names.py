@@ -70,7 +70,10 @@ def unknown_name(span: Span, name: str, wanted: str, known: Iterable[str]) -> Di
 def wrong_kind(span: Span, name: str, kind: str, wanted: str) -> Diagnostic:
     hint = f"pick one with an index, as in `{name}[1]`" if "family" in kind else f"write {wanted} here"
     if (kind, wanted) == ("a parameter", "a number"):
-        hint = "write a constant here; parameters stand in rates, initial probabilities and outputs"
+        hint = (
+            "parameters stand in rates, initial probabilities and outputs; for an uncertain utility or cost, "
+            f"make `{name}` a `const` and ask for both ends: `E(... | with {name} = v) for v in {{0.5, 0.7}}`"
+        )
     if (kind, wanted) == ("a lookup", "a number"):
         hint = f"give it an argument for each column but the last, as in `{name}(age, sex)`"
     return error("wrong-kind", span, f"expected {wanted}, but `{name}` is {kind}", hint)

@@ -150,6 +150,10 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
         hint = "a condition compares: write `x > 0`, or `x = true` for a truth value"
     elif found == "=" and keyword == "transition" and ":" in signs:
         hint = "a new value follows a colon, as in `{ x: x + 1 }`"
+    elif found in ("=", "!=", "<", "<=", ">", ">=") and keyword == "rate" and ")" in signs:
+        hint = "close the bracket; or, to count a comparison as 1 or 0, write `if(sex = Male, 1, 0)`"
+    elif found == "%" and keyword == "query":
+        hint = "write a share, as 0.2 for 20%; for a discount of 3.5% a year, write `discount log(1.035)`"
     elif found == "in" and keyword == "const":
         hint = "an uncertain number is a parameter, as in `param hr in [0.5, 0.8]`"
     elif not found and span.text[: span.column].rstrip().endswith(("+", "-", "*", "/")):

@@ -109,9 +109,11 @@ def not_initial(place: Place, time: str, initial: Some, observed: Some) -> Diagn
         f"the readings at the start, time {time}, are impossible: "
         f"they need {observed}, but the chain starts in {initial}"
     )
-    return _impossible(
-        place, message, f"correct the readings, or add `initial {observed.names[0]} in [0, 1]`"
+    hint = (
+        f"correct the readings, or add `initial {observed.names[0]} in [0, 1]`; if first rows give the "
+        "state, write `initial observed` in place of the `initial` lines"
     )
+    return _impossible(place, message, hint)
 
 
 def no_path(place: Place, times: tuple[str, str], before: Some, after: Some, is_entry: bool) -> Diagnostic:

@@ -20,7 +20,6 @@ from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum
 from icthmc_dsl.model.queries.query import Amount, Query
 from icthmc_dsl.model.queries.questions import FORMULA, Kind, Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
-from icthmc_dsl.model.timeline.hiding import changing_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +120,7 @@ class Compound:
         return [
             messages.by_first_value(each.span, each.name, cohort.subjects[cohort.subjects_of(row)])
             for each in self.by
-            for row in changing_rows(cohort, [each.name])[:1]
+            for row in cohort.changing_rows([each.name])[:1]
         ]
 
     def group_numbers(self, columns: Sequence[Floats], count: int) -> Ints:

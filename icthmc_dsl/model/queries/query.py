@@ -173,6 +173,8 @@ class Query:
         )
         if self.longest_horizon:
             check_cases(cases, cohort, self.longest_horizon, self.asked.span)
+        if self.replacements and self.until == np.inf:  # any other condition says when the new values begin
+            self.replacements.check_reached(subjects, cases.horizon >= cases.until, cohort)
         return cases
 
     def _times(self, frame: Frame, subjects: Ints, cohort: Cohort, own: Schedule | None) -> Floats:

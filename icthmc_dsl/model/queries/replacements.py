@@ -11,12 +11,13 @@ from icthmc_dsl.diagnostics.catalogue import comparisons
 from icthmc_dsl.diagnostics.catalogue.covariates import not_a_label
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import number
-from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
-from icthmc_dsl.model.chain.covariates import Covariate
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct_rows
+from icthmc_dsl.model.chain.covariates import Covariate, Timing
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.formulas.expression import Expression, evaluate
 from icthmc_dsl.model.formulas.loops import SUBJECT, Frame
 from icthmc_dsl.model.queries.times import latest_used
+from icthmc_dsl.model.timeline.cohort import Cohort
 
 Constants = Mapping[str, Fraction]
 
@@ -57,6 +58,7 @@ class Replacements:
     actions: Callable[[Constants], dict[int, Rows]] | None = None  # those that change, by their places
     action_count: int = 0
     at_once: frozenset[str] = field(default_factory=frozenset)  # names that bear on the reading's own time
+    relative: tuple[str, ...] = ()  # covariates whose formulas use the subject's own value
 
     @property
     def constants(self) -> list[str]:
@@ -66,13 +68,35 @@ class Replacements:
         """`frame` has a line for each case. Raises ModelError."""
         cohort, subjects = frame.cohort, frame.values[SUBJECT]
         assert cohort is not None
-        values = {name: frame.evaluate(value).astype(np.float64) for name, value in self.stated.items()}
+        since = np.maximum(latest_used(until, subjects, cohort), cohort.starts[subjects])
+        own = {name: self._own_values(name, cohort, subjects, since, until) for name in self.relative}
+        known = replace(frame, values=frame.values | own)
+        values = {name: known.evaluate(value).astype(np.float64) for name, value in self.stated.items()}
         for name, value in self.derived.items():
             values[name] = evaluate(value, values, frame.size)
         self._check_labels(values)
-        since = np.maximum(latest_used(until, subjects, cohort), cohort.starts[subjects])
         replaced = Replaced(values, since, until)
         return self._with_actions(replaced, frame) if self.actions else replaced
+
+    def check_reached(self, subjects: Ints, is_reached: Bools, cohort: Cohort) -> None:
+        """Arms must not be alike for some subjects only because their follow-up is longer."""
+        for subject in np.setdiff1d(subjects, subjects[is_reached])[:1]:
+            name, span = next(iter(self.spans.items()))
+            raise ModelError(comparisons.after_subjects_times(span, name, cohort.subjects[subject]))
+
+    def _own_values(self, name: str, cohort: Cohort, subjects: Ints, since: Floats, until: Floats) -> Floats:
+        """At `since`. One new value replaces all later ones, so those that count must not differ."""
+        rows = cohort.rows_in_force(subjects, np.minimum(since, until))
+        timing = self.covariates[name].timing
+        if timing is not Timing.GROWS:
+            changing = cohort.changing_rows([name])
+            ends = until if timing is Timing.MEASURED else np.full(len(until), np.inf)
+            before, after = (changing.searchsorted(cohort.search_rows(subjects, t)) for t in (since, ends))
+            for subject in subjects[after > before][:1]:
+                raise ModelError(
+                    comparisons.own_value_changes(self.spans[name], name, cohort.subjects[subject])
+                )
+        return cohort.values_at(name, rows, since)
 
     def _check_labels(self, values: Mapping[str, Floats]) -> None:
         for name, covariate in self.covariates.items():

@@ -21,16 +21,17 @@ class Time:
     span: Span
     is_stepped: bool = False  # a bare variable of a range, which is as rounded as a sum is
     doubt: Diagnostic | None = None  # what is wrong with it if the rows are dated
-    is_clipped: bool = False  # kept between the subject's start and its last row
+    means_last_row: bool = False  # it stands for the subject's last row up to then, or else its start
 
     def of(self, frame: Frame) -> Floats:
-        times = self._unclipped(frame)
-        if not self.is_clipped:
+        times = self._as_written(frame)
+        if not self.means_last_row:
             return times
-        assert frame.cohort is not None
-        return np.clip(times, frame.cohort.starts[frame.values[SUBJECT]], frame.values[LAST])
+        cohort = frame.cohort
+        assert cohort is not None
+        return np.append(cohort.times, cohort.starts)[cohort.rows_in_force(frame.values[SUBJECT], times)]
 
-    def _unclipped(self, frame: Frame) -> Floats:
+    def _as_written(self, frame: Frame) -> Floats:
         if self.doubt and frame.cohort and frame.cohort.calendar:
             raise ModelError(self.doubt)
         if not isinstance(self.expression, Operation):

@@ -12,7 +12,7 @@ from icthmc_dsl.model.chain.covariates import Timing
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.segments.segments import Courses, Segments, tidy_sum
 from icthmc_dsl.model.timeline.cohort import Cohort
-from icthmc_dsl.model.timeline.hiding import changing_rows, hidden_changes, with_first_values
+from icthmc_dsl.model.timeline.hiding import hidden_changes, with_first_values
 
 
 class Turns(NamedTuple):
@@ -35,7 +35,7 @@ def with_offsets(cohort: Cohort, growing: Sequence[str]) -> Cohort:
 
 def shared_turns(chain: Chain, cohort: Cohort) -> Turns:
     subjects = np.arange(len(cohort.starts))
-    rows = changing_rows(cohort, chain.rate_covariates)
+    rows = cohort.changing_rows(chain.rate_covariates)
     at = rows.searchsorted(cohort.offsets[:-1])
     places = np.insert(rows, at, len(cohort.times) + subjects)
     owner = np.insert(cohort.subjects_of(rows), at, subjects)

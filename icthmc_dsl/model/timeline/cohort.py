@@ -1,6 +1,6 @@
 """Observations as the recursion needs them: a likelihood for each state at each time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from icthmc_dsl.diagnostics.catalogue.wording import number
-from icthmc_dsl.model.arrays import Bools, Floats, Ints, after_last, search_within
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, after_last, owners, search_within
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.timeline.schedule import Schedule
@@ -92,6 +92,15 @@ class Cohort:
         """What the values at these places in `covariates` have become by these times."""
         values = self.covariates[name][places]
         return values + (times - self.covariate_times[places]) if self.declared[name].grows else values
+
+    def changing_rows(self, names: Sequence[str]) -> Ints:
+        rows = np.arange(len(self.times))
+        subject = owners(self.offsets)
+        previous = np.where(rows > self.offsets[subject], rows - 1, len(rows) + subject)
+        differs = np.zeros(len(rows), dtype=bool)
+        for name in names:
+            differs |= self.covariates[name][rows] != self.covariates[name][previous]
+        return np.flatnonzero(differs)
 
     def time_text(self, time: float, subject: int) -> str:
         """A time for a message."""

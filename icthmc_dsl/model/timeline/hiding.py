@@ -13,7 +13,7 @@ from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import covariates as messages
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import number
-from icthmc_dsl.model.arrays import Bools, Floats, Ints, owners, ranges
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, ranges
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.covariates import Timing
 from icthmc_dsl.model.queries.cases import Cases
@@ -34,7 +34,7 @@ def hidden_changes(chain: Chain, cohort: Cohort, cases: Cases, follows_time: boo
     replaced = cases.replaced.values if cases.replaced else {}
     names = [name for name in chain.rate_covariates if name not in replaced]
     followed = [name for name in names if cohort.declared[name].timing in (Timing.PLANNED, Timing.UNSTATED)]
-    changing = changing_rows(cohort, names if replaced else followed)
+    changing = cohort.changing_rows(names if replaced else followed)
     firsts = changing.searchsorted(cohort.search_rows(cases.subject, cases.until))
     ends = changing.searchsorted(cohort.search_rows(cases.subject, cases.horizon, "left"))
     counts = np.maximum(ends - firsts, 0)
@@ -65,16 +65,6 @@ def with_first_values(hidden: HiddenChanges, cohort: Cohort, cases: Cases, chose
     }
     times = np.insert(hidden.times, at, np.maximum(cases.until, cohort.starts[cases.subject])[chosen])
     return HiddenChanges(hidden.counts + np.bincount(chosen, minlength=len(hidden.counts)), times, values)
-
-
-def changing_rows(cohort: Cohort, names: Sequence[str]) -> Ints:
-    rows = np.arange(len(cohort.times))
-    subject = owners(cohort.offsets)
-    previous = np.where(rows > cohort.offsets[subject], rows - 1, len(rows) + subject)
-    differs = np.zeros(len(rows), dtype=bool)
-    for name in names:
-        differs |= cohort.covariates[name][rows] != cohort.covariates[name][previous]
-    return np.flatnonzero(differs)
 
 
 def _rates_differ(chain: Chain, some: dict[str, Floats], others: dict[str, Floats]) -> Bools:
