@@ -4,7 +4,7 @@ from scipy import linalg, stats
 
 import icthmc_dsl as icm
 from icthmc_dsl.cli import main
-from icthmc_dsl.simulation.cohort import central_member
+from icthmc_dsl.simulation.member import central_member
 
 N = 20_000
 CHAIN = "states a, b\nrate a -> b = 1\ninitial a = 1\n"

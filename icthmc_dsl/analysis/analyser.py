@@ -32,7 +32,7 @@ from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.analysis.systems.adoption import adopt_system, define_system
 from icthmc_dsl.analysis.tables import formula_values, function_values
 from icthmc_dsl.analysis.undeclared import once_each
-from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span, raise_errors
 from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
 from icthmc_dsl.diagnostics.catalogue import initial as initial_messages
 from icthmc_dsl.diagnostics.catalogue import names
@@ -75,8 +75,7 @@ class Analysis:
     @property
     def specification(self) -> Specification:
         """Raises ModelError if there are errors."""
-        if errors := [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]:
-            raise ModelError(*errors)
+        raise_errors(self.diagnostics)
         return self._unchecked
 
     @property

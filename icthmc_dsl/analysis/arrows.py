@@ -9,7 +9,7 @@ from icthmc_dsl.analysis.listings import iterations, states_in
 from icthmc_dsl.analysis.repeats import repeats
 from icthmc_dsl.analysis.scope import AlreadyReported, Namespace, Scope
 from icthmc_dsl.analysis.systems.frames import with_variables
-from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics import ModelError, Span, has_errors
 from icthmc_dsl.diagnostics.catalogue import chain, horizons, names
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.model.chain.rows import Rows
@@ -42,7 +42,7 @@ def amounts_on_edges(rows: Sequence[Row], namespace: Namespace) -> Floats:
 
 def note_no_jump(span: Span, namespace: Namespace) -> None:
     """After a mistake, the rate may be missing for that reason."""
-    if not any(found.severity == "error" for found in namespace.diagnostics):
+    if not has_errors(namespace.diagnostics):
         namespace.diagnostics.append(horizons.no_such_jump(span))
 
 

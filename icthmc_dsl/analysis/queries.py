@@ -13,7 +13,7 @@ from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, start_time, time_o
 from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.tipping import without_tipping
-from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics import ModelError, has_errors
 from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.formulas.loops import Loop
@@ -105,7 +105,7 @@ def _check_bearing(replacings: Sequence[Replacing], parts: Sequence[Query]) -> N
     pairs = list(zip(replacings, parts, strict=True))
     for name, premise in (item for each in replacings for item in each.premises.items()):
         if not any(name in each.premises and each.bears(name, part.asked) for each, part in pairs):
-            if any(each.severity == "error" for each in replacings[0].outer.namespace.diagnostics):
+            if has_errors(replacings[0].outer.namespace.diagnostics):
                 raise AlreadyReported  # its use may be on a line with a mistake
             raise ModelError(comparisons.changes_nothing(premise.span, name))
 

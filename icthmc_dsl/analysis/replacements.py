@@ -12,7 +12,7 @@ from icthmc_dsl.analysis.questions import asked
 from icthmc_dsl.analysis.readings.outputs import output
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.tables import formula_values, function_values
-from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics import ModelError, raise_errors
 from icthmc_dsl.diagnostics.catalogue import chain, names
 from icthmc_dsl.diagnostics.catalogue import comparisons as messages
 from icthmc_dsl.model.chain.actions import is_imprecise
@@ -240,7 +240,7 @@ class Replacing:
         namespace = self._under(constants)
         for statement in self._definitions(constants):
             value = namespace.attempt(_definition, statement, namespace)
-            _raise_errors(namespace)
+            raise_errors(namespace.diagnostics)
             for name in _defined(statement):
                 namespace.symbols[name.text] = replace(namespace.symbols[name.text], value=value)
         return asked(self.question, replace(self.scope, namespace=namespace)).question
@@ -251,7 +251,7 @@ class Replacing:
             each.name.text: namespace.attempt(action_rows, each, namespace)
             for each in self._actions(constants)
         }
-        _raise_errors(namespace)
+        raise_errors(namespace.diagnostics)
         return {place: rows for place, name in enumerate(namespace.actions) if (rows := found.get(name))}
 
 
@@ -285,8 +285,3 @@ def _definition(statement: ex.Node, namespace: Namespace) -> object:
         return function_values(statement, namespace)
     assert isinstance(statement, st.FunctionFormula)
     return formula_values(statement.value, namespace)
-
-
-def _raise_errors(namespace: Namespace) -> None:
-    if errors := [each for each in namespace.diagnostics if each.severity == "error"]:
-        raise ModelError(*errors)

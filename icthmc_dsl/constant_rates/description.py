@@ -8,7 +8,6 @@ import numpy as np
 
 from icthmc_dsl.constant_rates.chances import chances_at
 from icthmc_dsl.constant_rates.engine_part import EnginePart
-from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.constant_rates.members import Course, Member
 from icthmc_dsl.constant_rates.objective import Objective
 from icthmc_dsl.model.arrays import Floats
@@ -17,6 +16,7 @@ from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.outputs.varying import covariates_of
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
+from icthmc_dsl.model.queries.combination import select
 from icthmc_dsl.model.queries.questions import EVIDENCE, Evidence
 from icthmc_dsl.model.timeline.problem import Problem
 

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from icthmc_dsl.constant_rates.formula import combined, degree, select
+from icthmc_dsl.constant_rates.formula import combined, degree
 from icthmc_dsl.constant_rates.sweeps import Fractions, Sweeps
 from icthmc_dsl.constant_rates.usage import incidence, stage_runs, work_of_jobs
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
-from icthmc_dsl.model.queries.combination import Node, Part
+from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.plan.members import MemberPlan
 from icthmc_dsl.plan.tape import EVIDENCE
 

@@ -185,6 +185,4 @@ class EnginePart:
     def _answers(self, problem: Problem, cases: Cases, tol: float) -> Answers:
         order = np.argsort(cases.subject, kind="stable")
         (found,) = self.solve(problem, [cases.take(order)], tol)
-        back = np.argsort(order)
-        numbers = found.lower[back], found.upper[back], found.error[back]
-        return Answers(*numbers, found.status[back], found.impossible_row[back])
+        return found.take(np.argsort(order))

@@ -11,7 +11,7 @@ import numpy as np
 
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD, Enclosures
 from icthmc_dsl.constant_rates.engine_part import EnginePart
-from icthmc_dsl.constant_rates.formula import combined, select
+from icthmc_dsl.constant_rates.formula import combined
 from icthmc_dsl.constant_rates.starts import Starts
 from icthmc_dsl.constant_rates.teams import Team, teams_of
 from icthmc_dsl.constant_rates.usage import incidence
@@ -20,7 +20,7 @@ from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.combination import Node, Part
+from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.model.queries.questions import QUANTILE, SMALL_PART, SMALLEST_ERROR, Reach, Scale
 from icthmc_dsl.plan.members import make_member_plan
 

@@ -1,5 +1,6 @@
 """A message as data, and the exception that carries some."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -70,3 +71,12 @@ class ModelError(Exception):
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.diagnostics))
+
+
+def has_errors(found: Iterable[Diagnostic]) -> bool:
+    return any(each.severity == "error" for each in found)
+
+
+def raise_errors(found: Iterable[Diagnostic]) -> None:
+    if errors := [each for each in found if each.severity == "error"]:
+        raise ModelError(*errors)

@@ -16,7 +16,7 @@ from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.explanation.choice import LoopValues, matching_rows, row_name
 from icthmc_dsl.explanation.parts import explained_parts
-from icthmc_dsl.explanation.row import Posed, own_cohort, selected, unrolled
+from icthmc_dsl.explanation.row import Posed, own_cohort, unrolled
 from icthmc_dsl.explanation.sources import action_sources, chain_sources
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain.chain import Chain
@@ -72,7 +72,7 @@ def _explain(
             f"`{query.name}` has no bounds to explain; ask about one state, with `P(STATE at t)`"
         )
     row = rows[[_widest(observations, Posed.of(chain, cohort, whole, tol), whole.parts, rows)]]
-    formula = selected(whole, row)
+    formula = whole.take(row)
     own = Posed.alone(chain, cohort, formula, tol)
     answers, bounds = own.answers()
     problem = own.problem
@@ -107,7 +107,7 @@ def _widest(observations: Observations, whole: Posed, asked: Sequence[Cases], ro
     """A place in `rows`. `asked` has the parts before they were posed."""
     formula = whole.formula
     if len(rows) < len(formula.rows.subject):
-        formula = selected(formula, rows)
+        formula = formula.take(rows)
     _, found = replace(whole, formula=formula).answers()
     if (found.status == Status.IMPOSSIBLE).all():
         results = Results(observations, [formula.rows], [found], whole.tol, parts=asked)
@@ -161,7 +161,7 @@ def _pinned_parameters(
     specification: Specification, observations: Observations, pins: Pins, row: Ints, tol: float
 ) -> Iterator[Pinned]:
     in_outputs = parameters_of(specification.outputs, pins.chain)
-    stated = selected(unrolled(specification.queries[0], observations.cohort), row)
+    stated = unrolled(specification.queries[0], observations.cohort).take(row)
     for unknown in pins.uncertain_parameters(in_outputs):
         with suppress(ModelError):  # under covariates, no one value need suit every row
             pinned = pins.with_parameter(unknown, _with_ranges)
@@ -173,7 +173,7 @@ def _pinned_parameters(
                     {each: each.with_numbers(narrow) for each in specification.outputs}
                 )
                 cohort = observations.reread(narrowed)
-                formula = selected(unrolled(narrowed.queries[0], cohort), row)
+                formula = unrolled(narrowed.queries[0], cohort).take(row)
             formula = formula._replace(parts=[_moved(each, pins.chain, pinned) for each in formula.parts])
             value = f"{float(pins.parameter(unknown)):.4g}"
             name = f"param {pins.joint.name(unknown)}"
@@ -211,7 +211,7 @@ def _pinned_outputs(
         yield _pinned(
             f"output {', '.join(output.components)}",
             "its estimates" if output.has_estimates else "its centre",
-            Posed.alone(precise.chain, cohort, selected(unrolled(precise.queries[0], cohort), row), tol),
+            Posed.alone(precise.chain, cohort, unrolled(precise.queries[0], cohort).take(row), tol),
         )
 
 

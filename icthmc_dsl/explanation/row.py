@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.answers import Answers
@@ -25,13 +24,6 @@ def unrolled(query: AnyQuery, cohort: Cohort) -> Unrolled:
         return query.unrolled(cohort)
     cases = query.cases(cohort)
     return Unrolled(cases, [cases], Part(0), cases.payoff_ranges)
-
-
-def selected(whole: Unrolled, rows: Ints) -> Unrolled:
-    """Its parts keep their places."""
-    node, leaves = select(whole.node, rows)
-    parts = [whole.parts[leaf.place].take(leaf.case) for leaf in leaves]
-    return Unrolled(whole.rows.take(rows), parts, node, whole.ranges[rows])
 
 
 @dataclass(frozen=True, eq=False)

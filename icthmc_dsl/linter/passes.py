@@ -8,7 +8,7 @@ from icthmc_dsl.analysis import Analysis, examine
 from icthmc_dsl.analysis.declarations import Constants
 from icthmc_dsl.analysis.options import Options, read_model
 from icthmc_dsl.data import Data
-from icthmc_dsl.diagnostics import Diagnostic, ModelError
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, has_errors
 from icthmc_dsl.diagnostics.catalogue import warnings
 from icthmc_dsl.linter import constraints, horizons, names, observations, states, stiffness, transitions
 from icthmc_dsl.linter.dry_run import DryRun, dry_run
@@ -43,7 +43,7 @@ def lint_text(
     analysis = examine(text, file=file, constants=constants, options=options)
     found = list(analysis.diagnostics)
     # In a model with errors, what is unused or unreachable may only seem so.
-    if not any(each.severity == "error" for each in found):
+    if not has_errors(found):
         found += analysis.suppressions.filter(_rules(analysis, data, sheet))
     return _thinned(
         sorted(found, key=lambda each: (each.file != file, each.severity == "note", each.line, each.column))

@@ -11,6 +11,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+EPSILON = 2.0**-52  # from 1 to the next float
+
 _COUNTS: WeakValueDictionary[int, Ints] = WeakValueDictionary()
 
 

@@ -1,6 +1,6 @@
 """A formula of queries: its parts are answered ever more closely, until the rows meet the tolerance."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,8 +10,9 @@ from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import comparisons as messages
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.bounds import combined, gathered, used_cases
+from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.combination import gathered, used_cases
 from icthmc_dsl.model.queries.compound import Compound, Unrolled
 from icthmc_dsl.model.queries.questions import QUANTILE, Scale
 from icthmc_dsl.model.timeline.problem import Narrowing
@@ -20,12 +21,12 @@ from icthmc_dsl.runner.estimates import middles
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.notes.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.quantiles import tolerance_for
-from icthmc_dsl.runner.solver import LEAST_TOLERANCE
+from icthmc_dsl.runner.solver import closer_tolerances
 from icthmc_dsl.runner.verdicts import with_verdicts
 
 # Each round divides the parts' tolerance by this. It is the same for all rows, so that a row's digits do
 # not depend on which subjects are run together.
-TIGHTENING = 30
+_TIGHTENING = 30
 
 _Solve = Callable[[Mapping[int, Ints], float], list[Answers]]  # for some cases of the parts at some places
 
@@ -65,7 +66,7 @@ def tightened(
 ) -> tuple[list[Answers], Answers]:
     """The parts, which were answered to `tol`, and the rows."""
     found = combined(unrolled.node, parts, unrolled.ranges)
-    for closer in _tolerances(tol):
+    for closer in closer_tolerances(tol, _TIGHTENING):
         short = np.flatnonzero(_falls_short(found, unrolled, tol) & (found.status != Status.LOOSE))
         if not len(short):
             break
@@ -77,11 +78,6 @@ def tightened(
         found = combined(unrolled.node, parts, unrolled.ranges)
     status = np.where(_falls_short(found, unrolled, tol), Status.LOOSE.value, found.status)
     return parts, replace(found, status=status)
-
-
-def _tolerances(tol: float) -> Iterator[float]:
-    while tol > LEAST_TOLERANCE:
-        yield (tol := max(tol / TIGHTENING, LEAST_TOLERANCE))
 
 
 def _falls_short(found: Answers, unrolled: Unrolled, tol: float) -> Bools:

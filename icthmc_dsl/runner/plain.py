@@ -26,7 +26,7 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
     problem, posed = run.pose(asked, tol)
     estimates = run.estimates(problem)
 
-    def finished(query: Query, cases: Cases, found: Answers) -> Answers:
+    def finished(cases: Cases, found: Answers) -> Answers:
         if cases.kind is PATH:
             from icthmc_dsl.runner.paths import unbeaten_paths  # it loads the planner
 
@@ -43,7 +43,7 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
         )
 
     with run.finishing():
-        answers = list(map(finished, queries, posed, solve(problem, list(map(first_round, posed)), tol)))
+        answers = list(map(finished, posed, solve(problem, list(map(first_round, posed)), tol)))
     notes = [*estimates.notes, *fast_rate_notes(observations, problem, asked, answers)]
     # Nothing dilates under constant rates. A `with` is no part of what readings do, and no filter smooths.
     plain = [k for k, query in enumerate(queries) if not (query.replacements or query.filter)]

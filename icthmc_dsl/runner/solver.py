@@ -1,6 +1,6 @@
 """The one way from a problem to its bounds: plan it, and run the plan."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 LEAST_TOLERANCE = 1e-10  # each jump costs about 1e-13 in rounding
+
+
+def closer_tolerances(tol: float, factor: float) -> Iterator[float]:
+    """Each is that factor below the last, down to the least."""
+    while tol > LEAST_TOLERANCE:
+        yield (tol := max(tol / factor, LEAST_TOLERANCE))
 
 
 def preconditioner(jumps: "csr_array", leak: Floats) -> Callable[[Floats], Floats]:

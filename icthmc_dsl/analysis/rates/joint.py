@@ -15,7 +15,7 @@ from icthmc_dsl.analysis.rates.spread import widened
 from icthmc_dsl.analysis.repeats import repeats
 from icthmc_dsl.analysis.scope import Namespace
 from icthmc_dsl.analysis.systems.firings import firing_clauses, start_clauses
-from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.diagnostics import Span, has_errors
 from icthmc_dsl.diagnostics.catalogue import chain
 from icthmc_dsl.model.arrays import Ints, distinct, ranges
 from icthmc_dsl.model.chain.chain import Chain
@@ -64,7 +64,7 @@ def _projected(joint: Joint) -> Projection:
     projection = Projection(joint)
     if mistakes:  # the projection had no true ends for those formulas
         projection.diagnostics = mistakes
-    elif not any(found.severity == "error" for found in projection.diagnostics):
+    elif not has_errors(projection.diagnostics):
         warned = {found.span for found in projection.diagnostics}
         ties = formula_ties(joint, projection.lower < projection.upper)
         projection.diagnostics += [found for found in ties if found.span not in warned]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import EPSILON, Floats
 from icthmc_dsl.model.formulas import arithmetic, special
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.lookup import LookupTable
@@ -237,7 +237,6 @@ IN_FLOATS: dict[str, Callable[..., Any]] = {
     "or": np.maximum,
     "not": lambda truth: 1 - truth,
 }
-_EPSILON = 2.0**-52
 _Estimate = tuple[Any, Any]
 
 
@@ -252,12 +251,12 @@ def _estimate_leaf(leaf: Fraction | Variable, values: Values) -> _Estimate:
         value = values[leaf.name].astype(np.float64, copy=False)
         return value, _rounding_error(value, True)
     number = np.float64(leaf)
-    return number, 0.0 if leaf.denominator == 1 and int(number) == leaf else abs(number) * _EPSILON
+    return number, 0.0 if leaf.denominator == 1 and int(number) == leaf else abs(number) * EPSILON
 
 
 def _rounding_error(value: Any, has_exact_operands: Any) -> Any:
     size = np.abs(value)
-    return size * _EPSILON * ~(has_exact_operands & (np.floor(value) == value) & (size < 2.0**53))
+    return size * EPSILON * ~(has_exact_operands & (np.floor(value) == value) & (size < 2.0**53))
 
 
 def _apply(name: Operator, _span: Span, operands: Sequence[_Estimate]) -> _Estimate:

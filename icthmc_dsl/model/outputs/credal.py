@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, number_rows
+from icthmc_dsl.model.arrays import EPSILON, Floats, number_rows
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.discrete import SUM_SLACK, Categorical
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges
@@ -128,7 +128,7 @@ class CredalCategorical(Imprecise):
     def _minus(self, whole: Any, part: Any) -> Floats:
         """In floats, what is left within the rounding of the sum is nothing."""
         rest = _floats(whole - part)
-        return rest if _is_exact(part) else np.where(np.abs(rest) <= len(self.intervals) * 2.0**-52, 0, rest)
+        return rest if _is_exact(part) else np.where(np.abs(rest) <= len(self.intervals) * EPSILON, 0, rest)
 
 
 def _is_exact(value: Any) -> bool:

@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Floats, Ints
 from icthmc_dsl.model.formulas.expression import Variable, fold, variables_of
-from icthmc_dsl.model.formulas.intervals.interval import EPSILON, TINY, Interval
+from icthmc_dsl.model.formulas.intervals.interval import TINY, Interval
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.formulas.polynomials.known import KnownParts
 from icthmc_dsl.model.formulas.polynomials.operators import Enclosure, operate

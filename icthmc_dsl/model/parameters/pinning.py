@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics import Span, raise_errors
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.regimes import Regimes
@@ -166,8 +166,7 @@ class Pins:
         rule = self.chain.initial_rule and with_ranges(self.chain.initial_rule, joint)
         joint = with_ranges(joint, joint)
         projection = Projection(joint)
-        if errors := [found for found in projection.diagnostics if found.severity == "error"]:
-            raise ModelError(*errors)
+        raise_errors(projection.diagnostics)
         rates, edges = layout.rate_rows(projection)
         initial = self.chain.initial if self.chain.starts_by_subject else layout.initial_row(projection)
         chain = replace(

@@ -1,10 +1,11 @@
 """What the engine finds for the cases of one query."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -32,3 +33,17 @@ class Answers:
 
     def with_columns(self, **columns: NDArray) -> "Answers":
         return replace(self, columns={**self.columns, **columns})
+
+    def take(self, cases: Ints) -> "Answers":
+        """Without what a query adds."""
+        return Answers(*(each[cases] for each in self._arrays))
+
+    @classmethod
+    def join(cls, some: Sequence["Answers"]) -> "Answers":
+        """One after the other, without what a query adds."""
+        arrays: list[Any] = list(map(np.concatenate, zip(*(each._arrays for each in some), strict=True)))
+        return cls(*arrays)
+
+    @property
+    def _arrays(self) -> tuple[Any, ...]:
+        return self.lower, self.upper, self.error, self.status, self.impossible_row

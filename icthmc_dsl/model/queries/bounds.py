@@ -1,23 +1,22 @@
 """Bounds that combine as intervals do, with their errors. Every operation rounds outwards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.expression import Variable, fold
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.combination import Node, Part, Sum
+from icthmc_dsl.model.queries.combination import Node, Part, Sum, gathered
 
 # `Ends` is 4 x values. The true lower bound lies between the first two, and the upper between the others.
 # Unlike an `Interval`, both bounds may be the same infinity, as for a wait that never ends.
 Ends = Floats
 _OUTWARDS = np.array([[-1.0], [1.0], [-1.0], [1.0]])
 _UNBOUNDED = np.array([[-np.inf], [-np.inf], [np.inf], [np.inf]])
-_EPSILON = 2.0**-52
 _KNOWN_ERROR = 1e-12  # relative, of a formula of the loop's variables
 
 
@@ -25,36 +24,12 @@ def combined(node: Node, parts: Sequence[Answers], ranges: Floats) -> Answers:
     """A row takes the worst status of the cases that it uses. `ranges` has the values that are possible."""
     with np.errstate(all="ignore"):
         ends = _ends(node, parts).clip(*ranges.T)
-        errors = np.where(ends[1::2] == ends[::2], 0, (ends[1::2] - ends[::2]) * (1 + 2 * _EPSILON))
+        errors = np.where(ends[1::2] == ends[::2], 0, (ends[1::2] - ends[::2]) * (1 + 2 * EPSILON))
     status = gathered(node, [each.status for each in parts], np.maximum, Status.OK.value)
     impossible_row = gathered(node, [each.impossible_row for each in parts], np.maximum, -1)
     status = np.where(impossible_row >= 0, Status.IMPOSSIBLE.value, status)
     lower, upper, error = np.where(impossible_row >= 0, np.nan, [ends[0], ends[3], errors.max(axis=0)]) + 0.0
     return Answers(lower, upper, error, status, impossible_row)
-
-
-def gathered(node: Node, parts: Sequence[Ints], join: np.ufunc, neutral: int) -> Ints:
-    """For each value, the join of a whole number from each case that it uses."""
-    if isinstance(node, Part):
-        return parts[node.place]
-    found = np.full(node.size, neutral)
-    if isinstance(node, Sum):
-        join.at(found, node.group, gathered(node.operand, parts, join, neutral))
-        return found
-    for operand, rows in node.operands.values():
-        found = join(found, gathered(operand, parts, join, neutral)[rows])
-    return found
-
-
-def used_cases(node: Node, values: Ints) -> Iterator[tuple[int, Ints]]:
-    """The place of each part, and its cases that these values use."""
-    if isinstance(node, Part):
-        yield node.place, values
-    elif isinstance(node, Sum):
-        yield from used_cases(node.operand, np.flatnonzero(np.isin(node.group, values)))
-    else:
-        for operand, rows in node.operands.values():
-            yield from used_cases(operand, np.unique(rows[values]))
 
 
 def _ends(node: Node, parts: Sequence[Answers]) -> Ends:
@@ -134,6 +109,6 @@ def _sums(terms: Ends, group: Ints, size: int) -> Ends:
         np.array([np.bincount(group, line, size) for line in each])
         for each in (finite, np.abs(finite), terms - finite)
     )
-    slack = (np.bincount(group, minlength=size) + 2) * _EPSILON * sizes
+    slack = (np.bincount(group, minlength=size) + 2) * EPSILON * sizes
     ends = np.where(np.isfinite(slack), totals + _OUTWARDS * slack, _OUTWARDS * np.inf)
     return np.where(infinite == 0, ends, np.where(np.isnan(infinite), _UNBOUNDED, infinite))

@@ -16,7 +16,7 @@ from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, Frame
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.queries.arms import Arms
 from icthmc_dsl.model.queries.cases import Cases, Threshold
-from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum
+from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum, select
 from icthmc_dsl.model.queries.query import Amount, Query
 from icthmc_dsl.model.queries.questions import FORMULA, Kind, Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
@@ -51,6 +51,12 @@ class Unrolled(NamedTuple):
     parts: list[Cases]
     node: Node
     ranges: Floats  # rows x 2: the values that are possible
+
+    def take(self, rows: Ints) -> "Unrolled":
+        """With just the cases that these rows use. Rows may repeat."""
+        node, leaves = select(self.node, rows)
+        parts = [self.parts[leaf.place].take(leaf.case) for leaf in leaves]
+        return Unrolled(self.rows.take(rows), parts, node, self.ranges[rows])
 
 
 @dataclass(frozen=True, eq=False)

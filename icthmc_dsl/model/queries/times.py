@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import dates, horizons, numbers
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Floats, Ints
 from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.formulas.expression import Expression, Operation, estimate
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, UTC_ZERO, Frame
@@ -40,7 +40,7 @@ class Time:
         times, error = estimate(self.expression, frame.values)
         if not (error <= 1e-9 * np.abs(times).max(initial=1)).all():
             times = frame.evaluate(self.expression)
-            error = np.abs(times) * 2.0**-52
+            error = np.abs(times) * EPSILON
         return _snap_to_rows(times, error, frame)
 
 

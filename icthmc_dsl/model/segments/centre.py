@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.arrays import EPSILON, Bools, Floats
 from icthmc_dsl.model.chain.curves import CONSTANT, Curves
 from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.joint import Role, layout
 from icthmc_dsl.model.parameters.joint.centre import Centre
-from icthmc_dsl.model.segments.members import TOUCHING, MovingRates, Values
-from icthmc_dsl.model.segments.segments import EPSILON
+from icthmc_dsl.model.segments.members import MovingRates
+from icthmc_dsl.model.segments.sums import TOUCHING, Values
 
 
 class MovingCentre:

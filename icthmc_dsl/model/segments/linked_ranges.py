@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Ints
+from icthmc_dsl.model.arrays import EPSILON, Bools, Ints
 from icthmc_dsl.model.formulas.intervals import Interval
 from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Linear, Role, Term
 from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.rates import TimedChain
-from icthmc_dsl.model.segments.segments import EPSILON
 
 RangeOf = Callable[[Formula], tuple[Interval, Bools]]
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import segments as messages
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.parameters.moving.fans import ROUNDING, NoPolytope
 from icthmc_dsl.model.parameters.moving.shapes import Group, Shape, Shapes
 from icthmc_dsl.model.parameters.moving.symbols import Instants, Monomial, Symbolic
 from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.polynomials import DEGREE, Expansion, Polynomials, first_below, split
-from icthmc_dsl.model.segments.segments import EPSILON, Fault, Segments
+from icthmc_dsl.model.segments.segments import Fault, Segments
 
 _PROBE = 0.4871  # of the way through a segment: unlike the middle, seldom a time when vertices meet
 _MOST_ROUNDS = 200  # only a guard: each round cuts at a root, or fits a quotient more closely

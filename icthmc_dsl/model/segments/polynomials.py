@@ -9,14 +9,14 @@ import numpy as np
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import limits
 from icthmc_dsl.diagnostics.catalogue import segments as messages
-from icthmc_dsl.model.arrays import Bools, Floats, Ints, ranges
+from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints, ranges
 from icthmc_dsl.model.formulas.expression import NoValue
 from icthmc_dsl.model.formulas.intervals import Interval, Regularity
 from icthmc_dsl.model.segments.breakpoints import cut_at_breakpoints
 from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.multiples import multiples
 from icthmc_dsl.model.segments.poles import check_poles
-from icthmc_dsl.model.segments.segments import EPSILON, ROUNDING, Fault, Segments
+from icthmc_dsl.model.segments.segments import ROUNDING, Fault, Segments
 
 DEGREE = 12  # a wave then takes about four segments; a higher degree costs the square of itself
 NEGLIGIBLE = 1e-20  # jumps: far below the 1e-15 that is promised of small probabilities

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Floats, Ints
 from icthmc_dsl.model.formulas.intervals import Interval
 
-EPSILON = 2.0**-52
 ROUNDING = 16 * EPSILON  # of a time that has been through a few operations
 
 

@@ -80,7 +80,7 @@ class Subtotals:
         def closer(used: Mapping[int, Ints], tol: float) -> list[Answers]:
             names = [self.asked[place].name for place in used]
             batches = [each._set_aside(names) for each in again([self.asked[place] for place in used], tol)]
-            return list(map(_lines, map(_joined, zip(*batches, strict=True)), used.values()))
+            return list(map(Answers.take, map(_joined, zip(*batches, strict=True)), used.values()))
 
         found = tightened(unrolled, parts, closer, tol)[1]
         found = replace(found, impossible_row=np.full(len(found.status), -1))
@@ -157,18 +157,9 @@ def _total(query: Compound, operand: Term, place: int) -> Compound:
 
 
 def _joined(batches: Sequence[Answers]) -> Answers:
-    fields = ("lower", "upper", "error", "status", "impossible_row")
-    lower, upper, error, status, row = (
-        np.concatenate([getattr(b, name) for b in batches]) for name in fields
-    )
     names = (name for name in ("estimate", BY_MEMBER) if all(name in each.columns for each in batches))
     columns = {name: np.concatenate([each.columns[name] for each in batches]) for name in names}
-    return Answers(lower, upper, error, status, row, columns)
-
-
-def _lines(found: Answers, lines: Ints) -> Answers:
-    numbers = (found.lower[lines], found.upper[lines], found.error[lines])
-    return Answers(*numbers, found.status[lines], found.impossible_row[lines])
+    return Answers.join(batches).with_columns(**columns)
 
 
 def _at_estimate(found: Answers) -> Answers:

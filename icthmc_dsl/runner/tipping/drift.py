@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.anchoring import Anchor
@@ -16,7 +15,7 @@ from icthmc_dsl.model.parameters.scaling import copied, scaled, widened_tails
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.combination import Node, Part
+from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.model.queries.compound import Unrolled
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
@@ -57,18 +56,15 @@ class Drift:
         return cls(run, stated, problem, formula._replace(parts=parts))
 
     def at_estimates(self, rows: Ints, tol: float, problem: Problem | None = None) -> Drifted:
-        node, leaves = select(self.formula.node, rows)
-        parts = [self.formula.parts[leaf.place].take(leaf.case) for leaf in leaves]
-        return self._solved(problem or self.problem, node, parts, rows, tol)
+        own = self.formula.take(rows)
+        return self._solved(problem or self.problem, own.node, own.parts, rows, tol)
 
     def at(self, rows: Ints, factors: Floats, tol: float, are_constant: bool) -> Drifted:
         """Rows may repeat. The answers of the parts are left out."""
         batch = np.cumsum(self._entries[rows]) // _MOST_ENTRIES
         some = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1)
         found = [self._batch(rows[own], factors[own], tol, are_constant) for own in some]
-        numbers = np.hstack([(x.answers.lower, x.answers.upper, x.answers.error) for x in found])
-        marks = np.hstack([(x.answers.status, x.answers.impossible_row) for x in found])
-        answers = Answers(numbers[0], numbers[1], numbers[2], marks[0], marks[1])
+        answers = Answers.join([each.answers for each in found])
         return Drifted(answers, np.hstack([each.reached for each in found]), [])
 
     @cached_property

@@ -1,6 +1,5 @@
 """Brackets each row's tipping factor: outwards until the verdict tips, and then inwards."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +8,8 @@ from icthmc_dsl.diagnostics.catalogue import comparisons
 from icthmc_dsl.diagnostics.catalogue import tipping as messages
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.bounds import gathered
 from icthmc_dsl.model.queries.cases import Threshold
+from icthmc_dsl.model.queries.combination import gathered
 from icthmc_dsl.model.queries.compound import Compound, Unrolled
 from icthmc_dsl.model.queries.questions import TIPPING
 from icthmc_dsl.model.queries.tipping import OPENINGS, Opening
@@ -18,7 +17,7 @@ from icthmc_dsl.report import Progress
 from icthmc_dsl.runner.bracketing import TIMES_THE_TOLERANCE, Signs, bracket
 from icthmc_dsl.runner.confidence import at_fitted_values
 from icthmc_dsl.runner.findings import Findings, Run
-from icthmc_dsl.runner.solver import LEAST_TOLERANCE
+from icthmc_dsl.runner.solver import closer_tolerances
 from icthmc_dsl.runner.tipping.drift import Drift, Drifted
 from icthmc_dsl.runner.tipping.quantile import as_probability
 from icthmc_dsl.runner.tipping.verdict import Verdicts
@@ -61,11 +60,6 @@ def _joins_several(formula: Unrolled) -> bool:
     return bool((gathered(formula.node, ones, np.add, 0) > 1).any())
 
 
-def _closer(tol: float) -> Iterator[float]:
-    while tol > LEAST_TOLERANCE:
-        yield (tol := max(tol / _TIGHTENING, LEAST_TOLERANCE))
-
-
 class _Search:
     """The verdict of each row is proved to stand at `low`, and to fail at `high`."""
 
@@ -84,7 +78,7 @@ class _Search:
         threshold = self._drift.formula.rows.threshold
         assert threshold is not None
         answer = with_verdicts(self._first.answers, threshold).columns["answer"]
-        for tol in _closer(self._tol):
+        for tol in closer_tolerances(self._tol, _TIGHTENING):
             if not len(rows := np.flatnonzero(answer == "undecided")):
                 break
             own = Threshold(threshold.operator, threshold.values[rows])
@@ -157,7 +151,7 @@ class _Search:
             np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool), np.full(len(rows), np.nan)
         )
         left = np.flatnonzero(self._doubts[rows] < _MOST_DOUBTS)
-        for closer in (tol, *_closer(tol)):
+        for closer in (tol, *closer_tolerances(tol, _TIGHTENING)):
             if not len(left):
                 break
             found = self._drift.at(rows[left], factors[left], closer, self._are_constant)

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from icthmc_dsl.model.arrays import EPSILON
+
 _LARGEST = sys.float_info.max
 TINY = sys.float_info.min  # more than an underflow can lose
-EPSILON = 2.0**-52
 LIBRARY_ULPS = 8  # twice what numpy's vectorised exp, log and sin are held to
 
 

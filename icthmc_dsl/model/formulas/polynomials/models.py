@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
-from icthmc_dsl.model.formulas.intervals.interval import EPSILON, ONE, TINY, Interval
+from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints
+from icthmc_dsl.model.formulas.intervals.interval import ONE, TINY, Interval
 from icthmc_dsl.model.formulas.polynomials.basis import Basis
 from icthmc_dsl.model.formulas.polynomials.functions import RECIPROCAL, Function
 from icthmc_dsl.model.formulas.polynomials.products import Pairing

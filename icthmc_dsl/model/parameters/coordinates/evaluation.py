@@ -12,9 +12,9 @@ from icthmc_dsl.model.parameters.coordinates.algebra import taken
 from icthmc_dsl.model.parameters.coordinates.forms import Forms, Influence, joined
 from icthmc_dsl.model.parameters.expansion import expand
 from icthmc_dsl.model.parameters.numbers import KNOWN, Affine, Formulas, Numbers
-from icthmc_dsl.model.segments.members import Values
 from icthmc_dsl.model.segments.polynomials import DEGREE
 from icthmc_dsl.model.segments.segments import ROUNDING
+from icthmc_dsl.model.segments.sums import Values
 
 
 def values_at(numbers: Numbers, number: Ints, points: Floats, point: Ints) -> Floats:

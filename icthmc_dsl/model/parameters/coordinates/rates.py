@@ -19,8 +19,9 @@ from icthmc_dsl.model.parameters.coordinates.statements import Setting, Statemen
 from icthmc_dsl.model.parameters.coordinates.variants import Ties, lone_intervals
 from icthmc_dsl.model.parameters.joint import UNTIED, Clause, Joint, Role
 from icthmc_dsl.model.parameters.numbers import KNOWN, Numbers
-from icthmc_dsl.model.segments.members import MovingRates, Values
+from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.segments.segments import ROUNDING
+from icthmc_dsl.model.segments.sums import Values
 from icthmc_dsl.model.timeline.problem import Problem
 
 

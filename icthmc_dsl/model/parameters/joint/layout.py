@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from icthmc_dsl.diagnostics import ModelError
+from icthmc_dsl.diagnostics import ModelError, has_errors
 from icthmc_dsl.diagnostics.catalogue import polytopes
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
@@ -33,7 +33,7 @@ def _rows(projection: Projection, chosen: Bools, source: Ints, size: int) -> tup
     rank = np.zeros(len(chosen), dtype=np.int32)
     blocks = [block for block in projection.blocks if chosen[block[0][0]]]
     rank[[u for unknowns, _ in blocks for u in unknowns]] = [us[0] + 1 for us, _ in blocks for _ in us]
-    if joint.covariates and not any(found.severity == "error" for found in projection.diagnostics):
+    if joint.covariates and not has_errors(projection.diagnostics):
         rank = np.where(projection.links.group_varies, projection.links.group + 1, rank)
     order = np.flatnonzero(chosen & (projection.upper > 0)).astype(np.int32)  # the chain keeps it
     if rank.any():

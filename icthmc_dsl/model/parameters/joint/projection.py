@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span, has_errors
 from icthmc_dsl.diagnostics.catalogue import limits, polytopes
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct
 from icthmc_dsl.model.parameters.joint import checks
@@ -81,7 +81,7 @@ class Projection:
         joint, links = self.joint, self.links
         if not joint.has_covariate_values:
             self.diagnostics += checks.ties(links)
-        if any(found.severity == "error" for found in self.diagnostics):
+        if has_errors(self.diagnostics):
             return
         waits = links.group_varies & (not joint.has_covariate_values)
         if (waits & joint.is_initial).any() and not joint.initial_clauses_with_covariates:
