@@ -214,7 +214,11 @@ def outlined(document: Document, setting: Setting, may_be_partial: bool = False)
             )
         settle(lookup.name, setting.lookups[lookup], namespace)
     define_constants(by_type[st.Const], constants, namespace, imports.constants if imports else ())
-    vary_constants(statements, setting.replaced | replaced_names(by_type[st.Query]), namespace)
+    replaced = setting.replaced | replaced_names(by_type[st.Query])
+    adopted = imports.model.definitions.adopt(replaced) if imports else []
+    vary_constants(statements, replaced, adopted, namespace)
+    if imports and namespace.varied:
+        imports.model.definitions.vary(adopted)
     namespace.has_constant_rates = bool(by_type[st.Assume])
     _define_start(by_type, namespace)
     if not chain:

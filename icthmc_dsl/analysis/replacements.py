@@ -36,12 +36,17 @@ def replaced_names(nodes: Iterable[ex.Node]) -> frozenset[str]:
     return frozenset(node.name.text for node in nodes_in(nodes) if isinstance(node, qu.With))
 
 
-def vary_constants(statements: Sequence[ex.Node], replaced: Collection[str], namespace: Namespace) -> None:
-    """Notes the replaced constants, those that follow from them, and the statements that mention either."""
+def vary_constants(
+    statements: Sequence[ex.Node], replaced: Collection[str], imported: Collection[str], namespace: Namespace
+) -> None:
+    """Notes the replaced constants, those that follow from them, and the statements that mention either.
+
+    `imported` has those that have no line here.
+    """
     if not replaced:
         return
     constants = [s for s in statements if isinstance(s, st.Const) and owns(s.name, namespace)]
-    stated = [s.name.text for s in constants if s.name.text in replaced]
+    stated = [*imported, *(s.name.text for s in constants if s.name.text in replaced)]
     varied = (*stated, *(s.name.text for s in _derived(stated, constants)))
     symbols = namespace.symbols
     namespace.varied = frozenset(
@@ -144,6 +149,10 @@ class Replacing:
             return None
         namespace = self.outer.namespace
         assert namespace.chain
+        for (
+            premise
+        ) in self.premises.values():  # an imported name shows what it uses only once it is asked for
+            _check_replaceable(premise.name, namespace)
         covariates = {name: each for name, each in namespace.covariates.items() if name in self.premises}
         if namespace.has_constant_rates:
             self._check_tied()
@@ -261,8 +270,8 @@ def _check_replaceable(name: ex.Name, namespace: Namespace) -> None:
     if name.text in namespace.covariates:
         return
     symbol = namespace.symbols.get(name.text)
-    if name.text in namespace.imported:
-        raise ModelError(messages.not_replaceable(name.span, name.text, "part of an imported model"))
+    if symbol is None and name.text in namespace.imported:
+        raise ModelError(messages.not_replaceable(name.span, name.text, "another part of the imported model"))
     if symbol is None:
         Scope(namespace).lookup(name, Kind.NUMBER)  # for its mistake
     elif symbol.kind is not Kind.NUMBER or not isinstance(symbol.value, Fraction):

@@ -1,6 +1,6 @@
 """What the names in PRISM's files mean, once the `.icm` file and `--set` have had their say."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -9,14 +9,16 @@ from functools import partial
 from icthmc_dsl.analysis.declarations import Constants
 from icthmc_dsl.analysis.formulas import constant
 from icthmc_dsl.analysis.prism.expressions import Resolver, Type, Typed, of_type, typed
-from icthmc_dsl.analysis.scope import Kind, Namespace, Scope
+from icthmc_dsl.analysis.scope import Kind, Namespace, Scope, Symbol
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.diagnostics.catalogue import prism as messages
 from icthmc_dsl.model.formulas.expression import Expression, Variable, simplify, variables_of
+from icthmc_dsl.model.system.conditions import substituted
 from icthmc_dsl.syntax import parse_expression
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.prism import tree
+from icthmc_dsl.syntax.traversal import words_in
 
 # Formulas read these two as if they were variables, under names that no variable can have.
 BUILT_IN_LABELS = {"init": '"init"', "deadlock": '"deadlock"'}
@@ -27,7 +29,10 @@ _MOST_PARTS = 100_000  # formulas that each use the one before twice would take 
 
 @dataclass(eq=False)
 class Definitions:
-    """A constant stays a `Variable` of a formula if it is a parameter, a covariate or without a value."""
+    """A constant stays a `Variable` of a formula if it is a parameter, a covariate or without a value.
+
+    In a rate, so does one that a `with` may replace.
+    """
 
     namespace: Namespace
     overrides: Constants
@@ -77,13 +82,49 @@ class Definitions:
 
     def settled(self, written: Expression, span: Span, is_rate: bool = False) -> Expression:
         """Simplified. Raises ModelError for each constant in it that has no value, or no single one."""
-        value = simplify(written)
+        value = simplify(written if is_rate else self._as_declared(written, span))
         if mistakes := list(self._unsettled(value, span, is_rate)):
             raise ModelError(*mistakes)
         return value
 
+    def _as_declared(self, written: Expression, span: Span) -> Expression:
+        """Only rates follow a `with`, so any other use of its constant stands in its way."""
+        if not self.namespace.varied:
+            return written
+        used = variables_of(written) & self.namespace.varied
+        for name in used:
+            self.namespace.fixed_uses.setdefault(name, span)
+        return substituted(written, {name: self.namespace.symbols[name].value for name in used})
+
+    def adopt(self, replaced: Collection[str]) -> list[str]:
+        """Declares those constants as a `const` line would, unless there is one, and returns them."""
+        symbols = self.namespace.symbols
+        adopted = sorted(self.constants.keys() & {*replaced} - symbols.keys())
+        for text in adopted:
+            name = self.constants[text].name
+            if (value := self.namespace.attempt(self._declared_value, name)) is None:
+                self.namespace.faulty.add(text)
+            symbols[text] = Symbol(Kind.NUMBER, name.span, value)
+        return adopted
+
+    def _declared_value(self, name: Name) -> Expression:
+        value = self.settled(self.resolver()(name).value, name.span)
+        assert isinstance(value, Fraction)
+        return value
+
+    def vary(self, adopted: Collection[str]) -> None:
+        """Once the replaced constants are known. What was worked out from them before cannot follow them."""
+        namespace = self.namespace
+        self._values.clear()
+        mentioned = words_in(namespace.statements) & {*self.constants, *self.formulas} - namespace.varied
+        worked_out: list[Node] = [Name(self.spans[text], text) for text in sorted(mentioned)]
+        worked_out += filter(None, (self.constants[t].value for t in adopted if t not in self.overrides))
+        for node in worked_out:
+            if found := namespace.attempt(typed, node, self.resolver()):
+                self._as_declared(found.value, node.span)
+
     def _unsettled(self, value: Expression, span: Span, is_rate: bool) -> Iterator[Diagnostic]:
-        for name in sorted(variables_of(value) & self.constants.keys()):
+        for name in sorted(variables_of(value) & self.constants.keys() - self.namespace.varied):
             if not (kind := self.uncertainty(name)):
                 yield messages.undefined_constant(self.spans[name], name, name in self.of_properties)
             elif not is_rate:
@@ -106,7 +147,7 @@ class Definitions:
 
     def _value(self, declared: tree.Constant, kind: Type, expansion: "_Expansion") -> Expression:
         name = declared.name.text
-        if self.uncertainty(name):
+        if self.uncertainty(name) or name in self.namespace.varied:
             return Variable(name)
         if supplied := self._supplied(declared.name):
             number, span = supplied
