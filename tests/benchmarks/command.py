@@ -1,6 +1,7 @@
 """Whole processes, with their time and peak memory."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -27,17 +28,17 @@ class Process(NamedTuple):
     messages: str
 
 
-def python(*arguments, environment=None):
+def python(*arguments, environment=None, allowed=(0,)):
     command = [sys.executable, "-S", "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, check=True, capture_output=True, text=True, env=environment)
     status, wall, processor, peak = json.loads(done.stdout.splitlines()[-1])
-    if status:
+    if os.waitstatus_to_exitcode(status) not in allowed:
         raise SystemExit(f"{' '.join(command[4:])} failed:\n{done.stderr}")
     return Process(wall if USES_WALL_TIME else processor, peak * PEAK_UNIT / 1e9, done.stderr)
 
 
-def icm_process(*arguments, environment=None):
-    return python("-m", "icthmc_dsl.cli", *arguments, environment=environment)
+def icm_process(*arguments, **options):
+    return python("-m", "icthmc_dsl.cli", *arguments, **options)
 
 
 @contextmanager

@@ -29,6 +29,7 @@ FEATURES = [
     "paths",
     "tipping",
     "fitting",
+    "features",
     "cores",
 ]
 GROUPS = {"quick": QUICK, "large": LARGE, "targets": QUICK + LARGE, "all": QUICK + LARGE + FEATURES}
