@@ -301,3 +301,11 @@ def test_the_plot_shows_the_bounds_meet_the_threshold_at_the_tipping_point():
 def test_tipping_is_still_a_name():
     text = "const tipping = 10\n" + ONE + "query k = tipping(P(failed at tipping) <= 2 / tipping)"
     assert_brackets(icm.compile(text).run()["k"], hazard(0.2) / 0.1)
+
+
+def test_a_subject_who_has_died_never_tips():
+    text = "states alive, dead\nrate alive -> dead = 0.1\ninitial alive = 1\nexact dead\n"
+    data = {"subject": [1, 2], "time": [1, 1], "state": ["dead", "alive"]}
+    result = icm.compile(text).query("tipping(P(dead at last + 1) <= 0.5)", data)
+    assert result.status.tolist() == ["ok", "ok"] and result.answer.tolist() == ["no", "yes"]
+    assert result.lower[0] == np.inf and result.lower[1] == pytest.approx(np.log(2) / 0.1, rel=1e-4)

@@ -25,6 +25,7 @@ from icthmc_dsl.model.timeline.cohort import Cohort
 
 _SETTLING_POWERS = -16, 64  # of 2: the clock readings that are tried
 _PARTS = 32  # of the range of starts on one course: those within a part go equally far
+_OVERSHOOT = 1 / 32  # of its length, by which a case may go further for the sake of a shared tail
 _SPARE = 1e-3  # of the tolerance, for the tail: its ranges are wide, and its weight is only estimated
 _SMALLEST_PROBABILITY = 1e-15  # that keeps its leading digits
 
@@ -44,6 +45,7 @@ class Ending:
         self.beyond = replace(lasts[endless], begin=_last_event(cohort, cases, lasts)[endless])
         self._open = self.beyond[:0]  # those whose rates never settle
         self._is_spent = np.zeros(0, dtype=bool)
+        self._tail_clock = np.zeros(0)
 
     def find(self) -> None:
         """Raises Fault, and ModelError for the long run of rates that never settle."""
@@ -66,7 +68,8 @@ class Ending:
                 f for f in formulas if not _is_flat(f, self._courses, self._open.course[:1], late)[0]
             )
             raise ModelError(messages.never_settles(self._cases.span, moving.span.line))
-        self.horizon[self._open.owner], self._is_spent = self._far_enough()
+        self._tail_clock, self._is_spent = self._far_enough()
+        self.horizon[self._open.owner] = np.maximum(self._tail_clock - self._open.shift, self._open.begin)
 
     def _far_enough(self) -> tuple[Floats, Bools]:
         cases, own = self._cases, self._open
@@ -86,22 +89,25 @@ class Ending:
                     is_spent[chosen] = False
                     continue
                 found, reached = far_enough(
-                    self._timed, starts, is_alive, discount[firsts], self._goal(asked)
+                    self._timed, starts, is_alive, discount[firsts], self._goal(asked, is_alive)
                 )
                 ends[chosen] = np.maximum(ends[chosen], found[alike])
                 is_spent[chosen] &= reached[alike]
-        return np.maximum(ends - own.shift, own.begin), is_spent
+        return _on_grid(ends, ends - begin), is_spent
 
-    def _goal(self, asked: Question) -> float:
+    def _goal(self, asked: Question, is_alive: Bools) -> float:
         error = _SMALLEST_PROBABILITY if isinstance(asked, Event) or asked.is_never_negative else self._tol
+        if isinstance(asked, Total | Wait) and asked.is_never_negative:
+            # If every undecided state pays, what is left is as small a part of the total as of the paths.
+            least = min(asked.reward.states[is_alive].min(), 1)
+            error = max(error, self._tol * least)
         return -math.log(_SPARE * error / max(asked.greatest_reward, 1))
 
     def tails(self) -> Tails | None:
         """Raises Fault."""
         if not len(own := self._open):
             return None
-        clock = self.horizon[own.owner] + own.shift
-        starts = Segments.between(self._courses, own.course, clock, clock)
+        starts = Segments.between(self._courses, own.course, self._tail_clock, self._tail_clock)
         check_later_times(self._timed, starts)
         is_total = any(isinstance(asked, Total | Wait) for asked in self._cases.questions)
         may_be_infinite = is_total and not self._cases.discount[own.owner].all()
@@ -109,6 +115,14 @@ class Ending:
         which, times = np.full(len(self.horizon), SETTLED), np.full(len(self.horizon), -np.inf)
         which[own.owner], times[own.owner] = tail, self.horizon[own.owner]
         return Tails(distinct, which, times)
+
+
+def _on_grid(ends: Floats, lengths: Floats) -> Floats:
+    """Rounded up, so that cases share their tails: each takes a solver's time."""
+    with np.errstate(all="ignore"):
+        step = np.ldexp(1.0, np.frexp(lengths * _OVERSHOOT)[1] - 1)
+        rounded = np.ceil(ends / step) * step
+    return np.where(np.isfinite(rounded) & (lengths > 0), rounded, ends)
 
 
 def _representatives(group: Ints, begin: Floats) -> tuple[Ints, Ints]:

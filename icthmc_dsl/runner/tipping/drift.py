@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.constant_rates.formula import select
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.anchoring import Anchor
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
@@ -17,6 +18,7 @@ from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.model.queries.compound import Unrolled
+from icthmc_dsl.model.queries.questions import PROBABILITY, Expectation
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.findings import Run
@@ -58,6 +60,24 @@ class Drift:
     def at_estimates(self, rows: Ints, tol: float, problem: Problem | None = None) -> Drifted:
         own = self.formula.take(rows)
         return self._solved(problem or self.problem, own.node, own.parts, rows, tol)
+
+    def is_certain(self, rows: Ints) -> Bools:
+        """For a probability at one time: whether no path ends outside its set, as after a death.
+
+        The engine proves a 0 exactly, and a 1 only to the tolerance, so it is asked about the other states.
+        """
+        cases = self.formula.parts[0].take(rows)
+        asked = [
+            each for each in cases.questions if isinstance(each, Expectation) and each.upper_payoff is None
+        ]
+        if (
+            not isinstance(self.formula.node, Part)
+            or cases.kind is not PROBABILITY
+            or len(asked) < len(cases.questions)
+        ):
+            return np.zeros(len(rows), dtype=bool)
+        others = tuple(Expectation(1 - each.payoff, is_probability=True) for each in asked)
+        return self.run.solve(self.problem, [replace(cases, questions=others)], self.run.tol)[0].upper == 0
 
     def at(self, rows: Ints, factors: Floats, tol: float, are_constant: bool) -> Drifted:
         """Rows may repeat. The answers of the parts are left out."""

@@ -95,6 +95,8 @@ class _Search:
         """Constant rates are among those that may vary, and often tip the verdict at the same factor."""
         verdicts = self._verdicts
         self.low[verdicts.is_decided & verdicts.never_tips(self._drift.formula)] = np.inf
+        if len(rows := np.flatnonzero((self.low < self.high) & (self._first.answers.upper == 1))):
+            self.low[rows[self._drift.is_certain(rows)]] = np.inf
         rows = np.flatnonzero(self.low < self.high)
         self._narrow(rows, np.full(len(rows), _FIRST_FACTOR), max(self._tol, _ROUGH))
         if self._drift.run.specification.has_constant_rates:
