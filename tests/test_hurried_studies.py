@@ -157,3 +157,9 @@ def test_hints_lead_to_what_was_meant(lines, advice, mended, expected):
     assert any(advice in each.hint for each in caught.value.diagnostics)
     found = icm.compile(CHAIN + lines.replace(*mended)).run(VISITS).columns["lower"]
     assert found[0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("header", ["hospno", "NHS number", "StudyNo"])
+def test_patients_who_follow_each_other_in_time_are_not_merged(header):
+    table = {header: [1001, 1001, 2002, 2002], "time": [0, 1, 2, 3], "state": ["well"] * 4}
+    assert stop("P(ill at last + 1)", table=table).code == "unread-subjects"

@@ -29,6 +29,7 @@ _WHAT = "row|line|visit|reading|sample|obs|observation|event|measurement|message
 _COUNTER = re.compile(rf"({_WHAT}|rep(licate|eat|etition)?|trial|attempt|seq(uence)?|order)( .*)?")
 _SUBJECT = re.compile(
     rf"({_WHO}) ?(id|no|nr|num|number|code|name|key)?|name|identifier"
+    r"|(hosp(ital)?|nhs|chart|study|screening|rand(omi[sz]ation)?|medical record) ?(no|nr|num|number)"
     rf"|(?!({_WHAT}) )(.* )?(uu|study|record|[^\Wablm])?id"  # not aid, bid, lid or mid
 )
 _STATE = re.compile(r"(.* )?(states?|stage|status)")
