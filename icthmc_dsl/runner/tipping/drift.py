@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from icthmc_dsl.constant_rates.formula import select
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.anchoring import Anchor
