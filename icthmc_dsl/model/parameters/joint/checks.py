@@ -24,6 +24,11 @@ def check_numbers(clause: Clause, joint: Joint) -> None:
         (found,) = mistake.diagnostics
         name = joint.name(clause.subjects[0, 0])
         raise ModelError(replace(found, message=f"`{name}` has no value: {found.message}")) from None
+    if clause.is_plain:
+        low, high = values[0][0], values[-1][0]
+        is_negative = (low < 0) & (joint.source[clause.subjects[:, 0]] >= 0)  # a spread reverses such ends
+        for row in np.flatnonzero((low - high > 1e-11 * abs(low)) & ~is_negative)[:1]:
+            raise ModelError(polytopes.reversed_ends(clause.value_span, joint.name(clause.subjects[row, 0])))
     if clause.is_plain or clause.role is Role.HULL:
         for place, form in enumerate(clause.forms):
             for term in form:
@@ -31,10 +36,6 @@ def check_numbers(clause: Clause, joint: Joint) -> None:
                 is_wrong = (term.values < 0) | ((term.values > 1) & joint.is_initial[subjects])
                 for entry in np.flatnonzero(is_wrong & (joint.source[subjects] >= 0))[:1]:
                     raise ModelError(_out_of_bounds(clause, subjects[entry], term.values[entry], joint))
-    # Second, since a spread reverses the ends of a negative rate.
-    if clause.is_plain and (is_reversed := values[0][0] - values[-1][0] > 1e-11 * abs(values[0][0])).any():
-        row = is_reversed.argmax()
-        raise ModelError(polytopes.reversed_ends(clause.value_span, joint.name(clause.subjects[row, 0])))
 
 
 def _out_of_bounds(clause: Clause, unknown: int, value: float | Fraction, joint: Joint) -> Diagnostic:
