@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from scipy.integrate import quad
 
 import icthmc_dsl as icm
 
@@ -163,3 +164,12 @@ def test_hints_lead_to_what_was_meant(lines, advice, mended, expected):
 def test_patients_who_follow_each_other_in_time_are_not_merged(header):
     table = {header: [1001, 1001, 2002, 2002], "time": [0, 1, 2, 3], "state": ["well"] * 4}
     assert stop("P(ill at last + 1)", table=table).code == "unread-subjects"
+
+
+@pytest.mark.parametrize("rate", ["0.5 * exp(z) / (1 + exp(z))", "exp(z) / (exp(z) + 1) / 2"])
+def test_a_logistic_hazard_gives_a_life_expectancy(rate):
+    formula = rate.replace("z", "0.1 * age - 9")
+    model = f"states a, b\ninitial a = 1\ncovariate age grows\nrate a -> b = {formula}\n"
+    row = icm.compile(model).query("E(time until b)", {"time": [0], "age": [60]})
+    expected, _ = quad(lambda t: ((1 + math.exp(-3)) / (1 + math.exp(0.1 * t - 3))) ** 5, 0, 200)
+    assert (row.lower, row.upper) == pytest.approx((expected, expected), rel=1e-5)

@@ -5,6 +5,7 @@ from fractions import Fraction
 from icthmc_dsl.analysis.covariates import compared_labels
 from icthmc_dsl.analysis.dates.date_literals import holds_date, is_time
 from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, is_fit
+from icthmc_dsl.analysis.logistic import with_plain_logistics
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Scope
 from icthmc_dsl.analysis.systems import values
 from icthmc_dsl.diagnostics import ModelError
@@ -68,6 +69,9 @@ def as_written(node: Node, scope: Scope) -> Expression:
             name = "negate" if node.operator == "-" else node.operator
             return operation([name], [as_written(node.operand, scope)], node.span)
         case Infix():
+            if scope.allows_time and "/" in node.operators:
+                growing = (name for name, each in scope.namespace.covariates.items() if each.grows)
+                node = with_plain_logistics(node, {"time", *growing})
             return operation(node.operators, [as_written(part, scope) for part in node.operands], node.span)
         case Choice():
             parts = (node.condition, node.if_true, node.if_false)
