@@ -236,6 +236,8 @@ def completed(outline: Outline) -> Analysis:
     actions = define_actions(by_type[st.Action], namespace.as_declared())
     varied = {name: float(namespace.symbols[name].value) for name in sorted(namespace.varied)}
     chain = replace(_chain(by_type, setting.chain, namespace), actions=actions, constants=varied)
+    if imports:
+        chain = replace(chain, sets={**imports.model.sets(), **chain.sets})
     namespace.chain = chain
     declared = namespace.as_declared()
     for function in by_type[st.Function]:

@@ -112,7 +112,9 @@ def define_constants(
     overrides = {composed(str(name)): value for name, value in overrides.items()}
     known = [*declared, *(name for name in imported if name not in namespace.symbols)]
     for name in overrides:
-        if name not in known and name not in namespace.faulty and not namespace.has_broken_import:
+        if (symbol := namespace.symbols.get(name)) and symbol.kind is Kind.PARAMETER:
+            namespace.diagnostics.append(names.overridden_parameter(Span("<constants>"), name))
+        elif name not in known and name not in namespace.faulty and not namespace.has_broken_import:
             namespace.diagnostics.append(names.unknown_override(Span("<constants>"), name, known))
 
     def value(statement: st.Const) -> Any:

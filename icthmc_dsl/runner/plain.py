@@ -5,6 +5,7 @@ from functools import partial
 
 from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue.prism import readings_unused
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.query import Query
@@ -45,6 +46,8 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
     with run.finishing():
         answers = list(map(finished, posed, solve(problem, list(map(first_round, posed)), tol)))
     notes = [*estimates.notes, *fast_rate_notes(observations, problem, asked, answers)]
+    if queries and all(query.is_property for query in queries) and observations.cohort.is_reading.any():
+        notes.append(readings_unused(queries[0].span))
     # Nothing dilates under constant rates. A `with` is no part of what readings do, and no filter smooths.
     plain = [k for k, query in enumerate(queries) if not (query.replacements or query.filter)]
     dilation = partial(

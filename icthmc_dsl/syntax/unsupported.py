@@ -12,6 +12,7 @@ _PART = r"\b(P|E|log_evidence) \("
 # parser. The first that is found decides.
 _PATTERNS = (
     (Unsupported.PRISM, r"^@?(P|R|S|[PR]m(in|ax)) @?(= @?\?|[<>]=? |\[|\{)|^P \( [FGX] (@|<=? [^@]*@(?!\)))"),
+    (Unsupported.PERCENTILE, r"\bquantile \( time until [^|]*, \S+ @% "),
     (Unsupported.QUANTILE, r"(?i)@(quantile|median|percentile) (\(|time)|\b(median|percentile) @?\( @?time"),
     (Unsupported.QUANTILE, r"(?i)^(E \( )?(quantile|median|percentile) @(\(|time)"),
     (
@@ -24,6 +25,7 @@ _PATTERNS = (
     (Unsupported.MEAN, r"(?i)^@(mean|average|avg|expectation|expected|mttf|mtbf) \(|^average \( time @"),
     (Unsupported.PATH, r"(?i)^likeliest \( (path @|@(paths|sequence)\b)|^@viterbi"),
     (Unsupported.ARITHMETIC, rf"^@\w+ \( .*{_PART}|{_PART}.* \) [<>]=? .*{_PART}"),
+    (Unsupported.REPEATED_DO, r"\bdo \S+ (at [^|()]*)?@(for|every|each) "),
     (Unsupported.MISPLACED_DO, r"@(and |given |if )?do |\bdo @\("),
     (Unsupported.MISPLACED_WITH, r"@(and )?with |\bwith [^|)]*(, @|@and )\w+ = "),
     (Unsupported.CONDITION, r"(\| @|@given |@if |\| (no )?data[^@]*(, @|@and ))[^|]*\bat "),

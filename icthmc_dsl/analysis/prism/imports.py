@@ -50,7 +50,7 @@ class Imports:
             if (chosen is None or name.text in chosen) and (
                 found := namespace.attempt(self._query, name, value, specification.has_constant_rates)
             ):
-                yield replace(found, longest_horizon=longest)
+                yield replace(found, longest_horizon=longest, is_property=True)
         namespace.diagnostics += self.skipped.values()
 
     def _query(self, name: Name, value: Node | Diagnostic, has_constant_rates: bool) -> Query | None:

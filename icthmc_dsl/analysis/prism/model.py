@@ -1,6 +1,7 @@
 """An imported model: its system, and then its labels, formulas and rewards over the reachable states."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -83,6 +84,14 @@ class PrismModel:
         if BUILT_IN_LABELS["deadlock"] in used:
             values[BUILT_IN_LABELS["deadlock"]] = 1.0 * (np.bincount(space.sources, minlength=size) == 0)
         return evaluate(condition, values, size) != 0
+
+    def sets(self) -> dict[str, Ints]:
+        """The labels, for a table's cells. A missing constant is a mistake only where a line uses one."""
+        found = {}
+        for text, label in self.definitions.labels.items():
+            with suppress(ModelError, AlreadyReported):
+                found[text] = self._label(label.name)
+        return found
 
     def function(self, structure: tree.Rewards) -> Function:
         in_states = rewards.in_states(structure, self.explored, self.definitions)

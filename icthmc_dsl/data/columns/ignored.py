@@ -39,6 +39,7 @@ _CLOCK = re.compile(r"(?i)([01]?\d|2[0-3]):\d\d(:[\d.,]+)?( ?[ap]m)?")
 _ALTERNATIVES = re.compile(r" ?[|/;] ?| or ")
 _MISSING_CODE = re.compile(r"-\d+|99+")
 _ANSWERS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"on", "off"})
+_FLAGS = ({"0", "1"}, {"0.0", "1.0"}, *_ANSWERS)
 _SIMULATED = "true_state"  # `icm simulate --hidden` writes it, for users to compare with
 
 
@@ -95,6 +96,11 @@ class Ignored:
             variables = space.states.variables
             for name in (each.name for each in variables if folded(each.name) == folded(header)):
                 yield tables.unread_variable(layout.span, header, name)
+            if any(each.issuperset(map(str.casefold, texts)) for each in _FLAGS):
+                for name in (
+                    name for name in self._specification.chain.sets if folded(name) == folded(header)
+                ):
+                    yield tables.unread_set(layout.span, header, name)
             if spelt := [text for text in texts if spelt_pairs(variables, text)]:
                 yield tables.unread_labels(layout.span, header, spelt, "state", "state" in layout.positions)
         read = [name for name in outputs if name in layout.positions]

@@ -109,6 +109,16 @@ def unknown_override(span: Span, name: str, constants: Sequence[str]) -> Diagnos
     return error("unknown-override", span, f"`{name}` is set, but the model has no such constant", hint)
 
 
+def overridden_parameter(span: Span, name: str) -> Diagnostic:
+    hint = f"write `const {name} = ...` in place of its `param` line, or set constants for its ends"
+    return error("unknown-override", span, f"`{name}` is set, but it is a parameter", hint)
+
+
+def variable_as_reading(span: Span, name: str) -> Diagnostic:
+    hint = f'to give its exact value, pass `state="{name}=..."`'
+    return error("unknown-name", span, f"`{name}` is a variable, and only outputs are read by name", hint)
+
+
 def only_in_queries(span: Span, word: str) -> Diagnostic:
     users = "a query, a rate or an `initial` line" if word == "first" else "a query"
     message = f"`{word}` depends on the subject, so only {users} can use it"

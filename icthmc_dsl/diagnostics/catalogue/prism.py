@@ -265,3 +265,9 @@ def no_model(span: Span) -> Diagnostic:
 def unknown_query(name: str, known: Sequence[str]) -> Diagnostic:
     hint = did_you_mean(name, known) or f"the queries are {listing(known) or 'none'}"
     return error("unknown-query", Span("<queries>"), f"no query is called `{name}`", hint)
+
+
+def readings_unused(span: Span) -> Diagnostic:
+    message = "a PRISM property describes the model from its start, so it uses none of the readings"
+    hint = "in a `.icm` file that imports the model, ask `query risk = P(ever S during [last, last + t])`"
+    return Diagnostic("readings-unused", "note", message, hint, span)

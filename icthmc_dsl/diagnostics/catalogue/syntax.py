@@ -50,6 +50,9 @@ _LOOKALIKES = {
 }
 
 
+_TIME_UNIT = re.compile("per|(second|minute|hour|day|week|month|year)s?")
+
+
 class Unsupported(Enum):
     """What a query cannot ask, and what to write instead."""
 
@@ -84,6 +87,15 @@ class Unsupported(Enum):
     ARITHMETIC = (
         "have a part inside a function, or on the right of a comparison",
         "join the parts with `+`, `-`, `*` and `/`; for `A > B` write `A - B > 0`",
+    )
+    PERCENTILE = (
+        "take a percentage for a quantile",
+        "write the share that has arrived: the wait that 90% outlast is `quantile(time until S, 0.1)`",
+    )
+    REPEATED_DO = (
+        "repeat an action by a loop or an interval",
+        "list the times, as in `| do repair at 10, do repair at 20`; or put the plan on a line of its own, "
+        "as in `do repair at t for t in gap..100 step gap`, and run once for each `--set gap=...`",
     )
     MISPLACED_DO = (
         "have `do` in this form",
@@ -154,7 +166,7 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
         hint = "close the bracket; or, to count a comparison as 1 or 0, write `if(sex = Male, 1, 0)`"
     elif found == "%" and keyword == "query":
         hint = "write a share, as 0.2 for 20%; for a discount of 3.5% a year, write `discount log(1.035)`"
-    elif found == "in" and keyword == "const":
+    elif found in ("in", "+-") and keyword == "const":
         hint = "an uncertain number is a parameter, as in `param hr in [0.5, 0.8]`"
     elif not found and span.text[: span.column].rstrip().endswith(("+", "-", "*", "/")):
         hint = _BROKEN_FORMULA
@@ -162,6 +174,8 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
         hint = "an interval takes square brackets: `in [l, u]`, or `= x in [l, u]` with an estimate"
     elif found in ("e", "E") and _LOOKALIKES.get(span.text[span.end - 1 : span.end]) == "-":
         hint = "write the exponent with a plain `-`, as in `1e-3`"
+    elif _TIME_UNIT.fullmatch(found) and span.text[: span.column - 1].rstrip()[-1:].isdigit():
+        hint = "a number takes no unit: convert it to the model's, as in `2 * 24` for two days in hours"
     elif found.isidentifier() and span.text[: span.column - 1][-1:].isdigit():
         hint = f"write `* {found}` to multiply; a number takes no unit"
     suggestion = did_you_mean(found, signs) if found.isidentifier() else ""

@@ -110,6 +110,16 @@ def unread_variable(span: Span, header: str, name: str) -> Diagnostic:
     return error("unread-readings", span, message, hint)
 
 
+def unread_set(span: Span, header: str, name: str) -> Diagnostic:
+    message = f"the column {quoted(header)} would be ignored, but `{name}` is a set of states"
+    output = re.sub(r"\W+", "_", f"{name} seen")
+    hint = (
+        f"if 1 marks the set, add `output {output} {{ {_spelt(name)}: Constant(1), else: Constant(0) }}` and "
+        f"`columns {output}: {_spelt(header)}`, and `recode` other marks; or add `ignore {_spelt(header)}`"
+    )
+    return error("unread-readings", span, message, hint)
+
+
 def unread_codes(span: Span, header: str) -> Diagnostic:
     message = (
         f"no reading of the table would be used, but the ignored column {quoted(header)} may hold states"

@@ -106,6 +106,7 @@ class Query:
     replacements: Replacements | None = None
     label_variables: Mapping[str, Sequence[str]] = field(default_factory=dict)  # loops over a covariate's
     arms: Arms = field(default_factory=Arms)
+    is_property: bool = False  # one of PRISM's
 
     @property
     def parts(self) -> tuple["Query", ...]:

@@ -97,6 +97,9 @@ class Feed:
         known = [*self._readable(), *self.specification.covariates, *self._no_mark()]
         for name in values:
             if name not in known:
+                space = self.specification.chain.space
+                if space and any(each.name == name for each in space.states.variables):
+                    raise ModelError(names.variable_as_reading(self.span, name))
                 wanted = "an output, a covariate or `state`"
                 raise ModelError(names.unknown_name(self.span, name, wanted, known))
         given = {name: _as_cell(value) for name, value in values.items() if value is not None}
