@@ -84,12 +84,29 @@ def test_a_mistake_in_a_saved_fit_has_its_line(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-def test_a_fit_from_the_largest_float_is_refused(tmp_path):
-    study = hostile_studies.STUDIES["queries"][-1]
-    (error,) = hostile_studies.check(
-        study, study.text.replace("Normal(fit(1),", "Normal(fit(1e308),"), tmp_path
-    )
-    assert error.startswith("error[fit-impossible-start]")
+@pytest.mark.parametrize(
+    ("place", "old", "new"),
+    [
+        (-1, "Normal(fit(1),", "Normal(fit(1e308),"),
+        (-1, "Normal(fit(1),", "Normal(fit(1e90),"),
+        (-1, "Normal(2, fit(1))", "Normal(2, fit(1e308))"),
+        (-2, "y > 2 at", "y > 1e17 at"),
+    ],
+)
+def test_an_absurd_number_gives_a_message_or_a_result_and_no_overflow(tmp_path, place, old, new):
+    study = hostile_studies.STUDIES["queries"][place]
+    assert old in study.text
+    hostile_studies.check(study, study.text.replace(old, new), tmp_path)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("estimate", "variance"), [(1e-300, 0.01), (1e-290, 1e300), (5e-324, 1), (1e308, 1)])
+def test_an_absurd_saved_estimate_is_refused_at_a_line(tmp_path, estimate, variance):
+    (study,) = hostile_studies.STUDIES["fit"]
+    content = json.loads(study.text)
+    content["parameters"][4]["estimate"] = estimate
+    content["covariance"][4][4] = variance
+    assert hostile_studies.check(study, json.dumps(content), tmp_path)
 
 
 def test_a_letter_that_is_not_utf8_has_its_line(tmp_path):

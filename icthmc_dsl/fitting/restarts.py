@@ -67,7 +67,7 @@ class _Search:
     def _starts(self) -> list[Floats]:
         best, surface, start = self._best, self._surface, self._around_start.origin
         # An output that the data hardly feel is that of an idle state, which then shares another's rows.
-        is_idle = best.spread.diagonal() * (np.abs(best.values) + 1) ** 2 < 1
+        is_idle = best.spread.diagonal() < (np.abs(best.values) + 1) ** -2.0
         exchanged, charts = [], [surface.around(best), self._around_start]
         for pair in self._pairs:
             values = best.values.copy()

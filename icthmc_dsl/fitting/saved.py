@@ -23,6 +23,7 @@ USUAL_LEVEL = 0.95
 LIMITS = ("estimate", "lower", "upper")
 _ROUNDING = 1e-4  # relative: other programs may write as few as five digits
 _MOST_FREE = 1e9  # another program may have had more parameters than it wrote
+_LARGEST = 1e300  # limits divide by an estimate, and the result must be a float too
 _OTHER_LIMITS = 0.02  # of an interval's width; rounding moves a limit by less
 
 
@@ -146,7 +147,7 @@ class _Value:
 
 def _estimate(file: _Value, unfitted: Unfitted) -> tuple[Estimate, float]:
     if (version := file.field("format").count()) != FORMAT:
-        raise ModelError(messages.other_format(file.span, version, FORMAT))
+        raise ModelError(messages.other_format(file.field("format").place(), version, FORMAT))
     level = file.field("level", USUAL_LEVEL)
     if not 0 < level.number() < 1:
         level.refuse("between 0 and 1")
@@ -230,6 +231,8 @@ def _check_ranges(values: Floats, numbers: Sequence[FittedNumber], parameters: S
         if not number.low <= value <= number.high:
             span = stated.field("estimate").place()
             raise ModelError(messages.out_of_range(span, number.name, value, number.low, number.high))
+        if value and not 1 / _LARGEST <= abs(value) <= _LARGEST:
+            stated.field("estimate").refuse(f"0, or between {1 / _LARGEST:g} and {_LARGEST:g} in size")
 
 
 def _checked_covariance(covariance: Floats, numbers: Sequence[FittedNumber], stated: _Value) -> Floats:

@@ -34,10 +34,8 @@ def possible_near(surface: Surface, values: Floats) -> Iterator[Evaluation]:
     coordinates = Coordinates(surface.ranges, values, surface.is_held)
     sizes = np.where(coordinates.is_bounded, 1, np.abs(values[coordinates.number]) + 1)
     for spread in _SPREADS:
-        with np.errstate(over="ignore", invalid="ignore"):  # a start may be near the largest float
-            near = coordinates.moved(random.normal(0, spread * sizes) * (random.random(len(sizes)) < 0.5))
-        is_allowed = np.isfinite(near).all() and coordinates.allows(near)
-        if is_allowed and (point := surface.likelihood.at(near)).log_likelihood > -np.inf:
+        near = coordinates.moved(random.normal(0, spread * sizes) * (random.random(len(sizes)) < 0.5))
+        if coordinates.allows(near) and (point := surface.likelihood.at(near)).log_likelihood > -np.inf:
             yield point
 
 

@@ -100,7 +100,8 @@ def _improved(old: Answers, cases: Ints, new: Answers) -> Answers:
 
 def own_process_notes(query: Compound, unrolled: Unrolled, parts: Sequence[Answers]) -> list[Diagnostic]:
     """One, if some row joins several cases that have a width. A subtotal goes by its query's name."""
-    are_wide = [(each.upper > each.lower + 2 * each.error).astype(np.int64) for each in parts]
+    with np.errstate(invalid="ignore"):  # an unbounded part has no width to compare with its error
+        are_wide = [(each.upper > each.lower + 2 * each.error).astype(np.int64) for each in parts]
     joins_several = (gathered(unrolled.node, are_wide, np.add, 0) > 1).any()
     return [messages.own_processes(query.span, query.parts[0].name)] if joins_several else []
 

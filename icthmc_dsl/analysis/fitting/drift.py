@@ -1,5 +1,6 @@
 """The limits of a formula by the delta method, as formulas in the covariates and the time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -87,7 +88,8 @@ def _standard_error(covariance: Floats, slopes: Sequence[Formula]) -> Formula:
     roots = (vectors[:, kept] * np.sqrt(eigenvalues[kept])).T * sizes
     if all(isinstance(each.expression, Fraction) for each in slopes):
         fixed = np.array([each.expression for each in slopes], dtype=np.float64)
-        return Formula(meant_by(float(np.linalg.norm(roots @ fixed))))
+        with np.errstate(over="ignore"):  # a limit that is so far off is refused later, at its line
+            return Formula(meant_by(math.hypot(*np.nan_to_num(roots @ fixed))))
     terms = [fm.total([each * weight for each, weight in zip(slopes, root, strict=True)]) for root in roots]
     if len(terms) == 1:
         return fm.call("abs", terms[0])

@@ -19,6 +19,8 @@ from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable
 from icthmc_dsl.model.formulas.lookup import LookupTable
 from icthmc_dsl.model.outputs.discrete import SUM_SLACK
 
+_LARGEST_START = 1e150  # the search squares such numbers
+
 _STEPS = ("<", "<=", "=", "!=", ">=", ">", "floor", "mod")
 _NUDGE = 1e-3  # small enough to stay in a formula's domain, and large beside rounding
 _ROUNDING = 1e-10  # of a sum of probabilities
@@ -91,6 +93,12 @@ class Numbering:
             messages.start_outside(each.span, each.name, each.start, each.low, each.high)
             for each in numbers
             if not each.low < each.start < each.high
+        ] or [
+            messages.start_outside(
+                each.span, each.name, each.start, max(each.low, -_LARGEST_START), _LARGEST_START
+            )
+            for each in numbers
+            if abs(each.start) >= _LARGEST_START
         ]
         if mistakes := mistakes or self._moving_sums(starts, totals):
             raise ModelError(*mistakes)
