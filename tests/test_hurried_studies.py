@@ -30,20 +30,20 @@ def values(question, model=CHAIN, table=VISITS):
     ("question", "expected"),
     [
         ("E(time until dead)", [FROM_ILL, 0]),
-        ("E(time until dead | from well)", [FROM_WELL, FROM_WELL]),
-        ("E(time until dead | no data)", [FROM_WELL, FROM_ILL]),
-        ("E(time in ill until dead | from well)", [FROM_ILL, FROM_ILL]),
-        ("quantile(time until dead, 0.5 | from ill)", [math.log(2) / 0.25] * 2),
-        ("E(time until dead | data until 2.5)", [FROM_WELL, FROM_ILL]),
+        ("E(time until dead after first | from well)", [FROM_WELL, FROM_WELL]),
+        ("E(time until dead after first | no data)", [FROM_WELL, FROM_ILL]),
+        ("E(time in ill until dead after first | from well)", [FROM_ILL, FROM_ILL]),
+        ("quantile(time until dead after first, 0.5 | from ill)", [math.log(2) / 0.25] * 2),
+        ("E(time until dead after 2 | data until 2.5)", [FROM_WELL, FROM_ILL * math.exp(-0.25 * 2)]),
         ("E(time until dead | data until 99)", [FROM_ILL, 0]),
         (
-            "E(time until dead | data until t) for t in observations",
+            "E(time until dead after t | data until t) for t in observations",
             [FROM_WELL, FROM_WELL, FROM_ILL, FROM_ILL, 0],
         ),
         ("E(time until dead after last | from ill)", [FROM_ILL * math.exp(-0.25 * t) for t in (5, 3)]),
     ],
 )
-def test_a_wait_begins_where_the_data_that_it_uses_end(question, expected):
+def test_a_wait_begins_where_it_says(question, expected):
     assert values(question) == pytest.approx(expected, rel=1e-4)
 
 
@@ -72,11 +72,14 @@ def test_arms_that_long_follow_up_makes_alike_are_stopped():
 
 @pytest.mark.parametrize(
     ("condition", "expected"),
-    [("no data", [1 / 0.15, 1 / 0.3]), ("data until 2", [1 / 0.2, 1 / 0.3])],
+    [
+        ("after 0 | no data", [1 / 0.15, 1 / 0.3]),
+        ("after 2 | data until 2", [1 / 0.2, math.exp(-0.3 * 2) / 0.3]),
+    ],
 )
 def test_a_new_value_may_follow_from_the_subjects_own(condition, expected):
     table = VISITS | {"state": ["ill"] * 5, "x": [5, 10, 40, 20, 30]}
-    question = f"E(time until dead | {condition}, with x = x + 10)"
+    question = f"E(time until dead {condition}, with x = x + 10)"
     assert values(question, f"covariate x measured\n{DOSED}", table) == pytest.approx(expected, rel=1e-5)
     for other in ("planned", ""):
         assert stop(question, f"covariate x {other}\n{DOSED}", table).code == "with-own-value"
@@ -132,7 +135,7 @@ def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
     ("lines", "advice", "mended", "expected"),
     [
         (
-            "const x = 1\nrate well -> dead = 0.1 * (x = 1)\nquery q = E(time until not well | from well)",
+            "const x = 1\nrate well -> dead = 0.1 * (x = 1)\nquery q = E(time until not well after 0 | from well)",
             "if(sex = Male, 1, 0)",
             ("(x = 1)", "if(x = 1, 1, 0)"),
             5,
@@ -145,7 +148,7 @@ def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
         ),
         (
             "param u = 0.6\nfunction f { ill: u, else: 0 }\n"
-            "query q = E(f until dead | from ill, with u = v) for v in {0.5}",
+            "query q = E(f until dead after 0 | from ill, with u = v) for v in {0.5}",
             "make `u` a `const`",
             ("param u", "const u"),
             2,
@@ -173,3 +176,13 @@ def test_a_logistic_hazard_gives_a_life_expectancy(rate):
     row = icm.compile(model).query("E(time until b)", {"time": [0], "age": [60]})
     expected, _ = quad(lambda t: ((1 + math.exp(-3)) / (1 + math.exp(0.1 * t - 3))) ** 5, 0, 200)
     assert (row.lower, row.upper) == pytest.approx((expected, expected), rel=1e-5)
+
+
+@pytest.mark.parametrize("condition", ["from well", "no data", "data until 2.5"])
+def test_a_wait_that_could_begin_at_a_hidden_row_stops(condition):
+    assert stop(f"E(time until dead | {condition})", CHAIN, VISITS).code == "open-beginning"
+
+
+@pytest.mark.parametrize("question", ["P(ill at 9) < 20", "mean(P(ill at 9)) < 20"])
+def test_a_percentage_is_no_probability(question):
+    assert "0.2" in stop(question, CHAIN, VISITS).hint

@@ -9,7 +9,7 @@ from icthmc_dsl.analysis.compounds import has_question, term_of
 from icthmc_dsl.analysis.decisions import decision
 from icthmc_dsl.analysis.formulas import formula, is_number_word, state
 from icthmc_dsl.analysis.listings import loop
-from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, start_time, time_or_infinity
+from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, time_or_infinity
 from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.tipping import without_tipping
@@ -68,21 +68,13 @@ def _part(
     premises, scope = replacing.question.given, replacing.scope
     question = replacing.asked()
     given = _knowledge(premises)
-    until = _until(given, replacing.outer)  # it decides when the new values begin, so it has the old ones
-    if _leaves_beginning_open(replacing.question) and until != math.inf:
-        # A wait runs from the end of what is known, which rows that are hidden have no part in.
-        begin = (
-            replace(until, means_last_row=True)
-            if isinstance(until, Time)
-            else start_time(question.span, scope)
-        )
-        question = replace(question, times=(begin,))
+    question = replace(question, has_open_beginning=_leaves_beginning_open(replacing.question))
     return Query(
         name,
         request.span,
         scope.namespace.states,
         question,
-        until,
+        _until(given, replacing.outer),  # it decides when the new values begin, so it has the old ones
         state(given.state, scope) if isinstance(given, qu.FromState) else -1,
         lowered,
         uses_rows=True,

@@ -49,6 +49,20 @@ def total_before_observation(span: Span, begin: float, latest: float, subject: s
     return error("total-before-observation", span, message, hint)
 
 
+def open_beginning(span: Span, known: float, last: float, uses_data: bool, subject: str) -> Diagnostic:
+    moment = "the end of the data that it uses" if uses_data else "the start"
+    message = f"this wait could begin at {moment}, {number(known)}, "
+    message += f"or at the last row{_of(subject)}, {number(last)}"
+    start = f"`after {number(known)}` (`after first` under `start first`)"
+    hint = f"before the condition, write {'`after` and its time' if uses_data else start}, or `after last`"
+    return error("open-beginning", span, message, hint)
+
+
+def percentage(span: Span, value: float) -> Diagnostic:
+    message = f"a probability is compared with {number(value)}, which it can never reach"
+    return error("percentage", span, message, f"for {number(value)}%, write {number(value / 100)}")
+
+
 def reversed_window(span: Span, begin: float, end: float, subject: str) -> Diagnostic:
     message = f"the window{_of(subject)} is reversed: it begins at {number(begin)} and ends at {number(end)}"
     return error("reversed-window", span, message, "put the earlier time first")

@@ -15,9 +15,9 @@ from icthmc_dsl.model.formulas.expression import Expression, Variable, variables
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, Frame
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.queries.arms import Arms
-from icthmc_dsl.model.queries.cases import Cases, Threshold
+from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum, select
-from icthmc_dsl.model.queries.query import Amount, Query
+from icthmc_dsl.model.queries.query import Amount, Query, threshold_of
 from icthmc_dsl.model.queries.questions import FORMULA, Kind, Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
 
@@ -109,8 +109,7 @@ class Compound:
             kind=self.kind,
             labels={each.name: labels_of(each, first_values(each, cohort)[rows.subject]) for each in self.by}
             | rows.labels,
-            threshold=self.threshold
-            and Threshold(self.threshold[0], self.threshold[1].of(frame.take(shown))),
+            threshold=self.threshold and threshold_of(*self.threshold, frame.take(shown), self.kind),
             is_of_cohort=is_of_cohort(self.term),
             arms=Arms.joined([part.arms for part in self.parts], [each.name for each in self.by]),
         )

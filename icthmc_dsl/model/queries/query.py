@@ -28,12 +28,13 @@ from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.decisions import Decision, schedule_of_condition
 from icthmc_dsl.model.queries.magnitudes import check_cases
 from icthmc_dsl.model.queries.paths import path_ends
-from icthmc_dsl.model.queries.questions import PATH, Kind, Question
+from icthmc_dsl.model.queries.questions import PATH, Kind, Question, Scale
 from icthmc_dsl.model.queries.replacements import Constants, Replaced, Replacements, key_of
 from icthmc_dsl.model.queries.templates import Template
 from icthmc_dsl.model.queries.times import (
     Time,
     check_after_rows,
+    check_beginning,
     check_not_early,
     latest_used,
     subject_frame,
@@ -82,6 +83,7 @@ class Asked:
     times: tuple[Time | float, ...] = ()  # a float is infinite
     windows: tuple[tuple[int, Span], ...] = ()  # the time with which each begins; the next one ends it
     discount: Amount | None = None  # of a total
+    has_open_beginning: bool = False  # a wait without `after`
     # The question under other constants, if `with` changes its function or its output.
     restated: Callable[[Constants], Question | Template | Forecast] | None = None
     probability: Amount | None = None  # of a quantile
@@ -150,6 +152,8 @@ class Query:
         kind = self.asked.kind
         if kind is PATH:
             times[:, 1] = path_ends(times[:, 0], until, subjects, cohort, len(self.states), self.asked.span)
+        if self.asked.has_open_beginning:
+            check_beginning(times[:, 0], until, self.asked.span, subjects, cohort)
         if kind.follows_readings:
             check_after_rows(times[:, 0], until, self.asked.span, subjects, cohort)
         if kind.scale is None and frame.size * len(self.states) > limits.MOST_LOOP_VALUES:
@@ -166,7 +170,7 @@ class Query:
             discount=self._discounts(frame),
             until=latest_used(until, subjects, cohort) if replaced else until,
             origin=frame.evaluate(self.origin),
-            threshold=Threshold(self.threshold[0], self.threshold[1].of(frame)) if self.threshold else None,
+            threshold=self.threshold and threshold_of(*self.threshold, frame, kind),
             actions=actions,
             replaced=replaced,
             arms=self.arms,
@@ -248,6 +252,14 @@ class Query:
             return values
         states, places = np.unique(values, return_inverse=True)
         return np.array([self.states[state] for state in states.tolist()], dtype=object)[places]
+
+
+def threshold_of(operator: str, amount: Amount, frame: Frame, kind: Kind) -> Threshold:
+    values = amount.of(frame)
+    is_percentage = (values > 1 + 1e-9) & (values <= 100)  # a loop's last value may be rounded past 1
+    if kind.scale is Scale.PROBABILITY and is_percentage.any():
+        raise ModelError(horizons.percentage(amount.span, values[is_percentage][0]))
+    return Threshold(operator, values)
 
 
 def _runs_over_times(binding: Binding) -> bool:

@@ -21,17 +21,8 @@ class Time:
     span: Span
     is_stepped: bool = False  # a bare variable of a range, which is as rounded as a sum is
     doubt: Diagnostic | None = None  # what is wrong with it if the rows are dated
-    means_last_row: bool = False  # it stands for the subject's last row up to then, or else its start
 
     def of(self, frame: Frame) -> Floats:
-        times = self._as_written(frame)
-        if not self.means_last_row:
-            return times
-        cohort = frame.cohort
-        assert cohort is not None
-        return np.append(cohort.times, cohort.starts)[cohort.rows_in_force(frame.values[SUBJECT], times)]
-
-    def _as_written(self, frame: Frame) -> Floats:
         if self.doubt and frame.cohort and frame.cohort.calendar:
             raise ModelError(self.doubt)
         if not isinstance(self.expression, Operation):
@@ -116,6 +107,16 @@ def check_after_rows(times: Floats, until: Floats, span: Span, subjects: Ints, c
     for case in np.flatnonzero(times < latest)[:1]:
         name = cohort.subjects[subjects[case]]
         raise ModelError(horizons.total_before_observation(span, times[case], latest[case], name))
+
+
+def check_beginning(times: Floats, until: Floats, span: Span, subjects: Ints, cohort: Cohort) -> None:
+    """A wait without `after` begins at `last`, which may not be meant if the condition hides that row."""
+    known = np.maximum(until, cohort.starts[subjects])
+    for case in np.flatnonzero(known < times)[:1]:
+        name = cohort.subjects[subjects[case]]
+        raise ModelError(
+            horizons.open_beginning(span, known[case], times[case], np.isfinite(until[case]), name)
+        )
 
 
 def window_end(begin: Floats, end: Floats, span: Span, subjects: Ints, cohort: Cohort) -> Floats:
