@@ -10,13 +10,14 @@ import numpy as np
 
 import icthmc_dsl as icm
 from stress.checks import SEARCH, UNDERFLOW, answer_in, compare, confirm, doubt, outcome_for
-from stress.models import names
+from stress.models import names, tidy
 from stress.queries import Query, forecast, random_query
 from stress.solver import Solver
 
 TOLERANCE = 1e-6
 RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge, ">": operator.gt}
 MOST_PATHS = 64  # each is tried against its best rivals
+MOST_CURVED_PATHS = 9  # the solver is far slower along curves
 
 
 def ask(model, query, text, outcome):
@@ -69,7 +70,8 @@ def _listed(model, answer):
 
 
 def check_likeliest(model):
-    time = model.random.choice([0.0, *(each.time for each in model.readings)]) + model.random.choice([0, 0.5])
+    times = [0.0, *(each.time for each in model.readings)]
+    time = tidy(model.random.choice(times) + model.random.choice([0, 0.5]))
     query = random_query(
         model, lambda *_: Query("likeliest state", f"likeliest(state at {time})", None, None)
     )
@@ -102,21 +104,24 @@ def _unbeaten(solver, times, factor):
     best = np.ones((count, size))  # the greatest lower weight of a way on from each row and state
     for k in range(count - 1, 0, -1):
         best[k - 1] = (least[k] * best[k][:, None]).max(axis=0)
-    for path in product(range(size), repeat=count):
+    paths = product(range(size), repeat=count)
+    possible = [path for path in paths if most[range(count), path, (0, *path[:-1])].all()]
+    shared = sum(len({path[: k + 1] for path in possible}) == 1 for k in range(count))  # steps, which cancel
+    for path in possible:
         before = (0, *path[:-1])
         lows, highs = (each[range(count), path, before] for each in (least, most))
         leads = (
             step(k, best[k, y], y, factor * highs[k + 1 :].prod(), path[k])[before[k]]
             for k in range(count)
             for y in range(size)
-            if y != path[k] and lows[:k].all()
+            if y != path[k] and lows[shared:k].all()
         )
-        if highs.all() and not any(lead > 0 for lead in leads):
+        if not any(lead > 0 for lead in leads):
             yield path
 
 
 def check_paths(model):
-    while model.size ** len(model.readings) > MOST_PATHS:
+    while model.size ** len(model.readings) > (MOST_CURVED_PATHS if model.has_curves else MOST_PATHS):
         model.readings.pop()
     if not model.readings:
         return check_likeliest(model)

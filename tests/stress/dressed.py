@@ -55,6 +55,8 @@ class DressedModel(Model):
         text = super().text(rates)
         if self.family == "vector":
             text = text.replace("output y", "output (y, y2)")
+        if self.kinds == ["fixed"]:  # a tipping point needs estimates, which equal ends in time do not give
+            text = re.sub(r"(?m)^(rate .*) in \[(.+), \2\]$", r"\1 = \2", text)
         if self.has_lookup:
             text = text.replace(" * z", " * level(z + 1)")
         if "level(" in text:

@@ -40,15 +40,15 @@ def _average(seed):
 
 # Each has its share of the seeds in percent, which is smaller where a model costs more.
 KINDS = {
-    "queries": (48, _any_query),
+    "queries": (47, _any_query),
     "leaps": (4, partial(with_leaps, _any_query)),
-    "constant rates": (6, constant.check),
+    "constant rates": (5, constant.check),
     "averages": (5, _average),
     "verdicts": (8, lambda seed: decisions.check_verdict(DressedModel(seed))),
     "likeliest states": (6, lambda seed: decisions.check_likeliest(_ordinary(seed))),
     "likeliest paths": (5, lambda seed: decisions.check_paths(_ordinary(seed))),
-    "quantiles": (4, lambda seed: decisions.check_quantile(_ordinary(seed))),
-    "tipping points": (3, lambda seed: decisions.check_tipping(_ordinary(seed, ["fixed"]))),
+    "quantiles": (5, lambda seed: decisions.check_quantile(_ordinary(seed))),
+    "tipping points": (4, lambda seed: decisions.check_tipping(_ordinary(seed, ["fixed"]))),
     "formulas": (7, lambda seed: comparisons.check_formula(_small(seed, covariate_share=0.6))),
     "summaries": (4, lambda seed: comparisons.check_summary(_small(seed))),
 }

@@ -29,6 +29,11 @@ def names(mask):
     return "{" + ", ".join(f"s{x}" for x in np.flatnonzero(mask)) + "}"
 
 
+def tidy(time):
+    """The product takes times that differ only by rounding for the same, and the solver does not."""
+    return float(f"{time:.14g}")
+
+
 class Model:
     """Ordinary models have rates of 0 or 0.05 to 5, and gaps up to 3. Large ones have 30 to 80 states."""
 
@@ -84,7 +89,7 @@ class Model:
         """Often one that a row, another action or a query has too."""
         times = [0.0, *(each.time for each in self.readings), *(time for time, _ in self.do_lines)]
         time = self.acting.choice([earliest, *(each for each in times if each >= earliest)])
-        return time + self.acting.choice([0, 0, 0.0625, 0.25, 0.5, 1])
+        return tidy(time + self.acting.choice([0, 0, 0.0625, 0.25, 0.5, 1]))
 
     def taken(self, decisions):
         """The time and the action of the table's, the `do` lines' and then a condition's."""

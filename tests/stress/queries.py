@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stress.averages import least_average
-from stress.models import names
+from stress.models import names, tidy
 from stress.outputs import DISCRETE, log_likelihoods
 
 ENDLESS = 1e200  # stands for an infinite total
@@ -95,8 +95,8 @@ def random_query(model, kind=None):
 
 def _time(model, last):
     times = [each.time for each in model.readings]
-    later = last + model.gap()
-    return model.random.choice([last, later, later, last * 0.375, model.random.choice([0.0, *times])])
+    later = tidy(last + model.gap())
+    return model.random.choice([last, later, later, tidy(last * 0.375), model.random.choice([0.0, *times])])
 
 
 def _values(model, offsets=(0,)):
@@ -167,7 +167,11 @@ def _long_run(model, last):
 
 
 def _window(model, last, paid=None):
-    random, values, start = model.random, _values(model, (0, 0, 1e6)), last + model.random.choice([0, 0.5])
+    random, values, start = (
+        model.random,
+        _values(model, (0, 0, 1e6)),
+        tidy(last + model.random.choice([0, 0.5])),
+    )
     discount = random.choice([0, 0, 1 / 8, 2.0 ** random.randint(-20, 10) if model.is_extreme else 1])
     is_endless = discount and model.kind != "large" and random.random() < 0.4
     end = np.inf if is_endless else start + (model.gap() if start < 100 else 64)
@@ -299,7 +303,7 @@ def average(model, last):
 
 
 def forecast(model, last):
-    mask, time = model.some_states(), last + model.gap()
+    mask, time = model.some_states(), tidy(last + model.gap())
     return Query("state", f"P({names(mask)} at {time})", None, _at(mask, time))
 
 
