@@ -69,3 +69,13 @@ def test_a_monitor_says_how_to_give_a_variable():
 )
 def test_hints_name_the_remedy(line, constants, words):
     assert words in hint_of(lambda: icm.compile(IMPORT + line, constants))
+
+
+def test_an_average_does_not_drop_a_repeated_action():
+    text = IMPORT + "action fix { n: 1 }\ndo fix at t for t in 10..100 step 10\n"
+    model = icm.compile(text)
+    assert "`E(time in S during [0, T]) / T`" in hint_of(lambda: model.query("average(running)"))
+    under_plan = model.query("E(time in running during [0, 100]) / 100")
+    assert under_plan.lower == pytest.approx(1 - math.exp(-1), abs=1e-5)
+    after_plan = icm.compile(text + "# icm: allow average-after-plan").query("average(running)")
+    assert after_plan.upper == pytest.approx(0, abs=1e-5)

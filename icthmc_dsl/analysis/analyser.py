@@ -36,6 +36,7 @@ from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span, raise_errors
 from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
 from icthmc_dsl.diagnostics.catalogue import initial as initial_messages
 from icthmc_dsl.diagnostics.catalogue import names
+from icthmc_dsl.diagnostics.catalogue.actions import average_after_plan
 from icthmc_dsl.diagnostics.catalogue.exact import marks_without_exact
 from icthmc_dsl.diagnostics.catalogue.prism import unknown_query
 from icthmc_dsl.diagnostics.catalogue.systems import no_variables
@@ -46,6 +47,7 @@ from icthmc_dsl.model.parameters.joint import layout
 from icthmc_dsl.model.queries.compound import AnyQuery
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.magnitudes import longest_horizon
+from icthmc_dsl.model.queries.questions import AVERAGE, SHARE
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.system import System
 from icthmc_dsl.syntax import Document, parse, parse_request
@@ -123,6 +125,8 @@ class Analysis:
         result = namespace.attempt(query, parse_request(text, "<query>"), name, namespace)
         if result is None:
             raise ModelError(*namespace.diagnostics)
+        if mistakes := _averages_after_plans([result], self.specification):
+            raise ModelError(*mistakes)
         return result.with_horizon(longest_horizon(self.specification.chain))
 
 
@@ -255,12 +259,27 @@ def completed(outline: Outline) -> Analysis:
         namespace.diagnostics += map(marks_without_exact, _entry_marks(unchecked)[:1])
     suppressions = Suppressions.of(document.comments)
     unchecked = replace(unchecked, allowed=frozenset(code for _, _, code in suppressions.allowed))
+    namespace.diagnostics += _averages_after_plans(unchecked.queries, unchecked)
     found = suppressions.filter(dict.fromkeys([*once_each(statements, namespace), *suppressions.mistakes]))
     if unchecked.has_constant_rates:  # ties then count in full
         found = [each for each in found if each.code != "tied-rows"]
     diagnostics = sorted(found, key=lambda d: (d.file != file, d.file, d.line, d.column))
     skipped = imports.skipped if imports else {}
     return Analysis(tuple(diagnostics), statements, suppressions, unchecked, namespace, skipped, file)
+
+
+def _averages_after_plans(queries: Sequence[AnyQuery], specification: Specification) -> list[Diagnostic]:
+    """A `do` line with a loop may be meant to go on for ever, but it has a last time."""
+    if "average-after-plan" in specification.allowed:
+        return []
+    plans = [each for each in specification.decisions if each.loop.bindings]
+    return [
+        average_after_plan(part.asked.span, plan.name, plan.span.line)
+        for plan in plans[:1]
+        for query in queries
+        for part in query.parts
+        if part.asked.kind in (SHARE, AVERAGE)
+    ]
 
 
 def _imports(

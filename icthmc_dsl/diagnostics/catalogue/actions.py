@@ -96,6 +96,15 @@ def repeated(place: Place, name: str, time: str) -> Diagnostic:
     return error("repeated-action", place.span, place.says(message), hint)
 
 
+def average_after_plan(span: Span, name: str, line: int) -> Diagnostic:
+    message = f"a long-run average begins after the last `{name}` of line {line}, so it leaves that plan out"
+    hint = (
+        "for the average under the plan, write `E(time in S during [0, T]) / T` or `E(f during [0, T]) / T`; "
+        "for the time after it, add `# icm: allow average-after-plan` to the model"
+    )
+    return error("average-after-plan", span, message, hint)
+
+
 def reading_after(place: Place, name: str, time: str) -> Diagnostic:
     message = f"this reading follows `{name}` at time {time}, but counts as made before it"
     return warning("reading-after-action", place.span, place.says(message), READINGS_COME_FIRST)

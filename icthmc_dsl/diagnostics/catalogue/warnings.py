@@ -13,6 +13,7 @@ WAIVABLE = (
     "doubtful-growth",
     "doubtful-subject",
     "repeated-action",
+    "average-after-plan",
     "repeated-row",
     "row-above-header",
     "shared-column",

@@ -1,5 +1,6 @@
 """An explanation as data."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
@@ -88,7 +89,10 @@ class Explanation:
         return max(1 - narrower.width / self.bounds.width, 0.0) if self.bounds.width else nan
 
     def when(self, time: float) -> str:
-        return self.time_text(time) if self.is_dated else f"{time:.6g}"
+        if not self.is_dated:
+            return f"{time:.6g}"
+        # A switch of rates is found to a few digits, so its microseconds would only be noise.
+        return re.sub(r"(?<=:\d\d)\.\d+", "", self.time_text(time))
 
     def plot(self) -> Any:
         """A matplotlib figure."""
