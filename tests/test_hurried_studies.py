@@ -135,7 +135,8 @@ def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
     ("lines", "advice", "mended", "expected"),
     [
         (
-            "const x = 1\nrate well -> dead = 0.1 * (x = 1)\nquery q = E(time until not well after 0 | from well)",
+            "const x = 1\nrate well -> dead = 0.1 * (x = 1)\n"
+            "query q = E(time until not well after 0 | from well)",
             "if(sex = Male, 1, 0)",
             ("(x = 1)", "if(x = 1, 1, 0)"),
             5,
