@@ -1,11 +1,13 @@
 """Under constant rates a transition has one unknown, however many states it fires in."""
 
+import math
+
 import numpy as np
 import pytest
 
 import icthmc_dsl as icm
 
-CONSTANT = "assume constant rates\n"
+CONSTANT = "assume constant rates per transition\n"
 PARTS = CONSTANT + "variable n in 0..2 = 2\n"
 FAIL = PARTS + "transition fail when n > 0 { n: n - 1 } "
 ONE_LEFT = "P(n = 1 at 1)"
@@ -90,3 +92,12 @@ def test_a_tipping_point_has_one_factor_for_the_transition():
     factor = -np.log(alive) / 0.9
     found = bounds(FAIL + "rate = 0.9 * n", f"tipping({ONE_LEFT} >= 0.45)")
     assert found == pytest.approx((factor, factor), rel=2e-4)
+
+
+def test_without_per_transition_each_state_has_its_own_unknown():
+    """Staying at n = 1 is likeliest after a fast first failure and a slow second one."""
+    text = "assume constant rates\nvariable n in 0..2 = 2\n"
+    text += "transition fail when n > 0 { n: n - 1 } rate in [1, 2]"
+    model = icm.compile(text)
+    assert [each.code for each in model.diagnostics] == ["unknown-for-each-state"]
+    assert model.query("P(n = 1 at 1)").upper == pytest.approx(2 * (math.exp(-1) - math.exp(-2)), abs=1e-6)

@@ -40,6 +40,7 @@ from icthmc_dsl.diagnostics.catalogue.actions import average_after_plan
 from icthmc_dsl.diagnostics.catalogue.exact import marks_without_exact
 from icthmc_dsl.diagnostics.catalogue.prism import unknown_query
 from icthmc_dsl.diagnostics.catalogue.systems import no_variables
+from icthmc_dsl.diagnostics.catalogue.width import unknown_for_each_state
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.outputs import Output
@@ -224,6 +225,7 @@ def outlined(document: Document, setting: Setting, may_be_partial: bool = False)
     if imports and namespace.varied:
         imports.model.definitions.vary(adopted)
     namespace.has_constant_rates = bool(by_type[st.Assume])
+    namespace.ties_transitions = any(each.is_per_transition for each in by_type[st.Assume])
     _define_start(by_type, namespace)
     if not chain:
         may_stop = may_be_partial and all(kind in _ONLY_NUMBERS for kind in by_type if by_type[kind])
@@ -259,6 +261,8 @@ def completed(outline: Outline) -> Analysis:
         namespace.diagnostics += map(marks_without_exact, _entry_marks(unchecked)[:1])
     suppressions = Suppressions.of(document.comments)
     unchecked = replace(unchecked, allowed=frozenset(code for _, _, code in suppressions.allowed))
+    if by_type[st.Assume] and not namespace.ties_transitions and chain.has_wide_transitions:
+        namespace.diagnostics.append(unknown_for_each_state(by_type[st.Assume][0].span))
     namespace.diagnostics += _averages_after_plans(unchecked.queries, unchecked)
     found = suppressions.filter(dict.fromkeys([*once_each(statements, namespace), *suppressions.mistakes]))
     if unchecked.has_constant_rates:  # ties then count in full

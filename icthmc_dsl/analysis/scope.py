@@ -117,6 +117,7 @@ class Namespace:
     start: float | None = 0.0  # as in `Specification`
     diagnostics: list[Diagnostic] = field(default_factory=list)
     has_constant_rates: bool = False
+    ties_transitions: bool = False  # each has one unknown for all the states that it fires in
     statements: Sequence[Node] = ()
     # The constants that a `with` may change. Wherever a covariate could stand, each is read as one.
     varied: frozenset[str] = frozenset()

@@ -28,7 +28,7 @@ def with_factors(
 ) -> MemberNumbers:
     """A coordinate takes each rate or transition from 1 / reach to reach times itself, within `whole`."""
     owner = np.arange(len(known.target))
-    if chain.space:
+    if chain.space and chain.ties_transitions:
         transitions = chain.edge_transition
         owner[: len(transitions)] = len(owner) + chain.space.ties[transitions]
     owners, owner = np.unique(owner, return_inverse=True)

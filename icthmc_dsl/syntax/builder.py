@@ -142,6 +142,7 @@ _NODES: dict[str, Callable[..., Any]] = {
     "unit": st.Unit,
     "dates": st.Dates,
     "assume": st.Assume,
+    "assume_per_transition": lambda span: st.Assume(span, is_per_transition=True),
     "output": st.Output,
     "observe": st.Observe,
     "exact": st.Exact,

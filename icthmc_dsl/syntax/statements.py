@@ -185,7 +185,9 @@ class Dates(Node):
 
 @dataclass(frozen=True)
 class Assume(Node):
-    """`assume constant rates`."""
+    """`assume constant rates`, perhaps `per transition`."""
+
+    is_per_transition: bool = False
 
 
 @dataclass(frozen=True)

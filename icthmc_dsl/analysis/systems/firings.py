@@ -52,7 +52,8 @@ def firing_clauses(transition: int, space: StateSpace, namespace: Namespace) -> 
             (clause,) = defining(span, [keys], amount, frame, Scope(namespace))
         else:
             clause = _imported_clause(product, keys, frame, span, namespace)
-    if (isinstance(amount, Margin) and amount.is_percent) or _has_one_shape(clause, frame):
+    is_relative = isinstance(amount, Margin) and amount.is_percent
+    if namespace.ties_transitions and (is_relative or _has_one_shape(clause, frame)):
         clause = replace(clause, tie=int(space.ties[transition]))
     return [replace(clause, cause=space.names[transition], firings=firings)]
 

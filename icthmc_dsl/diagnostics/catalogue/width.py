@@ -25,3 +25,9 @@ def smoothing_dilates(
         "if each interval holds one fixed number; `icm explain` compares the two"
     )
     return Diagnostic("smoothing-dilates", "note", message, hint, span)
+
+
+def unknown_for_each_state(span: Span) -> Diagnostic:
+    message = "a transition's rate is a separate unknown constant in each state that it fires in"
+    hint = "for one unknown in all those states, write `assume constant rates per transition`"
+    return Diagnostic("unknown-for-each-state", "note", message, hint, span)

@@ -12,7 +12,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.minimisers import Minimiser, regimes_for_cvxpy, rows_for_cvxpy
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
-from icthmc_dsl.model.parameters.joint import Joint, Role, layout
+from icthmc_dsl.model.parameters.joint import UNTIED, Joint, Role, layout
 from icthmc_dsl.model.system import StateSpace
 
 
@@ -73,6 +73,17 @@ class Chain:
     def transition_names(self) -> Sequence[str]:
         """With their indices, as in `fail[2]`. Several may be equal."""
         return self.space.names if self.space else ()
+
+    @property
+    def has_wide_transitions(self) -> bool:
+        """Whether one has a range of its own in each of several states."""
+        clauses = self.joint.clauses if self.joint else ()
+        ends = ((each, each.formula.ends if each.formula else each.forms) for each in clauses)
+        return any(each.firings is not None and each.size > 1 and len(own) > 1 for each, own in ends)
+
+    @property
+    def ties_transitions(self) -> bool:
+        return any(each.tie != UNTIED for each in (self.joint.clauses if self.joint else ()))
 
     @property
     def starts_by_subject(self) -> bool:
