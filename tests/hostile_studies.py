@@ -204,7 +204,7 @@ output y { a: Normal(fit(1), 1), b: Normal(2, fit(1)) }
 initial a = 1
 data "visits.csv"
 query p = mean(P(b at 3 | with arm = 1) - P(b at 3))
-query w = E(time until b | no data)
+query w = E(time until b after 0 | no data)
 """
 SAVED_FIT = json.dumps(
     {

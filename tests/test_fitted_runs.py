@@ -87,7 +87,7 @@ def test_the_frame_has_limits_and_hazard_ratios(fit):
         ("E(time until dead after 0 | no data)", np.exp(SIDES * Z / np.sqrt(DEATHS[0])) / RATES[0]),
         ("P(dead at infinity | no data)", [1, 1, 1]),
         ("P(dead at 0 | no data)", [0, 0, 0]),
-        ("E(time until alive | from dead)", [np.inf] * 3),
+        ("E(time until alive after last | from dead)", [np.inf] * 3),
     ],
 )
 def test_intervals_are_the_delta_methods(fit, query, expected):

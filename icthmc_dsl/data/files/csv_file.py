@@ -66,7 +66,8 @@ class TextRows:
         self._opened = opened
         self._file = file
         self._rank = rank
-        decoded = UnicodeDammit(_first_beyond_ascii(opened), user_encodings=["utf-8", "windows-1252"])
+        sample = _first_beyond_ascii(opened) or b" "  # the library logs a warning for no bytes at all
+        decoded = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"])
         self._encoding = decoded.original_encoding or "utf-8"
         self._separator = self._best_separator()
 
