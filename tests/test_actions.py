@@ -356,3 +356,15 @@ def test_the_command_reads_batches_and_plans(tmp_path, capsys, monkeypatch):
     assert main(["plan", str(path)]) == 0
     printed = capsys.readouterr().out
     assert "chance(worn -> ok) = 0.9" in printed and "take 2 actions" in printed
+
+
+def test_the_way_before_an_action_that_frees_a_stuck_state_still_counts():
+    text = """states home, away, stuck
+    rate away -> home = 0.5
+    initial stuck = 1
+    action call { stuck: Categorical(home: 0.5, stuck: [0, 0.5], away: [0, 0.5]) }
+    do call at 1"""
+    result = icm.compile(text).query("E(time until home after 0 | do call at 0.25)")
+    least = 0.25 + 0.5 * (0.75 + 0.5 * 2)  # stay stuck at the first call, and go away at the second
+    assert result.lower == pytest.approx(least, abs=1e-5) and result.lower <= least
+    assert result.upper == float("inf")

@@ -43,7 +43,9 @@ def keep_clear(builder: TapeBuilder, portion: Portion, doomed: Bools) -> bool | 
             doomed = _restrict(builder, stages[first], doomed)
         except _MovingFace:
             return None
-    past = min(int(job["first"]) + first, int(job["end"]))
+    # An action may free every state while some of the way ahead is still to come.
+    first = min(first, int(job["end"] - job["first"]))
+    past = int(job["first"]) + first
     possible = builder.possible_before(job, past)
     if (possible & doomed).any():
         if job["origin"] == UNKNOWN_PAST:
