@@ -188,6 +188,7 @@ class Model:
             rates = {
                 (x, y, row.z**follows): found.matrix_at(row.time)[x, y] / factor(row.z, row.time)
                 for row in rows
+                if row.time < found.course.end  # at its end a course has the rates that held until then
             }
             return {name: (rate - low) / (high - low) for name, rate in rates.items()}
 
