@@ -9,6 +9,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.parameters.copies import Copies
+from icthmc_dsl.model.timeline.timeline import NO_ROW
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,9 @@ class Course:
         regime = np.append(timeline.first_regime, timeline.regime)
         if hidden := copies.cases.hidden:
             times, regime = np.append(times, hidden.times), np.append(regime, hidden.regime)
-        end = np.inf if copies.problem.segments is None else max(times[-1], copies.cases.horizon[0])
+        # Rates that follow time are laid out only as far as the case needs, whatever is done later.
+        last_reading = timeline.times.max(initial=timeline.starts[0], where=timeline.row != NO_ROW)
+        end = np.inf if copies.problem.segments is None else max(last_reading, copies.cases.horizon[0])
         if rates.curves and rates.curves.count[regime[-1]].any():
             end = min(end, rates.curves.centre[regime[-1]] + rates.curves.radius[regime[-1]])
         return cls(rates, times, regime, float(end))
