@@ -37,7 +37,7 @@ def own_ages(seed):
             duration(ours.seconds),
             "",
             f"A plain probability {duration(plain.seconds)}",
-            f"{ratio:.2g}x the time",
+            f"{ratio:.3g}x the time",
             "at most 5x",
             ratio <= 5,
         )
