@@ -22,6 +22,7 @@ from icthmc_dsl.model.formulas.expression import (
     Variable,
     operate,
     operation,
+    spelling,
     variables_of,
 )
 from icthmc_dsl.model.formulas.loops import Frame
@@ -73,13 +74,7 @@ def _state_factors(expression: Expression, frame: Frame, power: int = 1) -> Iter
         for operator, operand in zip(("*", *expression.operators), expression.operands, strict=True):
             yield from _state_factors(operand, frame, power if operator == "*" else -power)
     elif not variables_of(expression).isdisjoint(frame.values):
-        yield power, _without_spans(expression)
-
-
-def _without_spans(expression: Expression) -> Hashable:
-    if isinstance(expression, Operation):
-        return expression.operators, *map(_without_spans, expression.operands)
-    return expression
+        yield power, spelling(expression)
 
 
 def _imported_clause(rate: Expression, keys: Ints, frame: Frame, span: Span, namespace: Namespace) -> Clause:
