@@ -73,14 +73,16 @@ class Enclosures:
             differs |= jobs[name] != jobs[name][first]
         return np.bincount(row, differs, self.size) == 0
 
+    @cached_property
+    def _numbers(self) -> Ints:
+        """About how many Taylor models each row holds for a box."""
+        return np.diff(self.labels.indptr) + 4 * np.bincount(self._jobs[0], minlength=self.size)
+
     def of(self, rows: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float) -> Fractions:
         """Each row on its own box. The chunks do not depend on the threads, so neither do the results."""
-        numbers = (
-            np.diff(self.labels.indptr)[rows] + 4 * np.bincount(self._jobs[0], minlength=self.size)[rows]
-        )
         share = np.maximum(
             self.work[rows] * (basis.size + OVERHEAD) / _CHUNK_WORK,
-            numbers * basis.size * (self.plan.time_degree + 1) / _CHUNK_ENTRIES,
+            self._numbers[rows] * basis.size * (self.plan.time_degree + 1) / _CHUNK_ENTRIES,
         )
         cuts = [*np.unique(np.cumsum(np.minimum(share, 1)) // 1, return_index=True)[1].tolist(), len(rows)]
 

@@ -33,6 +33,11 @@ _SLOPE_RADIUS = 2.0**-40  # the first order's coefficients are the slopes times 
 _SWEEP_COST = 1 / 400  # of an addition in a sweep, in the engine's units of work
 
 
+def tasks_of(rows: Ints) -> Ints:
+    """Both ends of each row."""
+    return (2 * rows[:, None] + np.arange(2)).ravel()
+
+
 @dataclass(frozen=True, eq=False)
 class Accuracy:
     """What a gap is measured against."""

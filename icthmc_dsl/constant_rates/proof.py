@@ -9,7 +9,7 @@ import numpy as np
 from icthmc_dsl.constant_rates import boxes
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD
 from icthmc_dsl.constant_rates.examination import Candidates, Examination
-from icthmc_dsl.constant_rates.objective import Objective
+from icthmc_dsl.constant_rates.objective import Objective, tasks_of
 from icthmc_dsl.constant_rates.record import Record, completed
 from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct_rows, least_of_each
@@ -63,7 +63,7 @@ class Tree:
         self._others = others
         self._weights = weights
         self._accuracy = _SERIES_PART * record.accuracy.tol
-        self._tasks = (2 * team.rows[:, None] + np.arange(2)).ravel()
+        self._tasks = tasks_of(team.rows)
         self._settled = np.full(len(record.bounds), np.inf)
         task, origin = self._tasks, np.full(len(self._tasks), NONE)
         self._cost = objective.engine_work * ENGINE_WORK

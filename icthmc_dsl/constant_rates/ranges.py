@@ -8,7 +8,7 @@ import numpy as np
 from icthmc_dsl.constant_rates.description import member
 from icthmc_dsl.constant_rates.landscape import Landscape
 from icthmc_dsl.constant_rates.members import Member
-from icthmc_dsl.constant_rates.objective import Accuracy, Objective
+from icthmc_dsl.constant_rates.objective import Accuracy, Objective, tasks_of
 from icthmc_dsl.constant_rates.parametrisation import Parametrisation
 from icthmc_dsl.constant_rates.proof import ROUND_WORK, Tree
 from icthmc_dsl.constant_rates.record import Record
@@ -121,7 +121,7 @@ def _close_gaps(objective: Objective, record: Record, rows: Ints) -> list[str]:
 
 
 def _open_rows(record: Record, rows: Ints) -> Ints:
-    tasks = (2 * rows[:, None] + np.arange(2)).ravel()
+    tasks = tasks_of(rows)
     return rows[~record.is_met(tasks, record.bounds[tasks]).reshape(-1, 2).all(axis=1)]
 
 
@@ -139,7 +139,7 @@ def _grow(trees: list[Tree]) -> None:
 
 def _measure_floors(objective: Objective, record: Record, team: Team) -> None:
     """What the team's coordinates leave open at the best point stays open, however small the boxes."""
-    tasks = (2 * _open_rows(record, team.rows)[:, None] + np.arange(2)).ravel()
+    tasks = tasks_of(_open_rows(record, team.rows))
     if len(tasks := tasks[np.isfinite(record.values[tasks])]):
         place, origin = objective.starts.of_rows(tasks // 2)
         boxes = team.boxes(record.coordinates(tasks)[:, team.coordinates][place], 0.0)
@@ -164,7 +164,7 @@ def _engine_trees(objective: Objective, record: Record, rows: Ints, others: Floa
 
 def _sharpen(objective: Objective, record: Record, rows: Ints) -> None:
     """A box's remainder is in the values that it offered, so their members are evaluated on their own."""
-    tasks = (2 * rows[:, None] + np.arange(2)).ravel()
+    tasks = tasks_of(rows)
     tasks = tasks[np.isfinite(record.values[tasks])]
     size = max(_MOST_ENTRIES // objective.space.size, 1)
     for some in np.split(tasks, range(size, len(tasks), size)) if len(tasks) else ():

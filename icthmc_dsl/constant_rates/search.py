@@ -3,6 +3,7 @@
 import numpy as np
 
 from icthmc_dsl.constant_rates.landscape import Landscape
+from icthmc_dsl.constant_rates.objective import tasks_of
 from icthmc_dsl.constant_rates.parametrisation import MOST_AXES
 from icthmc_dsl.constant_rates.polishing import MOST_STEPS, Polisher
 from icthmc_dsl.constant_rates.record import Record
@@ -68,7 +69,7 @@ def _screen(
     landscape: Landscape, cases: Ints, samples: Floats, starts: int
 ) -> tuple[Ints, Floats, Floats, Floats]:
     """The tasks, points, values and spreads of the starts. Each start rules out its near neighbours."""
-    tasks = (2 * cases[:, None] + np.arange(2)).ravel()
+    tasks = tasks_of(cases)
     values = landscape.values(np.tile(tasks, len(samples)), samples.repeat(len(tasks), axis=0))
     values = values.reshape(len(samples), -1).T
     is_finite = np.isfinite(values)
