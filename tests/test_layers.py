@@ -14,7 +14,7 @@ import icthmc_dsl as icm
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "icthmc_dsl"
 ORDER = (
-    "grammar diagnostics syntax polytope model data analysis simulation "
+    "grammar records diagnostics syntax polytope model data analysis simulation "
     "horizon plan linter engine fitting constant_rates report editor runner explanation api notebook cli"
 )
 HOMES = {

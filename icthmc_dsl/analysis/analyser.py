@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,7 @@ from icthmc_dsl.model.queries.magnitudes import longest_horizon
 from icthmc_dsl.model.queries.questions import AVERAGE, SHARE
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.system import System
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import Document, parse, parse_request
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Node

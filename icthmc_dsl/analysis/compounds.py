@@ -1,6 +1,6 @@
 """A query's formula: its parts, the arithmetic between them, and `mean` and `total`."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 from icthmc_dsl.analysis.formulas import formula
@@ -10,6 +10,7 @@ from icthmc_dsl.diagnostics.catalogue import comparisons as messages
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import Aggregate, Calculation, Term
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax.expressions import Infix, Node, Unary
 from icthmc_dsl.syntax.traversal import nodes_in

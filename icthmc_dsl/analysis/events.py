@@ -1,6 +1,6 @@
 """Events over several times and windows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from icthmc_dsl.analysis.formulas import is_number_word
@@ -12,6 +12,7 @@ from icthmc_dsl.model.queries.query import Asked
 from icthmc_dsl.model.queries.questions import EVENT
 from icthmc_dsl.model.queries.templates import Place, Shape, event_of
 from icthmc_dsl.model.queries.times import Time
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax.expressions import Infix, Node, Unary
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from icthmc_dsl.model.queries.replacements import key_of
 from icthmc_dsl.model.timeline.ageing import refuse_frozen_ages
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.hiding import known_values, refuse_hidden_changes
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax.queries import ReadAt
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 from icthmc_dsl.analysis.formulas import BUILT_IN, as_written, is_state, state_number
@@ -18,6 +18,7 @@ from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.model.formulas.expression import Expression, Operation
 from icthmc_dsl.model.formulas.lookup import LookupTable
 from icthmc_dsl.model.specification import DataFile
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Call, Infix, Name, Node, Number
 from icthmc_dsl.syntax.traversal import nodes_in, words_in

@@ -1,7 +1,7 @@
 """What a command or a call adds to a model's text."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from icthmc_dsl.analysis.scope import Namespace
 from icthmc_dsl.data import open_text
 from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import parse
 from icthmc_dsl.syntax.expressions import Node
 from icthmc_dsl.syntax.statements import Spread

@@ -1,7 +1,7 @@
 """`with NAME = VALUE`. Rates hold a replaced constant as a covariate; all else is analysed again."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from icthmc_dsl.analysis.actions import action_rows
@@ -24,6 +24,7 @@ from icthmc_dsl.model.queries.query import Asked, Forecast
 from icthmc_dsl.model.queries.questions import Question
 from icthmc_dsl.model.queries.replacements import Constants, Replacements
 from icthmc_dsl.model.queries.templates import Template
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st

@@ -1,7 +1,7 @@
 """What names mean: across the model, and inside the loops of one statement."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -15,6 +15,7 @@ from icthmc_dsl.model.dates.calendar import Dating
 from icthmc_dsl.model.formulas.expression import Variable, variables_of
 from icthmc_dsl.model.formulas.loops import FIRST
 from icthmc_dsl.model.system import StateSpace, StateVariable, System
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Name, Node
 
 P = ParamSpec("P")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from icthmc_dsl.diagnostics.catalogue import limits, names
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain.states import StateFamily, StateNames
 from icthmc_dsl.model.formulas.loops import Frame, Loop
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Indexed, Name
 from icthmc_dsl.syntax.statements import States
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from icthmc_dsl.diagnostics import Diagnostic, Span
 from icthmc_dsl.diagnostics.catalogue import warnings
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.builder import Token
 
 _DIRECTIVE = re.compile(r"#\s*icm\s*:\s*(?P<verb>\w*)(?P<codes>[^#]*)", re.IGNORECASE)

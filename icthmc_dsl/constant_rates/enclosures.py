@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.plan.members import MemberPlan
 from icthmc_dsl.plan.tape import EVIDENCE
+from icthmc_dsl.records import dataclass
 
 MOST_STAGES = 20_000_000  # that all jobs pass through together; one sweep of more takes over a minute
 OVERHEAD = 12  # a term's own cost, in monomials

@@ -1,6 +1,5 @@
 """Infinite horizons for every member in a box: a series, and a proof from its residual."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.graphs import closed_classes
 from icthmc_dsl.model.formulas.polynomials import Polynomials
 from icthmc_dsl.plan.members.tape import Ending
+from icthmc_dsl.records import dataclass
 
 MOST_STATES = 300  # each box inverts a dense matrix
 _POLICY_ROUNDS = 4  # for the slowest member; a poor guess fails the check, and only costs a split

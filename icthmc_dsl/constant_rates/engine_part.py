@@ -4,7 +4,7 @@ It serves where no sweep can: on chains that are too stiff or too large, and for
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.questions import EVIDENCE, SMALL_PART, SMALLEST_ERROR, Question, Scale
 from icthmc_dsl.model.timeline.problem import Problem, Solver
 from icthmc_dsl.model.timeline.timeline import NO_ROW
+from icthmc_dsl.records import dataclass
 
 # For a point: the rows' log-likelihoods, and the precise outputs that give them.
 Rereader = Callable[[Floats], tuple[Floats, Mapping[Output, Output]]]

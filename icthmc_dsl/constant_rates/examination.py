@@ -4,7 +4,6 @@ No member undercuts a level if G = N - level * D is nowhere negative. For a loga
 its argument's scale, as a logarithm's series converges only on small boxes.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.engine.polynomial.calls import best_vertices, least_values, monomial_values
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes
+from icthmc_dsl.records import dataclass
 
 _ROUNDING = 2.0**-52
 _MEMBER_SLACK = 1e-12  # by which rounding may take a point past a constraint

@@ -1,6 +1,6 @@
 """Members whose rates are known ones, each times a factor that is the same in all regimes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from icthmc_dsl.model.parameters.coordinates.rates import Rates
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.numbers import Affine, Formulas, Numbers
 from icthmc_dsl.model.parameters.scaling import scaled
+from icthmc_dsl.records import dataclass
 
 _ROUNDING = 2.0**-48  # so that the forms' rounded ends lie outside the exact ones
 _REMAINDER = np.iinfo(np.int64).max  # a coordinate that no box lists, so that it is always left whole

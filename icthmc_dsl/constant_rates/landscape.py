@@ -1,6 +1,5 @@
 """The objective over the search's unit cube."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from icthmc_dsl.constant_rates.objective import Objective
 from icthmc_dsl.constant_rates.parametrisation import Parametrisation
 from icthmc_dsl.constant_rates.record import Locator
 from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
+from icthmc_dsl.records import dataclass
 
 _NUDGE = 1e-6  # a difference's step, for answers that are right to about 1e-11
 _MOST_ENTRIES = 4_000_000  # of the points that are spelt out at once

@@ -1,7 +1,5 @@
 """A point of the search, as the ordinary chain that it stands for."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
@@ -10,6 +8,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.parameters.copies import Copies
 from icthmc_dsl.model.timeline.timeline import NO_ROW
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

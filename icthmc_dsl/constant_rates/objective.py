@@ -4,7 +4,6 @@ A task is one end of one row: task `2 * row + 1` minimises the negated query.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +22,7 @@ from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.model.queries.questions import QUANTILE, SMALL_PART, SMALLEST_ERROR, Reach, Scale
 from icthmc_dsl.plan.members import make_member_plan
+from icthmc_dsl.records import dataclass
 
 MOST_VARIABLES = 40  # beyond this the second order alone has over 860 monomials
 MOST_SWEEP_WORK = 3e9  # of one row, at the first order: about half a second

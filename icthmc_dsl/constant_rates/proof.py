@@ -1,6 +1,6 @@
 """Guaranteed bounds: best-first branch and bound over boxes of coordinates. Every member lies in some box."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import partial
 from math import comb
 
@@ -15,6 +15,7 @@ from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, distinct_rows, least_of_each
 from icthmc_dsl.model.formulas.polynomials import Basis
 from icthmc_dsl.plan.tape import NONE
+from icthmc_dsl.records import dataclass
 
 # Work is counted in additions of a sweep, which take about a sixth of a nanosecond each.
 ROUND_WORK = 1.2e7  # of one round's calls of numpy

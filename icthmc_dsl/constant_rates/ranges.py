@@ -1,6 +1,6 @@
 """The two halves together: what members attain, and what none can pass."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -18,6 +18,7 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.combination import Part
+from icthmc_dsl.records import dataclass
 
 PROOF_WORK = 2e10  # for each query, after the first rounds: about 3 seconds
 FIRST_ROUNDS = 10  # they settle most tasks, which then need no search

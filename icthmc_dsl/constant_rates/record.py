@@ -1,12 +1,12 @@
 """The best member found so far for each task, and what is proved of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from icthmc_dsl.constant_rates.objective import Accuracy
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, least_of_each
+from icthmc_dsl.records import dataclass
 
 Locator = Callable[[Ints], Floats]  # all coordinates of some of the points that were offered together
 

@@ -4,8 +4,6 @@ One query is a ratio of two linear forms in the initial distribution, so it is e
 distribution on some states is allowed, each of them is tried alone, and the set needs no coordinates.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Ints
@@ -15,6 +13,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Node, Part
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.plan.tape import NONE
+from icthmc_dsl.records import dataclass
 
 MOST_STARTS = 64  # each has a tree of boxes of its own
 MOST_INITIAL_COORDINATES = 16  # more would crowd out the rates'; the engine then optimises over the set

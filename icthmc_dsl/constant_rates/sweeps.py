@@ -1,7 +1,6 @@
 """Jobs' values on boxes, as fractions of Taylor models."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,6 +15,7 @@ from icthmc_dsl.model.parameters.expansion import expand
 from icthmc_dsl.plan.members import MemberPlan
 from icthmc_dsl.plan.members.tape import Ending
 from icthmc_dsl.plan.tape import EVIDENCE
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

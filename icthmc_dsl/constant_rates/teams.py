@@ -1,7 +1,6 @@
 """Rows that depend on the same coordinates, and so share their polynomials' variables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Boxes
 from icthmc_dsl.model.parameters.space import Coupling
+from icthmc_dsl.records import dataclass
 
 _FEW_VARIABLES = 5  # up to here a variable that a row does not need costs less than a team of its own
 

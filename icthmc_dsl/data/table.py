@@ -1,7 +1,7 @@
 """The columns that a model reads, whatever they came from."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.dtypes import StringDType
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.records import dataclass
 
 TEXT = StringDType()
 MOST_REPORTED = 3  # mistakes of one column: enough to show a pattern

@@ -1,7 +1,7 @@
 """One row of a query's results, with just the cases that it uses."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Unrolled
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem, pose
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.compound import tightened
 from icthmc_dsl.runner.solver import Engine
 

@@ -5,7 +5,6 @@ The curvature is the spread of the subjects' scores, which costs nothing, correc
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy.optimize import minimize
 from icthmc_dsl.fitting.coordinates import Coordinates, Ranges
 from icthmc_dsl.fitting.likelihood import Evaluation, Likelihood
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.records import dataclass
 
 CLOSE = 1e-7  # twice the log-likelihood left to gain: a Newton step from there leaves nothing to speak of
 ROUGH = 1e-3  # enough to compare two maxima

@@ -1,13 +1,13 @@
 """Free coordinates for the fitted numbers, in which a step of 1 always changes the model about as much."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.fitting import FittedNumber
+from icthmc_dsl.records import dataclass
 
 _NUDGE = 1e-3  # from an edge, where a coordinate would be infinite
 _MINOR_WEIGHT = 0.04  # a small part of a rate may grow by e^5 in a step

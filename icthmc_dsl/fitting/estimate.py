@@ -1,7 +1,7 @@
 """What a fit found. It loads neither numba nor scipy, so that reading a saved fit is quick."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting import FittedNumber, Scale, Unfitted
 from icthmc_dsl.model.fitting.fitted import Fitted
 from icthmc_dsl.model.fitting.numbers import at_edge, deviations_at, ends_of, inward_axes
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

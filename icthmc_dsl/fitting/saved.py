@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -17,6 +16,7 @@ from icthmc_dsl.fitting.json_lines import line_of
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting import FittedNumber, Scale, Unfitted
 from icthmc_dsl.model.fitting.numbers import NO_TOTAL
+from icthmc_dsl.records import dataclass
 
 FORMAT = 1
 USUAL_LEVEL = 0.95

@@ -1,6 +1,6 @@
 """Some subjects, with all that their likelihood needs. It can be sent to another machine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.fitting import Posed
 from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.timeline.timeline import NO_ROW, Timeline
+from icthmc_dsl.records import dataclass
 
 _GAUSS = 0.5 + np.array([-1, 1]) * 3**0.5 / 6
 

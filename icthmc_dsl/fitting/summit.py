@@ -1,6 +1,5 @@
 """The shape of the likelihood where a climb ended."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from icthmc_dsl.fitting.climbing import CLOSE, ROUGH, Chart, Surface, climb, enough
 from icthmc_dsl.fitting.likelihood import Evaluation
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.records import dataclass
 
 _FLAT = 1e-3  # information for a unit step: a rate is then known to a factor of e^30 at best
 _NEARLY = 100 * CLOSE  # the climb only guessed the curvature

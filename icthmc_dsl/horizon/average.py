@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,6 +18,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.graphs import closed_classes
 from icthmc_dsl.model.chain.reachability import avoiding
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.records import dataclass
 
 MARGINS = (1e-13, 1e-10, 1e-7)  # relative shifts of the costs, for averages far below their rows' rounding
 TIED = 1e-14  # a saving below this part of a row's size may be rounding

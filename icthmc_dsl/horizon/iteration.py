@@ -1,7 +1,5 @@
 """Policy iteration with a proof (docs/method.md, "Infinite horizons")."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -11,6 +9,7 @@ from icthmc_dsl.horizon.structure import jumps_to
 from icthmc_dsl.horizon.values import Values
 from icthmc_dsl.model.arrays import Floats, Ints, least_of_each
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.records import dataclass
 
 STAYS = -1
 MOST_ROUNDS = 2000  # only a guard against cycling: the proof does not need the best policy

@@ -1,7 +1,6 @@
 """Solvers for `(exits - jumps) x = b` in a chain that leaks. Their answers are checked afterwards."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import csr_array, diags_array
 from scipy.sparse.linalg import splu
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.records import dataclass
 
 LinearSolver = Callable[[Floats], Floats]
 Factoriser = Callable[[csr_array, Floats], LinearSolver]  # from the jumps, with no self-loops, and the leak

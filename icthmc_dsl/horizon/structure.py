@@ -1,7 +1,5 @@
 """Where a process can stay for ever, and what it can be sure to reach."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
@@ -9,6 +7,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.graphs import fewest_jumps, graph
 from icthmc_dsl.model.chain.reachability import avoiding, must_reach
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.records import dataclass
 
 TRANSIENT = -1
 

@@ -1,7 +1,7 @@
 """The steps of a run that come before its plan, with the refusals collected instead of raised."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from icthmc_dsl.data import Data, Observations, gather, in_sheet
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
@@ -11,6 +11,7 @@ from icthmc_dsl.model.queries.compound import cases_of_parts, refuse_late_replac
 from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem, pose
+from icthmc_dsl.records import dataclass
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Everything that a model states, with its names resolved and its numbers checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from icthmc_dsl.diagnostics import Span
@@ -14,6 +14,7 @@ from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Reading, Recoding
 from icthmc_dsl.model.queries.compound import AnyQuery
 from icthmc_dsl.model.queries.decisions import Decision
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.dates import Moment
 
 

@@ -1,7 +1,6 @@
 """Each query as jobs on the tape."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import assert_never
 
 import numpy as np
@@ -27,6 +26,7 @@ from icthmc_dsl.plan.rate_sets import join
 from icthmc_dsl.plan.readout import Readout
 from icthmc_dsl.plan.tape import ANY_STATE, EVIDENCE, INITIAL_SET, JOB, NONE, UNKNOWN_PAST, Table
 from icthmc_dsl.plan.windows import Windows
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """The compiler's last pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from icthmc_dsl.plan.lowering import lower_query
 from icthmc_dsl.plan.rate_sets import join, lay_out
 from icthmc_dsl.plan.readout import Readout
 from icthmc_dsl.plan.tape import JOB, LEVEL, LIKELIHOOD, LOG_LEVEL, PAYOFF, Equations, RateSets, Table, Tape
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from icthmc_dsl.horizon.linear import Factoriser

@@ -1,7 +1,6 @@
 """Some of a query's cases, with the jobs and scales that lowering fills in."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.plan.readout import plain_scales
 from icthmc_dsl.plan.tape import Table
 from icthmc_dsl.plan.windows import Windows
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """From the engine's outcomes back to the user's units."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.plan.tape import Table, record
+from icthmc_dsl.records import dataclass
 
 ROUNDING = 2.0**-50  # four roundings of a float
 LEDGER_ERROR = 3e-13  # covers the discount that a ledger adds

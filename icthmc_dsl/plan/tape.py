@@ -1,7 +1,6 @@
 """The plan: flat tables that the engine runs without knowing the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.polytope import Polytope
+from icthmc_dsl.records import dataclass
 
 Table = NDArray[np.void]
 

@@ -1,7 +1,5 @@
 """The part of its subject's timeline that each case uses."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError
@@ -11,6 +9,7 @@ from icthmc_dsl.model.chain.tails import SETTLED, Tail, Tails
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.timeline import Changes, Timeline
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The image of a system of linear constraints."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
@@ -11,6 +11,7 @@ from icthmc_dsl.polytope.polytope import Move, Polytope, Vertex
 from icthmc_dsl.polytope.region import Region
 from icthmc_dsl.polytope.simplex import Basis, common_denominator
 from icthmc_dsl.polytope.system import Affine, System
+from icthmc_dsl.records import dataclass
 
 REMEMBERED_NUMBERS = 1_000_000  # bounds the memory that one polytope's known vertices take
 REMEMBERED_INTERVALS = 1024  # bounds the memory of their cvxpy problems, which outlive a run

@@ -1,11 +1,12 @@
 """A polytope with more coordinates, each of which follows one of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from icthmc_dsl.polytope.polytope import Move, Polytope, Vertex
+from icthmc_dsl.records import dataclass
 
 
 class Follower(NamedTuple):

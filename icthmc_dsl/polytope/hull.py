@@ -1,7 +1,6 @@
 """The convex hull of listed points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from operator import mul
@@ -10,6 +9,7 @@ from icthmc_dsl.polytope.constrained import Constrained
 from icthmc_dsl.polytope.polytope import Move, Polytope, Vertex
 from icthmc_dsl.polytope.region import Region
 from icthmc_dsl.polytope.system import Affine, System
+from icthmc_dsl.records import dataclass
 
 Point = tuple[float, ...]
 

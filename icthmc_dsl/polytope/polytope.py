@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from icthmc_dsl.records import dataclass
 
 Move = Sequence[tuple[int, float]]  # a direction, as (coordinate, change) pairs
 

@@ -1,7 +1,6 @@
 """Exact answers about a system of constraints: is it empty, is it bounded, how far does a form range."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.polytope.greedy import greedy_vertex
 from icthmc_dsl.polytope.simplex import Basis, common_denominator
 from icthmc_dsl.polytope.system import Affine, Constraint, Range, System
+from icthmc_dsl.records import dataclass
 
 FEW_VARIABLES = 12  # up to this, pivots alone finish before a solver has started
 LARGE_TABLE = 2000  # from this many coefficients on, that does not hold even for one variable's extent

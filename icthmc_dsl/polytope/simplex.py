@@ -1,13 +1,14 @@
 """Simplex pivots in whole numbers, so that a zero rate is exactly zero and a vertex exactly feasible."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
 from operator import mul
 
 from icthmc_dsl.polytope.system import System
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """Linear constraints in exact rationals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+
+from icthmc_dsl.records import dataclass
 
 Terms = tuple[tuple[int, Fraction], ...]  # (variable, non-zero coefficient) pairs
 Range = tuple[Fraction | None, Fraction | None]  # None where there is no bound

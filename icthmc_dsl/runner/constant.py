@@ -1,7 +1,7 @@
 """Queries under `assume constant rates`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from icthmc_dsl.model.queries.combination import Node, Part
 from icthmc_dsl.model.queries.questions import LIKELIEST, QUANTILE, Event, Kind, Scale
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.likeliest import first_round, likeliest
 from icthmc_dsl.runner.quantiles import quantiles, tolerance_for

@@ -1,7 +1,6 @@
 """What the steps of a run are given, and what they hand back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from icthmc_dsl.data import Observations
 from icthmc_dsl.diagnostics import Diagnostic
@@ -9,6 +8,7 @@ from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem, pose
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.report import Progress
 from icthmc_dsl.runner.estimates import Estimates
 from icthmc_dsl.runner.solver import Engine

@@ -1,7 +1,7 @@
 """The states that no other beats: y beats x if the lower expectation of 1_y - 1_x is above the tolerance."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from icthmc_dsl.model.queries.questions import (
     Likeliest,
     Question,
 )
+from icthmc_dsl.records import dataclass
 
 Round = Callable[[Cases], Answers]  # answers further cases of the same problem
 

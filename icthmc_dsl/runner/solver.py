@@ -1,7 +1,7 @@
 """The one way from a problem to its bounds: plan it, and run the plan."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.questions import QUANTILE
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.report import Progress
 from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.quantiles import quantiles

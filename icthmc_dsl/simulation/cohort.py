@@ -1,7 +1,7 @@
 """A simulated cohort, as the table that the model reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from icthmc_dsl.model.segments.segments import tidy_sum
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.simulation.description import described
 from icthmc_dsl.simulation.design import Times, Values, draw_covariates, visit_times
 from icthmc_dsl.simulation.member import central_member, used_actions

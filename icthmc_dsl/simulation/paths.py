@@ -1,7 +1,6 @@
 """The hidden state of every subject at given times, jump by jump or, for stiff chains, gap by gap."""
 
 import sys
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +13,7 @@ from icthmc_dsl.model.outputs.draws import choose
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.timeline import Timeline
+from icthmc_dsl.records import dataclass
 
 # Of one subject and of all, so that fast rates end in a message rather than in a hang.
 MOST_JUMPS, MOST_JUMPS_IN_ALL = 200_000, 200_000_000

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True)

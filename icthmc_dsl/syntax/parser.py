@@ -1,7 +1,6 @@
 """Feeds each statement to the LALR parser, deciding on the way which words are keywords."""
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +8,7 @@ from lark import UnexpectedToken
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.builder import Token
 from icthmc_dsl.syntax.expressions import Node
 from icthmc_dsl.syntax.grammar import lark_parser, literals

@@ -1,7 +1,6 @@
 """The syntax tree of what a query asks. Events combine through `Infix` and `Unary`."""
 
-from dataclasses import dataclass
-
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Interval, Loop, Name, Node, Reading
 
 

@@ -1,7 +1,6 @@
 """The syntax tree of statements."""
 
-from dataclasses import dataclass
-
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import (
     Comparison,
     Indexed,

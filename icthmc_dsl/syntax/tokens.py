@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from icthmc_dsl.diagnostics import Span
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.builder import Token
 from icthmc_dsl.syntax.grammar import literals, statement_keywords, token_pattern
 

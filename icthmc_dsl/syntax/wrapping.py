@@ -1,9 +1,10 @@
 """Where the lines of a statement begin, judging by its tokens alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import accumulate, pairwise
 
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.builder import Token
 from icthmc_dsl.syntax.date_shapes import continues_shape
 from icthmc_dsl.syntax.spacing import is_unary, table_start

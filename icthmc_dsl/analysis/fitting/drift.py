@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,6 +18,7 @@ from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.system.conditions import substituted
+from icthmc_dsl.records import dataclass
 
 _ROUNDING = 1e-15  # of a correlation matrix's greatest eigenvalue: a smaller one is a 0
 

@@ -1,7 +1,6 @@
 """Each row's log-likelihood in each state, as a formula of the fitted numbers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from icthmc_dsl.model.outputs.varying import covariates_of
 from icthmc_dsl.model.parameters.coordinates.algebra import Piece, table
 from icthmc_dsl.model.parameters.numbers import KNOWN, Numbers
 from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.records import dataclass
 
 
 def is_fitted(covariates: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -34,6 +34,7 @@ from icthmc_dsl.model.outputs import FAMILIES
 from icthmc_dsl.model.outputs import families as rules
 from icthmc_dsl.model.system import Transition
 from icthmc_dsl.model.system.conditions import substituted
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.traversal import nodes_in, words_in

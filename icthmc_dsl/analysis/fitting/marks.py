@@ -1,9 +1,9 @@
 """A marked tree says where its fitted numbers are, and leaves open what stands for them."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from icthmc_dsl.model.fitting import Scale
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Indexed, Name, Node
 
 _PREFIX = '"fit" '  # no name of a model can hold a quote

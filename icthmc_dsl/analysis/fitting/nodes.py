@@ -1,9 +1,9 @@
 """Nodes that no text spells. Analysis puts them in the tree in place of fitted numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Call, Node
 
 WORD = "fit"

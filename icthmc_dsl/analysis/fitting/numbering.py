@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,6 +18,7 @@ from icthmc_dsl.model.fitting.numbers import NO_TOTAL, rescaled
 from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, evaluate, variables_of
 from icthmc_dsl.model.formulas.lookup import LookupTable
 from icthmc_dsl.model.outputs.discrete import SUM_SLACK
+from icthmc_dsl.records import dataclass
 
 _LARGEST_START = 1e150  # the search squares such numbers
 

@@ -1,7 +1,7 @@
 """What stands for each `param` in a fit: a fitted number, or its point estimate."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from icthmc_dsl.analysis.fitting.marks import Fitted
 from icthmc_dsl.analysis.fitting.nodes import Resolved, is_fit
@@ -17,6 +17,7 @@ from icthmc_dsl.diagnostics.catalogue import fit_language as messages
 from icthmc_dsl.diagnostics.catalogue import names, numbers
 from icthmc_dsl.model.chain.states import indexed_name
 from icthmc_dsl.model.formulas.loops import Frame
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 

@@ -1,7 +1,6 @@
 """From a marked tree to an ordinary one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from icthmc_dsl.analysis.fitting.rewriting import rewritten
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.fitting import Scale
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation, simplify
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 

@@ -1,7 +1,7 @@
 """A model with `fit(x)`: analysed at any values, within their limits, or with them as variables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -38,6 +38,7 @@ from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.clock import with_clock
 from icthmc_dsl.model.timeline.problem import Problem, pose
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import Document, parse_request
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st

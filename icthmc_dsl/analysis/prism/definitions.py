@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import partial
 
@@ -15,6 +15,7 @@ from icthmc_dsl.diagnostics.catalogue import names
 from icthmc_dsl.diagnostics.catalogue import prism as messages
 from icthmc_dsl.model.formulas.expression import Expression, Variable, simplify, variables_of
 from icthmc_dsl.model.system.conditions import substituted
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import parse_expression
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.prism import tree

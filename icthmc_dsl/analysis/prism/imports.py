@@ -1,7 +1,7 @@
 """`import` lines, and what a command adds to them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from icthmc_dsl.analysis.declarations import Constants
@@ -19,6 +19,7 @@ from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.queries.magnitudes import longest_horizon
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.prism import tree
 from icthmc_dsl.syntax.prism.parser import parse_model, parse_properties

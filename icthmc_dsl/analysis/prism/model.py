@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -23,6 +23,7 @@ from icthmc_dsl.model.formulas.expression import Expression, evaluate, variables
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.system import StateSpace, System
 from icthmc_dsl.model.timeline.signs import initial_states
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.prism import tree
 

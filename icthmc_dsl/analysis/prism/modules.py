@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeVar
 
@@ -13,6 +12,7 @@ from icthmc_dsl.diagnostics.catalogue import names, numbers
 from icthmc_dsl.diagnostics.catalogue import prism as messages
 from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.system import TRUTH_LABELS, StateVariable, Synchronisation, System, Transition, Update
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Interval, Name, Node
 from icthmc_dsl.syntax.prism import tree
 

@@ -1,7 +1,7 @@
 """Gathers the clauses on rates, parameters and the initial distribution, and numbers their unknowns."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -23,6 +23,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.formulas.expression import Variable
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Joint, Projection, Role, Term
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Call, Node
 from icthmc_dsl.syntax.traversal import nodes_in

@@ -4,7 +4,7 @@ Until the edges are numbered, a term's unknowns are keys: see `Keys`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -19,6 +19,7 @@ from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.formulas.expression import Expression, operate, operation
 from icthmc_dsl.model.formulas.loops import Frame, Lookup
 from icthmc_dsl.model.parameters.joint import Linear, Term
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax.traversal import children
 

@@ -1,7 +1,6 @@
 """Actions that set variables. The search takes them as it takes transitions, so their outcomes are states."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 from icthmc_dsl.analysis.formulas import formula
@@ -14,6 +13,7 @@ from icthmc_dsl.diagnostics.catalogue import names, systems
 from icthmc_dsl.model.formulas.expression import operate
 from icthmc_dsl.model.system import Transition
 from icthmc_dsl.model.system.conditions import may_be_nonzero
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.traversal import words_in

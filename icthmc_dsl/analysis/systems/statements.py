@@ -1,7 +1,7 @@
 """`variable` and `transition` statements, with their loops written out, as a system."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from icthmc_dsl.analysis.covariates import declared_labels
@@ -21,6 +21,7 @@ from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.system import StateVariable, Transition, Update
 from icthmc_dsl.model.system.conditions import may_be_nonzero, resolved
 from icthmc_dsl.model.system.system import LARGEST_VALUE
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax import expressions as ex
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.traversal import words_in

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from icthmc_dsl.model.arrays import Floats, Ints, owners, time_keys
 from icthmc_dsl.model.chain.covariates import Covariate, Timing
 from icthmc_dsl.model.outputs.readings import Among, Recoding, Value
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 _UNREADABLE = math.inf  # no cell is read as this
 

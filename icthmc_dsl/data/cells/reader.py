@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +17,7 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.readings import Among, Between, Reading, Recoding, Value
 from icthmc_dsl.model.system.valuations import Valuations, spelt_pairs
+from icthmc_dsl.records import dataclass
 
 MISSING = ("", "NA", "#N/A", ".", "NaN", "nan", "NULL", "null", "N/A", "n/a", "<NA>")
 TRUTHS = {"true": "1", "false": "0"}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -30,6 +29,7 @@ from icthmc_dsl.model.outputs.readings import Among, Column, Reading
 from icthmc_dsl.model.specification import Observation, Specification
 from icthmc_dsl.model.timeline.exact import Mark
 from icthmc_dsl.model.timeline.timeline import NO_ACTION
+from icthmc_dsl.records import dataclass
 
 T = TypeVar("T")
 

@@ -1,7 +1,7 @@
 """A model's observations as a cohort, with the way back from each row to the lines that gave it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Observation, Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.exact import EntryOrStay, entries_within, find_entries
+from icthmc_dsl.records import dataclass
 
 MOST_LIKELIHOODS = 250_000_000  # rows x states: 2 GB
 

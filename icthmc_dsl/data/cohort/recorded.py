@@ -1,13 +1,13 @@
 """The readings as they were given, for a plot to show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from icthmc_dsl.data.cohort.likelihood import has_reading, taken
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.outputs.readings import Among, Column, Reading, Value
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

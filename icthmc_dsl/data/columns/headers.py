@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 from icthmc_dsl.data.cells.reader import MISSING, is_time_like
@@ -12,6 +11,7 @@ from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.diagnostics.catalogue import tables
 from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.specification import Specification
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import groupby
 
@@ -16,6 +16,7 @@ from icthmc_dsl.diagnostics.catalogue import actions as action_messages
 from icthmc_dsl.diagnostics.catalogue import tables
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.system.valuations import spelt_pairs
+from icthmc_dsl.records import dataclass
 
 SAMPLE = 5000  # cells kept in order: enough for a second round of a few thousand subjects
 _MOST_TEXTS = 200  # of a column with more, the first ones tell whether it holds labels

@@ -1,7 +1,7 @@
 """The hidden chain."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import get_args
 
@@ -14,6 +14,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.parameters.joint import UNTIED, Joint, Role, layout
 from icthmc_dsl.model.system import StateSpace
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """What a `covariate` line declares."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.records import dataclass
 
 # `age`, `AgeYears` or `patient_age`, but not `age_group` or `baseline_age`.
 _AGE = re.compile(

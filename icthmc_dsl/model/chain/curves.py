@@ -1,10 +1,11 @@
 """Rates that follow time smoothly, as polynomials with proved remainders."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.records import dataclass
 
 CONSTANT = -1  # in place of an edge's first curve
 

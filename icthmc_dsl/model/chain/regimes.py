@@ -1,7 +1,6 @@
 """The same edges under several sets of rates, such as one for each value of the covariates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
 from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.rows import Block, Rows, blocks_on
+from icthmc_dsl.records import dataclass
 
 SMALL_CHAIN = 2000  # states and edges; beyond it, a run takes far longer than laying the chain out
 KEPT_CHAINS = 16  # enough for a few models that take turns, each with its estimate

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.records import dataclass
 
 
 def indexed_name(family: str, indices: Sequence[int]) -> str:

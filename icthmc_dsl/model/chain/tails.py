@@ -1,13 +1,14 @@
 """What is known of rates that never settle, from some time on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.records import dataclass
 
 SETTLED = -1  # in place of a tail
 

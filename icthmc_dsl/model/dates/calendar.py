@@ -1,12 +1,12 @@
 """The link between dates and the model's times."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.dates import Moment
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting.numbers import deviations_at, ends_of, inward_axes
 from icthmc_dsl.model.fitting.unfitted import Unfitted
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.specification import Specification

@@ -1,7 +1,6 @@
 """One `fit(x)`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
 from statistics import NormalDist
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.records import dataclass
 
 NO_TOTAL = -1
 

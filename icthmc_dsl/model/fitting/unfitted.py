@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.fitting.numbers import FittedNumber
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.parameters.numbers import Numbers

@@ -5,7 +5,7 @@ entries where rounding could matter, such as `0.3 - 0.1 * i` at 3, are then redo
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from icthmc_dsl.model.arrays import EPSILON, Floats
 from icthmc_dsl.model.formulas import arithmetic, special
 from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.lookup import LookupTable
+from icthmc_dsl.records import dataclass
 
 Values = Mapping[str, NDArray]
 T = TypeVar("T")

@@ -1,7 +1,6 @@
 """A `lookup` table as an operator of formulas: a step function of its arguments."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -12,6 +11,7 @@ from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import lookups as messages
 from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, ranges, time_keys
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Loops and lists, unrolled over arrays. Analysis and queries share them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -22,6 +22,7 @@ from icthmc_dsl.model.formulas.expression import (
     operate,
 )
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 # No name can contain a quote, so no loop variable can hide these.
 SUBJECT, FIRST, LAST = '"subject"', '"first"', '"last"'

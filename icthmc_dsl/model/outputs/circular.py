@@ -2,8 +2,6 @@
 
 from __future__ import annotations  # numpy.random is slow to import
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError, Span
@@ -12,6 +10,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, possible
 from icthmc_dsl.model.outputs.formula import Formula
+from icthmc_dsl.records import dataclass
 
 _TURN = 2 * np.pi
 _LONGEST_ARC = 6.3  # a turn as people round it, as in [0, 6.3] or [-3.15, 3.15]

@@ -4,7 +4,6 @@ from __future__ import annotations  # numpy.random is slow to import
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.normal import Normal, log_below
 from icthmc_dsl.model.outputs.special import Tails, log_complement
+from icthmc_dsl.records import dataclass
 
 
 def log_between(low: Tails, high: Tails) -> tuple[Floats, Floats]:

@@ -4,7 +4,6 @@ from __future__ import annotations  # numpy.random is slow to import
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Range
 from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read
 from icthmc_dsl.model.outputs.readings import Among, Between, Value
 from icthmc_dsl.model.outputs.special import Tails
+from icthmc_dsl.records import dataclass
 
 _MOST_SUMMED = 32  # tails may cancel on a short range, so its masses are added up
 

@@ -1,7 +1,6 @@
 """Categories whose probabilities lie in intervals and add up to 1."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +14,7 @@ from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise, order_fault
 from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.outputs.varying import is_same
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

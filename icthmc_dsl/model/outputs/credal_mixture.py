@@ -1,7 +1,7 @@
 """A mixture whose weights or members are imprecise. Each varies on its own, so the extremes combine."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -14,6 +14,7 @@ from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise
 from icthmc_dsl.model.outputs.mixture import Mixed, Mixture
 from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +14,7 @@ from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Ranges
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.logarithmic import evaluate_widely
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.outputs.integrals import Integrand

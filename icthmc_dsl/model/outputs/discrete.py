@@ -3,7 +3,6 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +15,7 @@ from icthmc_dsl.model.outputs.draws import by_row, choose
 from icthmc_dsl.model.outputs.formula import Formula, Point, Read
 from icthmc_dsl.model.outputs.readings import Among, Between, Value
 from icthmc_dsl.model.outputs.varying import Varying
+from icthmc_dsl.records import dataclass
 
 SUM_SLACK = 1e-6 + 1e-15  # probabilities that miss 1 by no more than this are rescaled
 

@@ -4,7 +4,6 @@ from __future__ import annotations  # numpy.random is slow to import
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read, Stretch
 from icthmc_dsl.model.outputs.readings import Between, Value
+from icthmc_dsl.records import dataclass
 
 # One number for all the states that share a distribution, or an array with one for each.
 # With covariates it is rows x states.

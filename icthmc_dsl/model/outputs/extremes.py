@@ -6,7 +6,7 @@ reasons, and the exceptions: both of `VonMises`, and the `df` of `StudentT`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -19,6 +19,7 @@ from icthmc_dsl.model.outputs.continuous import Exponential, Gamma, LogNormal, S
 from icthmc_dsl.model.outputs.counts import Bernoulli, Binomial, NegativeBinomial, Poisson, counts_within
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges
 from icthmc_dsl.model.outputs.normal import Normal
+from icthmc_dsl.records import dataclass
 
 Ask = Callable[[Distribution], Parameter]
 

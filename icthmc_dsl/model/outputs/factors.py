@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from icthmc_dsl.model.outputs.output import Part
 from icthmc_dsl.model.outputs.readings import Among, Column
 from icthmc_dsl.model.outputs.sheet import Draws
 from icthmc_dsl.model.outputs.varying import Varying
+from icthmc_dsl.records import dataclass
 
 _MOST_FACTORS = 200  # uncertain readings of one subject at one time; each deepens the formula
 

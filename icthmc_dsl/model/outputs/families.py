@@ -1,7 +1,6 @@
 """The families that a model may name, with their parameters and what those may be."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from icthmc_dsl.model.outputs import circular, continuous, counts
 from icthmc_dsl.model.outputs.discrete import SUM_SLACK, Constant
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Rule
 from icthmc_dsl.model.outputs.normal import Normal
+from icthmc_dsl.records import dataclass
 
 
 # Named, since a model with lambdas could not be pickled.

@@ -5,7 +5,6 @@ A family whose parameters are `Formula`s answers `log_formula`, and nothing else
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from icthmc_dsl.model.formulas.expression import (
     with_variables,
 )
 from icthmc_dsl.model.outputs.readings import Reading
+from icthmc_dsl.records import dataclass
 
 _SPAN = Span("<likelihood>")
 _HIGHEST_POWER = 64  # a higher one may overflow, so it stays in logarithms

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import reduce
 from typing import Any
 
@@ -17,6 +17,7 @@ from icthmc_dsl.model.outputs.extremes import Members, greatest, least
 from icthmc_dsl.model.outputs.formula import Formula, between
 from icthmc_dsl.model.outputs.readings import Between, Value
 from icthmc_dsl.model.outputs.varying import is_same
+from icthmc_dsl.records import dataclass
 
 Ends = dict[Value, tuple[Any, Any]]
 

@@ -5,7 +5,6 @@ Any other is bounded by the formula's range, or else by its asymptotic form towa
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.formulas.intervals import Interval, Regularity, Series, enclose
 from icthmc_dsl.model.formulas.intervals.asymptotic import integrate_towards
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, possible
+from icthmc_dsl.records import dataclass
 
 _FARTHEST = 1e300  # no box ends beyond this, or nearer to 0 than its reciprocal, unless a panel does
 

@@ -4,7 +4,6 @@ from __future__ import annotations  # numpy.random is slow to import
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,7 @@ from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter
 from icthmc_dsl.model.outputs.draws import by_row, choose
 from icthmc_dsl.model.outputs.formula import Formula, Read
 from icthmc_dsl.model.outputs.readings import Value
+from icthmc_dsl.records import dataclass
 
 
 class Mixed(Distribution):

@@ -3,7 +3,6 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -15,6 +14,7 @@ from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault
 from icthmc_dsl.model.outputs.draws import by_row
 from icthmc_dsl.model.outputs.formula import Formula, NoFormula, Point, Read, Stretch
 from icthmc_dsl.model.outputs.normal import Normal
+from icthmc_dsl.records import dataclass
 
 _Matrix = dict[int, dict[int, Parameter]]  # over the components that are left
 

@@ -3,7 +3,6 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
 from icthmc_dsl.model.outputs.formula import Formula
+from icthmc_dsl.records import dataclass
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _FAR = 37  # standard deviations; soon after, erfc underflows

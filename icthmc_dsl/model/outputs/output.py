@@ -3,7 +3,7 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ from icthmc_dsl.model.outputs.kinds import (
 )
 from icthmc_dsl.model.outputs.readings import Column, Reading, Value
 from icthmc_dsl.model.outputs.varying import BadRow, Varying, bind, covariates_of, formulas_in, rebuilt
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """What was seen of one output, or of the state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.records import dataclass
 
 Value = float | str
 

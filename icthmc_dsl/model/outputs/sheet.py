@@ -1,7 +1,6 @@
 """Readings kept as they were read, so that they can be weighed again under a member of their outputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.outputs.output import Output
 from icthmc_dsl.model.outputs.readings import Column
+from icthmc_dsl.records import dataclass
 
 
 class Draws(NamedTuple):

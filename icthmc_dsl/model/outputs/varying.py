@@ -1,7 +1,7 @@
 """Parameters that use covariates or a `param`, and so get their values only later."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, NoValue, Values, evaluate, spelling
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Rule
+from icthmc_dsl.records import dataclass
 
 _DIGITS = 11  # formulas are right to about 12
 

@@ -1,7 +1,7 @@
 """The point estimates around which a tipping point's rates drift."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from icthmc_dsl.model.parameters.pinning import Pins
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

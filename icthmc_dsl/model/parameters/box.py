@@ -1,6 +1,6 @@
 """The map from a point or a box of parameters to the problem that it leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import blocks_on
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

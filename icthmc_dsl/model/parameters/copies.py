@@ -1,6 +1,6 @@
 """Many pairs of a case and a box in one problem: a subject is repeated for each box that it meets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from icthmc_dsl.model.arrays import Bools, Ints
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.timeline import Changes
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The likelihoods of imprecise outputs, and the chances of new readings, as formulas of the coordinates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -23,6 +23,7 @@ from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.parameters.numbers import KNOWN, Affine, Formulas, Numbers
 from icthmc_dsl.model.parameters.output_coordinates import OutputCoordinates
 from icthmc_dsl.model.queries.questions import Expectation, Question
+from icthmc_dsl.records import dataclass
 
 _LEAST_LOG = -700  # of a chance that a float can still be divided by
 

@@ -1,12 +1,12 @@
 """All that fixes one member of a model, as formulas of the coordinates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.parameters.output_coordinates import OutputCoordinates
 from icthmc_dsl.model.parameters.space import ParameterSpace
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

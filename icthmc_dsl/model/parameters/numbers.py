@@ -1,13 +1,13 @@
 """Every uncertain number as a formula of the coordinates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.records import dataclass
 
 KNOWN = -1  # the problem's own value stands: if its ends differ, it may vary between them
 

@@ -1,7 +1,6 @@
 """The outputs' uncertain numbers in the chain's space: a `param` is shared, and an interval is its own."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -15,6 +14,7 @@ from icthmc_dsl.model.parameters.coordinates.allocation import Coordinates, Form
 from icthmc_dsl.model.parameters.coordinates.forms import Forms
 from icthmc_dsl.model.parameters.numbers import Affine
 from icthmc_dsl.model.parameters.space import ParameterSpace
+from icthmc_dsl.records import dataclass
 
 _ZERO: Form = (0.0, {})
 

@@ -1,7 +1,7 @@
 """The parameter space: the uncertain numbers of a chain in coordinates, which run from 0 to 1."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ from icthmc_dsl.model.parameters.joint import Clause, Joint
 from icthmc_dsl.model.parameters.numbers import Numbers
 from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 __all__ = ["Coupling", "ParameterSpace"]
 

@@ -1,7 +1,7 @@
 """What the engine finds for the cases of one query."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.records import dataclass
 
 
 class Status(IntEnum):

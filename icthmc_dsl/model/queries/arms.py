@@ -1,7 +1,8 @@
 """What tells a query's alternatives apart, so that a report can set them side by side."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A query with its loops unrolled over a cohort: one case for each row of the results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cache
 
 import numpy as np
@@ -16,6 +16,7 @@ from icthmc_dsl.model.queries.questions import Expectation, Kind, Question, Reac
 from icthmc_dsl.model.queries.replacements import Replaced
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.timeline import Changes
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,14 @@
 """A formula of queries, after unrolling: how the values of its parts' cases make its rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import assert_never
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, ranges
 from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

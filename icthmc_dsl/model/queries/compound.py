@@ -1,7 +1,7 @@
 """A query that is a formula of others, its parts, or a mean or a total of them over the subjects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from icthmc_dsl.model.queries.combination import Arithmetic, Node, Part, Sum, se
 from icthmc_dsl.model.queries.query import Amount, Query, threshold_of
 from icthmc_dsl.model.queries.questions import FORMULA, Kind, Scale
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """`do`, on a line or in a query's condition, and the schedule that it gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from icthmc_dsl.model.formulas.loops import SUBJECT, Frame, Loop
 from icthmc_dsl.model.queries.times import Time, check_not_early, latest_used, subject_frame
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

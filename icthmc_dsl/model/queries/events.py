@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Ints, number_rows
+from icthmc_dsl.records import dataclass
 
 MOST_MEMORIES = 1024
 

@@ -1,11 +1,10 @@
 """What a function pays: while the chain is in a state, and when it jumps."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.chain.rows import Rows
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """`likeliest(path at t)`: the rows that a path covers, and the paths that no other beats."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import paths as messages
 from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 MOST_STEPS = 20_000_000  # rows times pairs of states: each has several floats in memory
 MOST_LISTED = 1_000_000  # states in the list of one subject's paths: a few seconds' work

@@ -1,10 +1,11 @@
 """One process out of the model's set, as a list of what holds when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
 import numpy as np
@@ -42,6 +42,7 @@ from icthmc_dsl.model.queries.times import (
 )
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.schedule import Schedule
+from icthmc_dsl.records import dataclass
 
 Filter = Literal["min", "max", "range"]
 

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
 
@@ -14,6 +13,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.outputs.sheet import Sheet
 from icthmc_dsl.model.queries.events import Formula
 from icthmc_dsl.model.queries.functions import Function
+from icthmc_dsl.records import dataclass
 
 # A small probability or total may be off by this part of itself, or else by this much.
 SMALL_PART = 1e-3

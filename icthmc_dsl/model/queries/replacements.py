@@ -1,7 +1,7 @@
 """`with NAME = VALUE`: other values of covariates and constants, from a case's last reading on."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -18,6 +18,7 @@ from icthmc_dsl.model.formulas.expression import Expression, evaluate
 from icthmc_dsl.model.formulas.loops import SUBJECT, Frame
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 Constants = Mapping[str, Fraction]
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.model.formulas.loops import Frame, Listing
 from icthmc_dsl.model.queries.events import All, Formula, Not, Visit
 from icthmc_dsl.model.queries.questions import Event, Question
+from icthmc_dsl.records import dataclass
 
 
 class Template(ABC):

@@ -1,7 +1,6 @@
 """The times that a query names, and how they lie among a subject's rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.formulas.expression import Expression, Operation, estimate
 from icthmc_dsl.model.formulas.loops import FIRST, LAST, SUBJECT, UTC_ZERO, Frame
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,11 @@
 """A query for the factor on the rates at which a verdict tips."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.queries.compound import Compound
 from icthmc_dsl.model.queries.questions import Kind
+from icthmc_dsl.records import dataclass
 
 # A column of the answers that no table shows. Each cell takes a row and factors above 1 to an `Opening`.
 OPENINGS = "openings"

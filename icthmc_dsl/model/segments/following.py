@@ -1,7 +1,7 @@
 """Putting the segments on each subject's timeline, and on each case's way ahead."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from icthmc_dsl.model.segments.stretches import (
 from icthmc_dsl.model.timeline.clock import growing_covariates
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.timeline import NO_ACTION, Changes, Timeline
+from icthmc_dsl.records import dataclass
 
 ACCURACY = 1e-5  # of the tolerance, for each segment: the errors of many add up
 _COARSEST = 1e-6  # tolerance for segments: a small probability keeps its leading digits at any tolerance

@@ -1,7 +1,6 @@
 """A coefficient of the model as a function of the clock."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.formulas.margins import with_margin_outside
 from icthmc_dsl.model.parameters.joint import Clause, Joint, Term
 from icthmc_dsl.model.segments.segments import Courses
+from icthmc_dsl.records import dataclass
 
 _BATCH = 40_000  # coefficients: the temporaries of so many stay in the processor's cache
 

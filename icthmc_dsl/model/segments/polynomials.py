@@ -1,7 +1,7 @@
 """Formulas on segments, as Taylor polynomials with proved remainders."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from math import comb
 
 import numpy as np
@@ -17,6 +17,7 @@ from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.multiples import multiples
 from icthmc_dsl.model.segments.poles import check_poles
 from icthmc_dsl.model.segments.segments import ROUNDING, Fault, Segments
+from icthmc_dsl.records import dataclass
 
 DEGREE = 12  # a wave then takes about four segments; a higher degree costs the square of itself
 NEGLIGIBLE = 1e-20  # jumps: far below the 1e-15 that is promised of small probabilities

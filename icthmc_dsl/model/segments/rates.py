@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from icthmc_dsl.model.segments.multiples import multiples
 from icthmc_dsl.model.segments.outlines import cut_between_shapes
 from icthmc_dsl.model.segments.polynomials import DEGREE, Polynomials, expand, first_below, fit
 from icthmc_dsl.model.segments.segments import Fault, Segments
+from icthmc_dsl.records import dataclass
 
 _REVERSAL = 1e-11  # of the low end: as for constant rates, ends that differ by less are equal
 

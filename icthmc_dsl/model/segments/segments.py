@@ -1,13 +1,14 @@
 """Stretches of a clock along which the covariates only grow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import EPSILON, Floats, Ints
 from icthmc_dsl.model.formulas.intervals import Interval
+from icthmc_dsl.records import dataclass
 
 ROUNDING = 16 * EPSILON  # of a time that has been through a few operations
 

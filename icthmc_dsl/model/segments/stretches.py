@@ -1,7 +1,7 @@
 """The times that the queries need, and how the covariates go on through each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.segments.segments import Courses, Segments, tidy_sum
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.hiding import hidden_changes, with_first_values
+from icthmc_dsl.records import dataclass
 
 
 class Turns(NamedTuple):

@@ -1,12 +1,12 @@
 """Sums of polynomials in time, each times an uncertain number, at a point or over a box of those."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints
 from icthmc_dsl.model.segments.polynomials import Polynomials, first_below
+from icthmc_dsl.records import dataclass
 
 TOUCHING = 1e-11  # of a sum's terms: formulas are right to about 12 digits
 

@@ -1,7 +1,7 @@
 """Formulas in a system's variables: members of families, substitution, and the states where one holds."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +22,7 @@ from icthmc_dsl.model.formulas.expression import (
 )
 from icthmc_dsl.model.formulas.loops import Expansion, Frame, check_count
 from icthmc_dsl.model.system.valuations import Valuations
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True)

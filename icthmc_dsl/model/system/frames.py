@@ -1,13 +1,13 @@
 """A frame with an iteration for each of some states, of which millions share a few values."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.formulas.expression import Operation, Variable, evaluate, variables_of
 from icthmc_dsl.model.formulas.loops import Frame, Term
+from icthmc_dsl.records import dataclass
 
 _WORTH_SHARING = 4  # iterations for each combination of values; with fewer, finding those saves nothing
 

@@ -1,6 +1,5 @@
 """The reachable states of a system, and the firings between them."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.system.system import Transition
 from icthmc_dsl.model.system.valuations import Valuations
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,12 +3,12 @@
 Formulas read a state variable as `Variable(name)`. Truth is 1, and a label is its place among the labels.
 """
 
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.formulas.expression import Expression
+from icthmc_dsl.records import dataclass
 
 TRUTH_LABELS = ("false", "true")
 LARGEST_VALUE = 2**53 - 1  # formulas run on floats, which hold every integer up to here

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, evaluate, variables_of
 from icthmc_dsl.model.system.system import StateVariable
+from icthmc_dsl.records import dataclass
 
 _BETWEEN_VARIABLES = re.compile(r",(?![^\[=]*\])")  # not the comma of `x[1, 2]`
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")

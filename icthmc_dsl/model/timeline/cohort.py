@@ -1,7 +1,7 @@
 """Observations as the recursion needs them: a likelihood for each state at each time."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints, after_last, owners, sea
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.timeline.schedule import Schedule
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

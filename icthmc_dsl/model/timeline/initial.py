@@ -1,7 +1,7 @@
 """Each subject's initial set: the chain's own, the one for its covariates, or what its first row says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import cached_property
 
@@ -19,6 +19,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.timeline.clock import with_clock
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.polytope import Constrained
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """The paper's three cases: whether every process, only some, or none can produce the observations."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import pairwise
 
@@ -11,6 +10,7 @@ from icthmc_dsl.model.arrays import Bools, Ints, number_rows
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.signs import Signs, Step, initial_states, must_start_in
 from icthmc_dsl.model.timeline.timeline import NO_ACTION
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

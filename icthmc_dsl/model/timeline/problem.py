@@ -1,7 +1,7 @@
 """What the solver takes: rates, initial sets and likelihoods, and a timeline that says which apply when."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -21,6 +21,7 @@ from icthmc_dsl.model.timeline.hiding import HiddenChanges, hidden_changes, with
 from icthmc_dsl.model.timeline.initial import InitialSets
 from icthmc_dsl.model.timeline.replacing import starting_anew, with_changed_actions, with_own_subjects
 from icthmc_dsl.model.timeline.timeline import Changes, Timeline
+from icthmc_dsl.records import dataclass
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.segments.segments import Segments

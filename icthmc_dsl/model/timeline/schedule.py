@@ -1,11 +1,11 @@
 """When actions are taken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, ranges, search_within
+from icthmc_dsl.records import dataclass
 
 _ROUNDING = 2.0**-50  # of a time that is a sum of a few others
 

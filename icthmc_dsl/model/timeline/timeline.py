@@ -1,12 +1,13 @@
 """What happens to each subject when: readings, exact entries, changes of rate and actions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, after_last, owners, ranges, search_within
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 NO_ROW = NO_ACTION = -1
 

@@ -3,7 +3,7 @@
 The planner only rearranges rates when it builds chains on the model's, so it does the same to labels.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.numbers import KNOWN, Formulas, Numbers
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 ZERO, ONE = 0, 1  # these label themselves, as the planner writes them into its chains
 

@@ -1,7 +1,6 @@
 """The tables that the polynomial sweep runs. They are the tape's, with labels for numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.plan.members.labels import Labels
 from icthmc_dsl.plan.tape import Table, record
+from icthmc_dsl.records import dataclass
 
 # A rate set. Where a total builds up, `reward` is the place of its amounts for the states, and `amount` of
 # those for the edges; else they are NONE. Rates that follow time are polynomials in (time - centre) / radius.

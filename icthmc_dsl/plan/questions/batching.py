@@ -1,7 +1,6 @@
 """Which cases of an infinite horizon are solved together, when covariates give each its own rates."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +14,7 @@ from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.plan.builder import TapeBuilder
 from icthmc_dsl.plan.portion import Portion
 from icthmc_dsl.plan.tape import Equations
+from icthmc_dsl.records import dataclass
 
 MOST_STATES = 40  # a dense elimination takes their cube
 MOST_CELLS = 2_000_000  # of one batch's dense tables: 16 MB

@@ -1,6 +1,5 @@
 """A total as a probability: that of ending in `paid`, on a chain that ends at the rate of discount."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +12,7 @@ from icthmc_dsl.model.chain.products import on_ledger_edges, sparing, with_ledge
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.plan.builder import Leg, TapeBuilder
+from icthmc_dsl.records import dataclass
 
 UNNOTICED = 1e-13  # a discount over the whole window that the margins cover
 UNDISCOUNTED = 1e-17  # a discount over the whole window that is below rounding

@@ -1,7 +1,7 @@
 """Means and totals over a table that comes in batches: each batch gives its subtotals, which are added up."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from icthmc_dsl.model.queries.compound import (
 from icthmc_dsl.model.queries.questions import Scale
 from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.report import Results
 from icthmc_dsl.runner.compound import own_process_notes, tightened
 from icthmc_dsl.runner.confidence import BY_MEMBER, Spread, as_answers

@@ -1,7 +1,7 @@
 """Single readings to rows. They are read as a short table, so that they mean what a table's would."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from operator import itemgetter
 from typing import Any
 
@@ -18,6 +18,7 @@ from icthmc_dsl.diagnostics.catalogue import monitor as messages
 from icthmc_dsl.diagnostics.catalogue import names, tables
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 Row = Mapping[str, Any]
 Witnesses = Mapping[tuple[str, str], tuple[int, Row]]  # by covariate and kind: a row and its number

@@ -1,7 +1,6 @@
 """Who is followed from when to when, and which rows are visits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from icthmc_dsl.model.chain.covariates import Timing
 from icthmc_dsl.model.outputs.readings import Among
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.records import dataclass
 
 CENSORED = -1
 GRID = 60  # steps over all follow-up: a curve then looks smooth

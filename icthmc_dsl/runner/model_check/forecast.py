@@ -4,7 +4,6 @@ These are plain floats for a figure, with no proof of their error.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +14,7 @@ from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.timeline.problem import Problem, pose
 from icthmc_dsl.model.timeline.timeline import NO_ACTION, NO_ROW, Timeline
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.model_check.follow_up import FollowUp
 
 _MOST_DENSE = 40  # states; beyond, a matrix for each step costs more than a series of sparse products

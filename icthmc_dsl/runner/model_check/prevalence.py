@@ -1,7 +1,6 @@
 """What the visits of the living recorded, and what the model expects at those same visits."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from icthmc_dsl.model.outputs.kinds import with_plain_points
 from icthmc_dsl.model.outputs.readings import Among, Between, Column, Reading, Value
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.timeline import NO_ROW
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.report.model_check import Prevalence
 from icthmc_dsl.runner.model_check.follow_up import GRID, FollowUp
 from icthmc_dsl.runner.model_check.forecast import Forecast

@@ -1,6 +1,6 @@
 """A record cut at the times of its rows. A step is all that happens after one such time, up to the next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.timeline import NO_ACTION, NO_ROW, Timeline
 from icthmc_dsl.plan.windows import Windows
+from icthmc_dsl.records import dataclass
 
 
 def records_of(cases: Cases) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """What the engine proves about one step. Each distinct step is put to it as a subject of its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.questions import EVIDENCE, PROBABILITY, Evidence, Expectation
 from icthmc_dsl.model.timeline.problem import Problem, Solver
 from icthmc_dsl.model.timeline.timeline import NO_ROW
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.paths.steps import Steps
 
 ROUNDING = 2.0**-50  # four roundings of a float

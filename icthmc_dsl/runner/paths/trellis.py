@@ -3,13 +3,13 @@
 Arrays are steps x sources x targets, or steps x targets, and hold logs.
 """
 
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, owners
 from icthmc_dsl.model.queries.paths import NO_NEED
+from icthmc_dsl.records import dataclass
 
 
 class Lockstep:

@@ -1,7 +1,7 @@
 """A query's bounds when each row's rates may drift from their estimates by a factor of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from icthmc_dsl.model.queries.combination import Node, Part, select
 from icthmc_dsl.model.queries.compound import Unrolled
 from icthmc_dsl.model.queries.questions import PROBABILITY, Expectation
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.constant import ConstantRates
 from icthmc_dsl.runner.findings import Run
 

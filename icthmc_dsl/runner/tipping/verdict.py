@@ -1,7 +1,5 @@
 """Each row's verdict at the estimates, and what bounds prove about it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +10,7 @@ from icthmc_dsl.model.queries.cases import Cases, Threshold
 from icthmc_dsl.model.queries.combination import Node, Part, Sum
 from icthmc_dsl.model.queries.compound import Unrolled
 from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.runner.bracketing import Signs
 from icthmc_dsl.runner.tipping.drift import Drifted
 from icthmc_dsl.runner.verdicts import with_verdicts

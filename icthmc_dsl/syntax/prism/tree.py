@@ -1,8 +1,7 @@
 """The syntax tree of PRISM's files. Expressions use our own nodes, with PRISM's signs and functions."""
 
-from dataclasses import dataclass
-
 from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Interval, Name, Node
 
 

@@ -1,7 +1,7 @@
 """Builds formulas, and leaves out the choices that signs settle."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from icthmc_dsl.model.formulas.expression import (
     variables_of,
 )
 from icthmc_dsl.model.formulas.intervals import Interval, enclose
+from icthmc_dsl.records import dataclass
 
 ZERO, ONE = Fraction(0), Fraction(1)
 _ANY = Interval(np.array([-np.inf]), np.array([np.inf]))

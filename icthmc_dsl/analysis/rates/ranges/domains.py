@@ -1,7 +1,6 @@
 """A formula must have a value for all that its parameters may be, not only at their ends."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +13,7 @@ from icthmc_dsl.diagnostics.catalogue import nonlinear as messages
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.formulas.expression import Expression, Operation
 from icthmc_dsl.model.formulas.lookup import Key, LookupTable
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

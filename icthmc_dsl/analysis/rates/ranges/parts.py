@@ -1,7 +1,7 @@
 """Where the parts of a formula share no parameter, its range follows exactly from theirs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from itertools import pairwise
@@ -22,6 +22,7 @@ from icthmc_dsl.model.formulas.expression import (
     variables_of,
 )
 from icthmc_dsl.model.formulas.intervals.extremes import least
+from icthmc_dsl.records import dataclass
 
 _RISING = ("exp", "log", "sqrt", "floor", "min", "max", "+", "and", "or")  # in each operand
 _CONTINUOUS = (*"+-*/^", "negate", "exp", "log", "sqrt", "sin", "cos", "abs", "min", "max")

@@ -7,7 +7,7 @@ The constant is kept apart so that `1 - y^2` beside 1, or `exp(y) - 1` beside 0,
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.expression import COMPARISONS, Expression, T, Variable, fold
 from icthmc_dsl.model.formulas.intervals.interval import ONE, SHARE, ZERO, Interval
 from icthmc_dsl.model.formulas.lookup import LookupTable
+from icthmc_dsl.records import dataclass
 
 _NOUGHT = Fraction(0)
 _UNIT = Fraction(1)

@@ -1,7 +1,7 @@
 """The least value of a formula over boxes, by subdivision, for many values of its other variables at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +14,7 @@ from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable
 from icthmc_dsl.model.formulas.intervals.interval import Interval
 from icthmc_dsl.model.formulas.intervals.taylor import Regularity, enclose
 from icthmc_dsl.model.formulas.lookup import Key, LookupTable
+from icthmc_dsl.records import dataclass
 
 _ACCURACY = 1e-10  # relative; a few such parts of one formula still make 1e-9
 _NEGLIGIBLE = 1e-15  # of the formula's size, so that a least value of 0 has an accuracy too

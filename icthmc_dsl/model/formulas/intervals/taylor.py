@@ -5,7 +5,7 @@ The scale is 0 wherever plain floats will do.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from fractions import Fraction
 from typing import Any
@@ -19,6 +19,7 @@ from icthmc_dsl.model.formulas.arithmetic import Operator
 from icthmc_dsl.model.formulas.expression import COMPARISONS, Expression, Variable, fold
 from icthmc_dsl.model.formulas.intervals.interval import ANY, ONE, SHARE, ZERO, Interval
 from icthmc_dsl.model.formulas.lookup import LookupTable
+from icthmc_dsl.records import dataclass
 
 _PLAIN_LOG = 200  # three factors of this size still fit in a float
 _LARGEST_SHIFT = 700  # its exponential fits in a float

@@ -1,6 +1,5 @@
 """The variables of a Taylor model, and their monomials."""
 
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations_with_replacement
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

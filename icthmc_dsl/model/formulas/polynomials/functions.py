@@ -4,7 +4,6 @@ Callers silence numpy's warnings.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from math import factorial, prod
@@ -13,6 +12,7 @@ import numpy as np
 
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.formulas.intervals.interval import ANY, TINY, ZERO, Interval
+from icthmc_dsl.records import dataclass
 
 _REMEMBERED = 1024  # lists of coefficients; a model has few exponents and orders
 

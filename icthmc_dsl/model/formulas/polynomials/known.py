@@ -1,7 +1,7 @@
 """The parts of a formula that hold no uncertain number: constants, or polynomials in time alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -26,6 +26,7 @@ from icthmc_dsl.model.formulas.polynomials.basis import Basis
 from icthmc_dsl.model.formulas.polynomials.models import Polynomials
 from icthmc_dsl.model.formulas.polynomials.operators import Enclosure, as_written, operate
 from icthmc_dsl.model.formulas.polynomials.special import SPECIAL
+from icthmc_dsl.records import dataclass
 
 _TIME_ALONE = Basis.of(0, 0)
 _LARGEST_TRUSTED = 2.0**20  # a large float may be whole just because its fraction was rounded away

@@ -1,6 +1,5 @@
 """Arrays of Taylor models. A remainder takes in all rounding, in proportion to the coefficients' sizes."""
 
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,6 +10,7 @@ from icthmc_dsl.model.formulas.intervals.interval import ONE, TINY, Interval
 from icthmc_dsl.model.formulas.polynomials.basis import Basis
 from icthmc_dsl.model.formulas.polynomials.functions import RECIPROCAL, Function
 from icthmc_dsl.model.formulas.polynomials.products import Pairing
+from icthmc_dsl.records import dataclass
 
 _OWN_ROUNDINGS = 8  # more than a remainder's formula has, besides its sums over the columns
 

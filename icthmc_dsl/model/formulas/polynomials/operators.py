@@ -5,7 +5,6 @@ as that of `1 + exp(x)`. Callers of all but `apply` silence numpy's warnings.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -20,6 +19,7 @@ from icthmc_dsl.model.formulas.polynomials.basis import Basis
 from icthmc_dsl.model.formulas.polynomials.functions import ELEMENTARY, RECIPROCAL, Function, power
 from icthmc_dsl.model.formulas.polynomials.models import Polynomials
 from icthmc_dsl.model.formulas.polynomials.special import SPECIAL
+from icthmc_dsl.records import dataclass
 
 _FUNCTIONS = ELEMENTARY | SPECIAL
 _MOST_MULTIPLIED = 2**20  # a higher whole power would take over 40 products, so it goes through logarithms

@@ -1,12 +1,12 @@
 """Truncated products of many pairs of polynomials, over the columns that are not 0 in all of them."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.polynomials.basis import Basis
+from icthmc_dsl.records import dataclass
 
 _BATCH = 2**16  # products of two coefficients: the temporaries of so many stay in the processor's cache
 _REMEMBERED = 256  # patterns: more than a model's formulas show, and each may take megabytes

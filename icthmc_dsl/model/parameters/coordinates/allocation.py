@@ -1,7 +1,7 @@
 """Hands out coordinates, each of which runs from 0 to 1."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.parameters.coordinates.reduction import Ends, Reduction
 from icthmc_dsl.polytope import Affine, Range, Region, System
+from icthmc_dsl.records import dataclass
 
 Form = tuple[float, dict[int, float]]  # a constant, and a factor for each coordinate
 WIDEST_RATIO = Fraction(10**300)  # stays within the floats

@@ -1,7 +1,6 @@
 """Tables of affine forms in the coordinates."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.parameters.coordinates.algebra import Piece, of_input
 from icthmc_dsl.model.parameters.coordinates.allocation import Form
 from icthmc_dsl.model.parameters.numbers import Affine
+from icthmc_dsl.records import dataclass
 
 ROUNDING = 2.0**-50  # for each term of a form, relative to the sum of their sizes
 

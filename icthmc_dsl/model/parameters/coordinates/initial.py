@@ -1,7 +1,7 @@
 """The initial distribution as formulas of the coordinates."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from icthmc_dsl.model.parameters.joint import Clause, Joint, Role, Term
 from icthmc_dsl.model.parameters.joint.component import SLACK
 from icthmc_dsl.model.parameters.numbers import KNOWN, Formulas, Numbers
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 _ROUNDING = 1e-12  # formulas are right to about 12 digits
 

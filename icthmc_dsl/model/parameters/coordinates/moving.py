@@ -1,7 +1,6 @@
 """Linear rates that follow time, at points and over boxes of the coordinates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from icthmc_dsl.model.parameters.coordinates.forms import Forms, Influence, join
 from icthmc_dsl.model.parameters.coordinates.statements import Statement
 from icthmc_dsl.model.parameters.joint import Role
 from icthmc_dsl.model.segments.members import MovingRates
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The rates as formulas of the coordinates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.segments.segments import ROUNDING
 from icthmc_dsl.model.segments.sums import Values
 from icthmc_dsl.model.timeline.problem import Problem
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from math import inf
 
@@ -12,6 +11,7 @@ from icthmc_dsl.model.parameters.joint.component import combine, common_range, o
 from icthmc_dsl.model.parameters.joint.grouping import connect
 from icthmc_dsl.polytope import Affine, Constraint, Range, Region, System
 from icthmc_dsl.polytope.system import Terms
+from icthmc_dsl.records import dataclass
 
 Ends = tuple[Fraction, Fraction]
 _ONE = Fraction(1)

@@ -1,13 +1,14 @@
 """The joint set with a copy of an unknown for each thing that the covariates make its statements say."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Component, Joint
 from icthmc_dsl.model.parameters.joint.grouping import connect, first_alike
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

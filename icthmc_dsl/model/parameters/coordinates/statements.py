@@ -1,7 +1,6 @@
 """A statement's numbers as formulas of the coordinates, where they follow time or are not linear."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -25,6 +24,7 @@ from icthmc_dsl.model.parameters.coordinates.variants import Ties, Variants
 from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Linear, Role, Term
 from icthmc_dsl.model.parameters.joint.grouping import ByLabel
 from icthmc_dsl.model.parameters.numbers import Affine, Formulas
+from icthmc_dsl.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ The firings of a transition share their unknowns, and a spread has no variants.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.coordinates.allocation import WIDEST_RATIO, Coordinates
 from icthmc_dsl.model.parameters.coordinates.forms import Forms
 from icthmc_dsl.model.parameters.joint import UNTIED, Clause
+from icthmc_dsl.records import dataclass
 
 # More than this suggests a continuous covariate, which would give each subject coordinates of its own.
 MOST_VARIANTS = 8

@@ -1,7 +1,7 @@
 """One point of the joint set: the point estimates, and central values for the rest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 
 import numpy as np
@@ -12,6 +12,7 @@ from icthmc_dsl.model.parameters.joint.clauses import Clause, Joint, Linear, Rol
 from icthmc_dsl.model.parameters.joint.component import SLACK, Component, combine, difference
 from icthmc_dsl.model.parameters.joint.links import components
 from icthmc_dsl.polytope import Affine, Constraint, Region, System
+from icthmc_dsl.records import dataclass
 
 _MOST_DIRECTIONS = 16  # each costs two exact linear programs; beyond it, variables are pushed together
 _ROUNDING = 1e-12  # formulas are right to about 12 digits, so an estimate may miss an end by this

@@ -1,7 +1,7 @@
 """What the statements say of the unknowns, with each loop held as arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property
@@ -13,6 +13,7 @@ from icthmc_dsl.diagnostics.catalogue.wording import arrow
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, counting
 from icthmc_dsl.model.formulas.expression import Expression, evaluate_exactly, variables_of
 from icthmc_dsl.model.formulas.loops import Frame
+from icthmc_dsl.records import dataclass
 
 CONSTANT = -1  # in place of an unknown
 UNTIED = -1

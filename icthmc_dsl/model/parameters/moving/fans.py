@@ -7,7 +7,6 @@ hull of the bases' solutions contains the polytope. Where no slack is negative t
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from random import Random
 
@@ -19,6 +18,7 @@ from icthmc_dsl.model.parameters.moving.cores import Core, Form
 from icthmc_dsl.model.parameters.moving.symbols import ONE, ZERO, Atoms, Instants, Symbolic
 from icthmc_dsl.polytope import Constraint, System
 from icthmc_dsl.polytope.simplex import Basis
+from icthmc_dsl.records import dataclass
 
 ROUNDING = 1e-11  # of the terms of a slack, which are right to about 12 digits
 _EASING = Fraction(1, 2**44)  # of a limit: more than rounding, which could empty a flat polytope

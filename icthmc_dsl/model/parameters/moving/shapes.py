@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import product
 from math import prod
 
@@ -16,6 +15,7 @@ from icthmc_dsl.model.parameters.joint.links import Links
 from icthmc_dsl.model.parameters.moving.cores import Core, Form, combined, written
 from icthmc_dsl.model.parameters.moving.fans import Fan, Guards, NoPolytope, TooManyVertices, fan_at, value_of
 from icthmc_dsl.model.parameters.moving.symbols import ONE, ZERO, Atoms, Instants, Symbolic
+from icthmc_dsl.records import dataclass
 
 _Ends = tuple[Symbolic, Symbolic]
 

@@ -5,7 +5,6 @@ What cancels here is exactly 0 at all times, which interval arithmetic could not
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
 
@@ -25,6 +24,7 @@ from icthmc_dsl.model.formulas.expression import (
 )
 from icthmc_dsl.model.formulas.margins import with_margin_outside
 from icthmc_dsl.model.parameters.joint import Term
+from icthmc_dsl.records import dataclass
 
 Monomial = tuple[int, ...]  # atoms in ascending order, each as often as its power
 
