@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from icthmc_dsl.analysis.analyser import Analysis, Outline, Setting, completed, outlined
+from icthmc_dsl.analysis.completion import completed
 from icthmc_dsl.analysis.fitting.chances import chance_formulas
 from icthmc_dsl.analysis.fitting.drift import Drift
 from icthmc_dsl.analysis.fitting.likelihoods import Readings
@@ -19,7 +19,9 @@ from icthmc_dsl.analysis.fitting.posing import formulas_of, initial_numbers, rat
 from icthmc_dsl.analysis.fitting.realisation import Realisation
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
 from icthmc_dsl.analysis.fitting.signature import signature
+from icthmc_dsl.analysis.outline import Outline, Setting, outlined
 from icthmc_dsl.analysis.replacements import replaced_names
+from icthmc_dsl.analysis.result import Analysis
 from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.data import Observations

@@ -1,0 +1,28 @@
+"""Mistakes that show only in a whole specification."""
+
+from collections.abc import Sequence
+
+from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics.catalogue.actions import average_after_plan
+from icthmc_dsl.model.queries.compound import AnyQuery
+from icthmc_dsl.model.queries.questions import AVERAGE, SHARE
+from icthmc_dsl.model.specification import Specification
+
+
+def averages_after_plans(queries: Sequence[AnyQuery], specification: Specification) -> list[Diagnostic]:
+    """A `do` line with a loop may be meant to go on for ever, but it has a last time."""
+    if "average-after-plan" in specification.allowed:
+        return []
+    plans = [each for each in specification.decisions if each.loop.bindings]
+    return [
+        average_after_plan(part.asked.span, plan.name, plan.span.line)
+        for plan in plans[:1]
+        for query in queries
+        for part in query.parts
+        if part.asked.kind in (SHARE, AVERAGE)
+    ]
+
+
+def entry_marks(specification: Specification) -> list[Span]:
+    marks = [each.span for each in specification.observations if each.is_entry is not None]
+    return [specification.columns["entry"].span, *marks] if specification.has_entry_column else marks
