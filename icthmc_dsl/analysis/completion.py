@@ -8,7 +8,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.actions import define_actions
 from icthmc_dsl.analysis.by_type import ByType, at_most_one
-from icthmc_dsl.analysis.checks import averages_after_plans, entry_marks
+from icthmc_dsl.analysis.checks import check_whole
 from icthmc_dsl.analysis.decisions import do_line
 from icthmc_dsl.analysis.declarations import settle
 from icthmc_dsl.analysis.garbage import collection_paused
@@ -26,8 +26,6 @@ from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.analysis.tables import formula_values, function_values
 from icthmc_dsl.analysis.undeclared import once_each
 from icthmc_dsl.diagnostics.catalogue import initial as initial_messages
-from icthmc_dsl.diagnostics.catalogue.exact import marks_without_exact
-from icthmc_dsl.diagnostics.catalogue.width import unknown_for_each_state
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.joint import layout
@@ -58,13 +56,9 @@ def completed(outline: Outline) -> Analysis:
         unchecked = replace(
             unchecked, queries=(*imports.queries(options.queries, unchecked), *unchecked.queries)
         )
-    if not (by_type[st.Exact] or by_type[st.Broken]):
-        namespace.diagnostics += map(marks_without_exact, entry_marks(unchecked)[:1])
     suppressions = Suppressions.of(document.comments)
     unchecked = replace(unchecked, allowed=frozenset(code for _, _, code in suppressions.allowed))
-    if by_type[st.Assume] and not namespace.ties_transitions and chain.has_wide_transitions:
-        namespace.diagnostics.append(unknown_for_each_state(by_type[st.Assume][0].span))
-    namespace.diagnostics += averages_after_plans(unchecked.queries, unchecked)
+    namespace.diagnostics += check_whole(unchecked, by_type, namespace)
     found = suppressions.filter(dict.fromkeys([*once_each(statements, namespace), *suppressions.mistakes]))
     if unchecked.has_constant_rates:  # ties then count in full
         found = [each for each in found if each.code != "tied-rows"]
