@@ -1,4 +1,4 @@
-"""The Python interface: text to a model, and a model to results."""
+"""A checked model, and all that can be done with it."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,20 +8,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from icthmc_dsl.analysis import Analysis, examine
-from icthmc_dsl.analysis.options import Options, read_model
-from icthmc_dsl.data import Data, Summary, chain_from_matrices, gather, in_sheet
+from icthmc_dsl.analysis import Analysis
+from icthmc_dsl.data import Data, gather, in_sheet
 from icthmc_dsl.data.sources import file_of
 from icthmc_dsl.data.table import MOST_REPORTED, Table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import saved_fits
 from icthmc_dsl.explanation import LoopValues, explain
 from icthmc_dsl.fitting import saved
-from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.fitting.saved import USUAL_LEVEL
-from icthmc_dsl.linter import lint_text
-from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.minimisers import Minimiser
 from icthmc_dsl.model.fitting import Unfitted
 from icthmc_dsl.model.queries.compound import AnyQuery, cases_of_parts, refuse_late_replacements
@@ -29,35 +24,14 @@ from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.problem import pose
 from icthmc_dsl.report import QueryResult, Results
 from icthmc_dsl.report.explanation import Explanation
-from icthmc_dsl.report.files import write_atomically
-from icthmc_dsl.report.fit import fit_columns, fit_html, fit_latex, fit_markdown, fit_text
 from icthmc_dsl.report.progress import say
-from icthmc_dsl.runner import ClusterError, Monitor, check_settings, first_round, run_queries
+from icthmc_dsl.runner import Monitor, check_settings, first_round, run_queries
 from icthmc_dsl.runner.quantiles import as_events
-from icthmc_dsl.runner.run import fit_table, table_and_rows
+from icthmc_dsl.runner.run import fit_table
 from icthmc_dsl.simulation import Times, Values, simulate
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
-__all__ = [
-    "ClusterError",
-    "Diagnostic",
-    "Explanation",
-    "Fit",
-    "Model",
-    "ModelError",
-    "Monitor",
-    "QueryResult",
-    "Results",
-    "check_settings",
-    "compile",
-    "from_matrices",
-    "lint",
-    "load",
-]
-
-Constants = Mapping[str, float | str]
+    from icthmc_dsl.api.fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +47,7 @@ class Model:
 
     @cached_property
     def _explored(self) -> "Model":
-        return _checked(self._analysis.whole())
+        return checked(self._analysis.whole())
 
     @property
     def _whole(self) -> "Model":
@@ -146,7 +120,7 @@ class Model:
             _say([saved_fits.at_starting_values(self._unfitted.numbers[0].span)])
 
     def _with(self, minimiser: Minimiser) -> Specification:
-        return _with_minimiser(self._bounded, minimiser)
+        return using_minimiser(self._bounded, minimiser)
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
@@ -220,6 +194,8 @@ class Model:
     def _fit(
         self, data: Data | Table | None, level: float, jobs: int | None, progress: bool, client: Any
     ) -> "Fit":
+        from icthmc_dsl.api.fit import Fit  # a subclass
+
         self._unfitted  # noqa: B018  (may raise)
         estimate, table, read = fit_table(self._specification, data, level, jobs, progress, client)
         return Fit(self._analysis, estimate, table, read.summary, read.warnings, _level=float(level))
@@ -229,6 +205,8 @@ class Model:
 
         Raises ModelError if the file is damaged, or was fitted for another model.
         """
+        from icthmc_dsl.api.fit import Fit  # a subclass
+
         if level is not None:
             _check_level(level)
         estimate, saved_level = saved.read(Path(path), self._unfitted)
@@ -341,120 +319,13 @@ class Model:
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit(Model):
-    """A model with estimates for its `fit(x)` numbers. Get one from `Model.fit` or `Model.load_fit`.
-
-    Its runs never fit again. Without `data`, they use the table that it was fitted to, or else the model's.
-    """
-
-    _estimate: Estimate
-    _table: Table | None = None
-    summary: Summary | None = None  # of the table that it was fitted to; None if it was loaded
-    _table_warnings: tuple[Diagnostic, ...] = ()
-
-    @property
-    def level(self) -> float:
-        return self._level
-
-    @property
-    def log_likelihood(self) -> float:
-        return float(self._estimate.log_likelihood)
-
-    @property
-    def aic(self) -> float:
-        return float(self._estimate.aic)
-
-    @property
-    def estimates(self) -> dict[str, float]:
-        """By name."""
-        names = (each.name for each in self._estimate.numbers)
-        return dict(zip(names, self._estimate.values.tolist(), strict=True))
-
-    @property
-    def covariance(self) -> Floats:
-        """Of the `estimates`, in their order and on their plain scale."""
-        return self._estimate.covariance.copy()
-
-    @property
-    def diagnostics(self) -> tuple[Diagnostic, ...]:
-        """Warnings about the text, the table and the fit."""
-        return (*self._analysis.diagnostics, *self._table_warnings, *self._estimate.diagnostics)
-
-    @property
-    def has_warnings(self) -> bool:
-        """Whether the fit itself is in doubt. `diagnostics` says why."""
-        return any(each.severity == "warning" for each in self._estimate.diagnostics)
-
-    def to_frame(self) -> "DataFrame":
-        """A row for each number: its name, estimate and limits, and any hazard ratio."""
-        from pandas import DataFrame
-
-        return DataFrame(fit_columns(self._estimate, self._level))
-
-    def to_table(self, digits: int | None = None) -> str:
-        """With `digits`, the limits are rounded outwards."""
-        return fit_text(self._estimate, self._level, digits)
-
-    def to_markdown(self, digits: int | None = None) -> str:
-        return fit_markdown(self._estimate, self._level, digits)
-
-    def to_latex(self, digits: int | None = None) -> str:
-        return fit_latex(self._estimate, self._level, digits)
-
-    def to_json(self) -> str:
-        """The content of a saved fit."""
-        return saved.to_json(self._estimate, self._level, self._unfitted.signature)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Writes the estimates, and no subject's data, whole or not at all. Raises OSError."""
-        write_atomically(path, self.to_json())
-
-    def plot(self, data: Data | None = None, sheet: str | None = None) -> Any:
-        """A matplotlib figure of observed against expected prevalence and survival."""
-        from icthmc_dsl.report.plots import model_check
-        from icthmc_dsl.runner.model_check import check
-
-        specification = replace(self._simulated, queries=())
-        table, observations = table_and_rows(specification, self._given(data, sheet))
-        return model_check(check(specification, replace(observations, table=table)))
-
-    @property
-    def _needs_fit(self) -> bool:
-        return False
-
-    @cached_property
-    def _bounded(self) -> Specification:
-        return self._bounded_for(self._unfitted)
-
-    def _bounded_for(self, unfitted: Unfitted) -> Specification:
-        return self._estimate.fitted(unfitted, self._level).bounded()
-
-    @property
-    def _simulated(self) -> Specification:
-        return self._unfitted.at(self._estimate.values)
-
-    def _given(self, data: Data | None, sheet: str | None) -> Data | Table | None:
-        if data is None and sheet is None and self._table is not None:
-            return self._table
-        return super()._given(data, sheet)
-
-    def _asking(self, text: str, minimiser: Minimiser) -> tuple[Specification, AnyQuery]:
-        """A query may forecast a fitted output, so each member of the fit must have its own."""
-        if text in self.queries:
-            specification = self._with(minimiser)
-            return specification, next(each for each in specification.queries if each.name == text)
-        specification = _with_minimiser(self._bounded_for(self._unfitted.asking(text)), minimiser)
-        return specification, specification.queries[0]
-
-    def __repr__(self) -> str:
-        return "\n\n".join([self.to_table().rstrip(), *map(str, self._estimate.diagnostics)])
-
-    def _repr_html_(self) -> str:
-        return fit_html(self._estimate, self._level)
+def checked(analysis: Analysis) -> Model:
+    analysis.specification  # noqa: B018  (raises for errors)
+    # The tree is large, and may be too deep to pickle.
+    return Model(replace(analysis, statements=()))
 
 
-def _with_minimiser(stated: Specification, minimiser: Minimiser) -> Specification:
+def using_minimiser(stated: Specification, minimiser: Minimiser) -> Specification:
     chain = stated.chain.with_minimiser(minimiser)
     return stated if chain is stated.chain else replace(stated, chain=chain)
 
@@ -472,81 +343,3 @@ def _first_few(warnings: Sequence[Diagnostic]) -> list[Diagnostic | str]:
 def _say(messages: Iterable[Diagnostic | str]) -> None:
     for each in messages:
         say(f"{each}\n")
-
-
-def compile(
-    text: str, constants: Constants | None = None, *, queries: str | Iterable[str] | None = None
-) -> Model:
-    """The model that the text states. Raises ModelError.
-
-    `constants` override its `const` lines. `queries` names the only ones to keep.
-    """
-    if not isinstance(text, str):
-        raise TypeError(f"compile takes a model's text, not a {type(text).__name__}; for a file, use load")
-    return _model(text, "<string>", constants, options=Options.of(None, None, queries))
-
-
-def load(
-    path: str | PathLike[str],
-    constants: Constants | None = None,
-    *,
-    properties: str | PathLike[str] | None = None,
-    spread: str | None = None,
-    queries: str | Iterable[str] | None = None,
-) -> Model:
-    """Like `compile`, for a .icm file or a PRISM model. A `data` or `import` line is relative to that file.
-
-    `properties` is a file of PRISM's properties. `spread`, such as "10%", is a margin on each rate.
-    """
-    text, options = read_model(Path(path), Options.of(properties, spread, queries))
-    return _model(text, str(path), constants, options=options)
-
-
-def lint(
-    text: str, data: Data | None = None, constants: Constants | None = None, sheet: str | None = None
-) -> list[Diagnostic]:
-    """The errors and warnings that `icm lint` gives, with positions in the text. Mistakes never raise."""
-    if not isinstance(text, str):
-        raise TypeError(f"lint takes a model's text, not a {type(text).__name__}")
-    return lint_text(text, "<string>", data, constants, sheet)
-
-
-def from_matrices(
-    lower: Any,
-    upper: Any,
-    states: Sequence[str] | None = None,
-    source: str = "",
-    constants: Constants | None = None,
-    *,
-    sets: Mapping[str, Any] | None = None,
-    functions: Mapping[str, Any] | None = None,
-    initial: Any = None,
-) -> Model:
-    """A model whose rate from state i to state j lies between `lower[i, j]` and `upper[i, j]`.
-
-    The matrices are dense or scipy.sparse. Their diagonals follow from the rest, and are not used.
-    `states` defaults to s0, s1, ... `source` is model text for everything but the states and rates.
-    `sets` maps names to booleans, row numbers or names of states, and `functions` to a number for each state.
-    `initial` is a probability for each state, or the pair `(lower, upper)` of such arrays.
-    """
-    return _model(
-        source, "<source>", constants, chain_from_matrices(lower, upper, states, sets, functions, initial)
-    )
-
-
-def _model(
-    text: str,
-    file: str,
-    constants: Constants | None,
-    chain: Chain | None = None,
-    options: Options | None = None,
-) -> Model:
-    return _checked(
-        examine(text, file=file, constants=constants, chain=chain, options=options, may_be_partial=True)
-    )
-
-
-def _checked(analysis: Analysis) -> Model:
-    analysis.specification  # noqa: B018  (raises for errors)
-    # The tree is large, and may be too deep to pickle.
-    return Model(replace(analysis, statements=()))
