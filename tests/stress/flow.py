@@ -10,6 +10,7 @@ from numba.extending import register_jitable
 from scipy.integrate import DOP853
 
 FEW_JUMPS = 40
+GRID = np.union1d(np.linspace(0, 1, 3000), 2.0 ** np.arange(-45, 0, 0.004))
 MOST_STEPS = 1500  # of Runge and Kutta in one gap; more means that they are chasing rounding
 
 
@@ -128,6 +129,20 @@ def follow(targets, vertices, counts, u, duration, speed, noise, looks):
 
 
 follow_quickly = numba.njit(cache=True)(follow)
+
+
+@numba.njit(cache=True)
+def follow_on_grid(targets, vertices, counts, u, duration):
+    """For a gap of at most one jump, in which `follow` may overlook a switch that is soon undone.
+
+    The steps shrink towards the gap's end, where values of very different sizes overtake each other.
+    """
+    rates = vertices[:, 0].copy()
+    for step in duration * np.diff(GRID):
+        _improve(targets, vertices, counts, rates, u, 0.0)
+        _improve(targets, vertices, counts, rates, _series(targets, rates, u, step / 2, 4e-15), 0.0)
+        u = _series(targets, rates, u, step, 4e-15)
+    return u
 
 
 def follow_curves(targets, vertices_at, counts, u, duration, accuracy):

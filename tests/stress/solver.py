@@ -4,8 +4,10 @@ import itertools
 
 import numpy as np
 
-from stress.flow import follow, follow_curves, follow_quickly
+from stress.flow import follow, follow_curves, follow_on_grid, follow_quickly
 from stress.shapes import FLAT
+
+GRID_ROUNDING = 1e-12  # what thousands of steps in doubles may gain
 
 
 class Solver:
@@ -75,9 +77,14 @@ class Solver:
         speed = float(vertices.sum(axis=2).max())
         if speed * duration == 0 or np.isnan(u).any():
             return u
-        if self.is_fine:
-            return follow(targets, vertices, counts, u, np.longdouble(duration), speed, 4e-18, 32)
-        return follow_quickly(targets, vertices, counts, u, float(duration), speed, 4e-15, 8)
+        if not self.is_fine:
+            return follow_quickly(targets, vertices, counts, u, float(duration), speed, 4e-15, 8)
+        found = follow(targets, vertices, counts, u, np.longdouble(duration), speed, 4e-18, 32)
+        if speed * duration > 1:
+            return found
+        # A process may pick either way of switching by the state that it starts from.
+        other = follow_on_grid(targets, vertices.astype(float), counts, u.astype(float), float(duration))
+        return np.where(other < found - GRID_ROUNDING * np.abs(found) - 1e-300, other, found)
 
     def _noting(self, visits, begin, end):
         """Where each pair of a memory and a state goes, once the open visits are noted."""
