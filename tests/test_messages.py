@@ -81,4 +81,4 @@ def test_every_code_has_a_snapshot_and_an_entry_in_the_docs():
 
 def test_every_warning_can_be_silenced():
     assert codes("warning") == {*SILENCEABLE, "bad-allow"} - {*WAIVABLE}
-    assert codes("error") >= {*WAIVABLE}
+    assert codes("error", "in_row") >= {*WAIVABLE}

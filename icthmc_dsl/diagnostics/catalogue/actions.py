@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from icthmc_dsl.diagnostics.catalogue.data import Place, quoted
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row, quoted
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
-from icthmc_dsl.diagnostics.span import Span
 
 READINGS_COME_FIRST = (
     "at one time the readings come before the action; give a reading that was taken after it a later time"
@@ -27,9 +26,8 @@ def unknown_in_row(place: Place, cell: str, known: Sequence[str]) -> Diagnostic:
         "`recode action { CODE: NAME }` translates a code, and `CODE: NA` one that changes no state"
     )
     message = f"{quoted(cell)} is not an action of the model"
-    return error(
-        "unknown-action", place.span, place.says(message), f"{did_you_mean(cell, known)} {hint}".strip()
-    )
+    hint = f"{did_you_mean(cell, known)} {hint}".strip()
+    return in_row("unknown-action", place, message, hint)
 
 
 def unread_column(span: Span, header: str, action: str) -> Diagnostic:
@@ -87,13 +85,13 @@ def before_reading(place: Place, name: str, time: str, reading: str) -> Diagnost
         "if it was done, state it on a `do` line or in the table's `action` column; to ask what it would "
         "have led to, hide the later readings, as in `| data until t, do NAME at t`"
     )
-    return error("action-before-reading", place.span, place.says(message), hint)
+    return in_row("action-before-reading", place, message, hint)
 
 
 def repeated(place: Place, name: str, time: str) -> Diagnostic:
     message = f"`{name}` is stated again for time {time}, and taking it twice differs from taking it once"
     hint = "if it was done once, keep one mention; if twice, add `# icm: allow repeated-action` to the model"
-    return error("repeated-action", place.span, place.says(message), hint)
+    return in_row("repeated-action", place, message, hint)
 
 
 def average_after_plan(span: Span, name: str, line: int) -> Diagnostic:

@@ -2,8 +2,7 @@
 
 from enum import Enum
 
-from icthmc_dsl.diagnostics import Diagnostic, Span
-from icthmc_dsl.diagnostics.diagnostic import error
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 
 MOST_GROUPS_OF_FRACTIONS = 20  # doses and the like have fewer values; a measurement has more
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from icthmc_dsl.diagnostics.catalogue.data import Place, quoted
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row, quoted
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
 
 _IF_MEANT = "add `# icm: allow doubtful-growth` to the model"
 MOST_CHANGES = 10_000_000  # each is a stage of the plan: about 2 GB while it is built
@@ -14,9 +13,8 @@ MOST_CHANGES = 10_000_000  # each is a stage of the plan: about 2 GB while it is
 def not_a_label(place: Place, name: str, text: str, labels: Sequence[str]) -> Diagnostic:
     message = f"{quoted(text)} is not a label of the covariate `{name}`"
     hint = f"write {listing(labels, 'or')}, declare it, or translate it with `recode {name}`"
-    return error(
-        "unknown-label", place.span, place.says(message), f"{did_you_mean(text, labels)} {hint}".strip()
-    )
+    hint = f"{did_you_mean(text, labels)} {hint}".strip()
+    return in_row("unknown-label", place, message, hint)
 
 
 def label_as_number(span: Span, name: str, label: str) -> Diagnostic:
@@ -33,7 +31,7 @@ def labels_grow(span: Span, name: str) -> Diagnostic:
 def not_a_number(place: Place, name: str, cell: str) -> Diagnostic:
     message = f"{quoted(cell)} is not a finite number, as the covariate `{name}` must be"
     hint = f"write a number, or list its labels, as in `covariate {name} in {{Female, Male}}`"
-    return error("unreadable-covariate", place.span, place.says(message), hint)
+    return in_row("unreadable-covariate", place, message, hint)
 
 
 def missing_while_changing(place: Place, name: str) -> Diagnostic:
@@ -43,12 +41,12 @@ def missing_while_changing(place: Place, name: str) -> Diagnostic:
         f" value is known only from its row on, or `covariate {name} planned` if it is known ahead; for an"
         f" age, write `covariate {name} grows`"
     )
-    return error("missing-covariate", place.span, place.says(message), hint)
+    return in_row("missing-covariate", place, message, hint)
 
 
 def missing_from_the_start(place: Place, name: str) -> Diagnostic:
     message = f"the covariate `{name}` is missing, and the subject has no earlier value to carry on"
-    return error("missing-covariate", place.span, place.says(message), "give it on the subject's first row")
+    return in_row("missing-covariate", place, message, "give it on the subject's first row")
 
 
 def hidden_change(place: Place, name: str, query: str, time: str, values: tuple[str, str]) -> Diagnostic:
@@ -61,19 +59,15 @@ def hidden_change(place: Place, name: str, query: str, time: str, values: tuple[
         f" {values[0]}, the last that the condition leaves visible"
         f"; for an age, write `covariate {name} grows`"
     )
-    return error("hidden-change", place.span, place.says(message), hint)
+    return in_row("hidden-change", place, message, hint)
 
 
 def too_many_changes(span: Span, count: int) -> Diagnostic:
     message = (
         f"the query's rows together cross {count:,} changes of rate or actions; the limit is {MOST_CHANGES:,}"
     )
-    return error(
-        "too-many-changes",
-        span,
-        message,
-        "ask about fewer times, or have fewer actions and steps of the covariates",
-    )
+    hint = "ask about fewer times, or have fewer actions and steps of the covariates"
+    return error("too-many-changes", span, message, hint)
 
 
 def may_grow(span: Span, name: str, query: str, is_called_age: bool) -> Diagnostic:
@@ -103,7 +97,7 @@ def does_not_grow(place: Place, name: str, value: float, elapsed: float) -> Diag
         f"if the column repeats the value at the first row, {_from_baseline(name, 'time - first')}; if it"
         f" should stay fixed, only mark it `measured`; if each row does set it back, {_IF_MEANT}"
     )
-    return error("doubtful-growth", place.span, place.says(message), hint)
+    return in_row("doubtful-growth", place, message, hint)
 
 
 def other_pace(place: Place, name: str, rise: float, elapsed: float) -> Diagnostic:
@@ -115,7 +109,7 @@ def other_pace(place: Place, name: str, rise: float, elapsed: float) -> Diagnost
         f"give it in the unit of the times; or {_in_other_unit(name, factor)}, with the exact factor; if the"
         f" row is right, {_IF_MEANT}"
     )
-    return error("doubtful-growth", place.span, place.says(message), hint)
+    return in_row("doubtful-growth", place, message, hint)
 
 
 def outlives_everyone(place: Place, name: str, value: float) -> Diagnostic:
@@ -124,10 +118,10 @@ def outlives_everyone(place: Place, name: str, value: float) -> Diagnostic:
         f"if the times are days, {_in_other_unit(name, '/ 365.25')}, or `/ 12` for months; if it is in"
         f" the unit of the times, {_IF_MEANT}"
     )
-    return error("doubtful-growth", place.span, place.says(message), hint)
+    return in_row("doubtful-growth", place, message, hint)
 
 
 def age_in_years(place: Place, name: str, value: float, unit: str, per_year: float) -> Diagnostic:
     message = f"`{name}` would grow by 1 each {unit}, but {number(value)} may be an age in years"
     hint = f"if it is in years, {_in_other_unit(name, f'/ {number(per_year)}')}; if in {unit}s, {_IF_MEANT}"
-    return error("doubtful-growth", place.span, place.says(message), hint)
+    return in_row("doubtful-growth", place, message, hint)

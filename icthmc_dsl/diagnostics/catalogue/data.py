@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.catalogue.wording import count, did_you_mean, listing
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
 
 _LONGEST_CELL = 60  # characters quoted: a stray quote can make one cell of many rows
 

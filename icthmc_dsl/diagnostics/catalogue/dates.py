@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.catalogue.data import Place, in_row, quoted
 from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
 
 _PATTERNS = {"ymd": "YYYY-MM-DD", "dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY"}
 
@@ -158,9 +157,8 @@ def number_or_unix(place: Place, time: float, word: str) -> Diagnostic:
 
 def not_unix(place: Place, time: float, word: str, likely: str | None) -> Diagnostic:
     message = f"under {_dates_line(word)}, the time {_shown(time)} is not in the years 1 to 9999"
-    return in_row(
-        "unreadable-date", place, message, f"write {_dates_line(likely)}" if likely else "correct it"
-    )
+    hint = f"write {_dates_line(likely)}" if likely else "correct it"
+    return in_row("unreadable-date", place, message, hint)
 
 
 def number_or_serial(place: Place, time: float, otherwise: str) -> Diagnostic:

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, count, listing
-from icthmc_dsl.diagnostics.diagnostic import error, warning
 
 _FIX_OR_SHARE = "write a known value in place of its `fit`, or let it share a `param` with a similar number"
 _CONFINE = "give it the widest range that you believe, as in `param b = fit(0) in [-5, 5]`, and fit again"
@@ -15,9 +14,8 @@ _CONFINE = "give it the widest range that you believe, as in `param b = fit(0) i
 
 def no_readings(span: Span) -> Diagnostic:
     message = "there are no readings to fit the model to"
-    return error(
-        "fit-without-readings", span, message, "give a table with a column for the state or an output"
-    )
+    hint = "give a table with a column for the state or an output"
+    return error("fit-without-readings", span, message, hint)
 
 
 def impossible_rows(cause: Diagnostic, subjects: int) -> Diagnostic:
@@ -85,9 +83,8 @@ def runs_away(span: Span, name: str, value: float, limit: float, level: float) -
         f"`{name}` has no finite estimate: the likelihood rises towards {end}, "
         f"and it was stopped at {value:.4g}; {inner}"
     )
-    return warning(
-        "fit-at-edge", span, message, f"a group may have no such jump in the data; before a run, {_CONFINE}"
-    )
+    hint = f"a group may have no such jump in the data; before a run, {_CONFINE}"
+    return warning("fit-at-edge", span, message, hint)
 
 
 def no_limits(span: Span, name: str) -> Diagnostic:
@@ -112,9 +109,8 @@ def rates_too_wild(span: Span, size: float) -> Diagnostic:
     message = (
         f"the rates change too fast with time to be followed, so the log-likelihood may be off by {size:.2g}"
     )
-    return warning(
-        "fit-inexact", span, message, "merge states that are left at once, or let the rates change in steps"
-    )
+    hint = "merge states that are left at once, or let the rates change in steps"
+    return warning("fit-inexact", span, message, hint)
 
 
 def far_from_data(span: Span, name: str, lower: float, upper: float) -> Diagnostic:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from icthmc_dsl.diagnostics.catalogue.data import Place, quoted
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row, quoted
 from icthmc_dsl.diagnostics.catalogue.wording import listing, number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
-from icthmc_dsl.diagnostics.span import Span
 
 
 def entry_or_stay(place: Place, time: str, states: Sequence[str], remedy: str) -> Diagnostic:
@@ -13,7 +12,7 @@ def entry_or_stay(place: Place, time: str, states: Sequence[str], remedy: str) -
         f"at time {time} this may be a new entry into {listing(states, 'or')}, or say that the subject"
         " is still there: the chain could have left and come back since it was last known to be there"
     )
-    return error("entry-or-stay", place.span, place.says(message), remedy)
+    return in_row("entry-or-stay", place, message, remedy)
 
 
 MARK_IN_TABLE = (
@@ -38,19 +37,19 @@ def entry_or_reading(
         f"for an entry, give `{listed}` the label `Constant(ended)` and {use};"
         " for a reading, add `# icm: allow outlier` to the model"
     )
-    return error("entry-or-reading", place.span, place.says(message), hint)
+    return in_row("entry-or-reading", place, message, hint)
 
 
 def unreadable_mark(place: Place, cell: str) -> Diagnostic:
     message = f"{quoted(cell)} does not say whether the row is an entry"
     hint = "write 1 or true on an entry, and 0, false or nothing on other rows"
-    return error("unreadable-entry", place.span, place.says(message), hint)
+    return in_row("unreadable-entry", place, message, hint)
 
 
 def marked_but_not_listed(place: Place) -> Diagnostic:
     message = "the row is marked as an entry, but its readings rule out every `exact` state"
     hint = "clear the mark; or, if every entry into that state is recorded too, add it to `exact`"
-    return error("entry-not-exact", place.span, place.says(message), hint)
+    return in_row("entry-not-exact", place, message, hint)
 
 
 def marks_without_exact(span: Span) -> Diagnostic:

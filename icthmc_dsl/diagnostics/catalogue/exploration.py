@@ -18,9 +18,8 @@ def leaves_range(
 
 def update_not_whole(span: Span, transition: str, state: str, variable: str, value: Fraction) -> Diagnostic:
     message = in_state(state, f"`{transition}` takes `{variable}` to {float(value)!r}, which is not whole")
-    return error(
-        "update-not-whole", span, message, "round it with `floor`, or rule this state out in the guard"
-    )
+    hint = "round it with `floor`, or rule this state out in the guard"
+    return error("update-not-whole", span, message, hint)
 
 
 def range_too_wide(span: Span, variable: str, largest: int) -> Diagnostic:
@@ -42,6 +41,5 @@ def no_initial_state(span: Span) -> Diagnostic:
 
 def initial_states_out_of_reach(span: Span) -> Diagnostic:
     message = "too many states would have to be tried against the condition on the initial states"
-    return error(
-        "too-many-states", span, message, "narrow the ranges, or fix more variables in the condition"
-    )
+    hint = "narrow the ranges, or fix more variables in the condition"
+    return error("too-many-states", span, message, hint)

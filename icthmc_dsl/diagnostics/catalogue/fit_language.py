@@ -1,5 +1,6 @@
 """What `fit(x)` cannot mean."""
 
+import math
 from collections.abc import Sequence
 from enum import Enum
 
@@ -65,9 +66,7 @@ def wrong_arguments(span: Span) -> Diagnostic:
 
 
 def start_outside(span: Span, name: str, start: float, low: float, high: float) -> Diagnostic:
-    ends = [f"above {number(low)}"] * (low > -float("inf")) + [f"below {number(high)}"] * (
-        high < float("inf")
-    )
+    ends = [f"above {number(low)}"] * (low > -math.inf) + [f"below {number(high)}"] * (high < math.inf)
     message = f"`{name}` starts at {number(start)}, but it must start {' and '.join(ends)}"
     return error("bad-start", span, message, "start it at a plausible value inside that range")
 

@@ -1,7 +1,6 @@
 """Why a file could not be formatted."""
 
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 
 
 def would_change_the_model(span: Span) -> Diagnostic:

@@ -86,9 +86,8 @@ def reading_in_event(span: Span) -> Diagnostic:
 
 def negative_discount(span: Span, rate: float) -> Diagnostic:
     message = f"a discount rate cannot be negative, but this is {number(rate)}"
-    return error(
-        "negative-discount", span, message, "write the rate per unit of time, such as `discount 0.03`"
-    )
+    hint = "write the rate per unit of time, such as `discount 0.03`"
+    return error("negative-discount", span, message, hint)
 
 
 def verdict_on_equality(span: Span, operator: str) -> Diagnostic:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from icthmc_dsl.diagnostics.catalogue.data import Place
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row
 
 
 def tied_to_rates(span: Span) -> Diagnostic:
@@ -30,4 +29,4 @@ def no_first_state(place: Place, states: Sequence[str]) -> Diagnostic:
         " to start at the first known state, leave out the rows before it; if states are never seen,"
         " write `initial STATE = ...` lines and `start first` instead"
     )
-    return error("no-first-state", place.span, place.says(message), hint)
+    return in_row("no-first-state", place, message, hint)

@@ -68,6 +68,5 @@ def average_too_large(span: Span) -> Diagnostic:
 
 def total_too_large(span: Span) -> Diagnostic:
     message = f"the values of this total, times the length of its window, pass the limit of {LARGEST_TOTAL:g}"
-    return error(
-        "total-too-large", span, message, "use larger units; for an endless window, write `infinity`"
-    )
+    hint = "use larger units; for an endless window, write `infinity`"
+    return error("total-too-large", span, message, hint)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.catalogue.data import quoted
 from icthmc_dsl.diagnostics.catalogue.wording import count, listing
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
 
 _SHAPE = "give it a column for each argument, in their order, and the values in the last"
 
@@ -42,9 +41,8 @@ def not_an_entry(span: Span, header: str, cell: str) -> Diagnostic:
 
 def bands_do_not_meet(span: Span, band: str, following: str) -> Diagnostic:
     message = f"the band {quoted(band)} does not end where the next one, {quoted(following)}, begins"
-    return error(
-        "bad-lookup", span, message, "add what is missing, or write just the number at which each begins"
-    )
+    hint = "add what is missing, or write just the number at which each begins"
+    return error("bad-lookup", span, message, hint)
 
 
 def repeated_row(span: Span, entries: str, earlier: int) -> Diagnostic:

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.catalogue.limits import CAP_THE_RATE
 from icthmc_dsl.diagnostics.catalogue.wording import number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
 
 _SPAN = Span("<matrices>")
 _SHAPE = "give both matrices a row and a column for each state"

@@ -1,7 +1,6 @@
 """Readings that a monitor rejects."""
 
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 
 
 def reading_goes_backwards(span: Span, time: str, latest: str) -> Diagnostic:

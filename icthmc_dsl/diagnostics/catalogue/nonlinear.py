@@ -1,7 +1,6 @@
 """Formulas that are not linear in their parameters."""
 
-from icthmc_dsl.diagnostics import Diagnostic, Span, error
-from icthmc_dsl.diagnostics.diagnostic import warning
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
 
 MOST_VERTICES = 64  # of the parameters that constraints join in one formula, and as many simplices
 

@@ -124,6 +124,5 @@ def misplaced_interval(span: Span, name: str) -> Diagnostic:
 
 def point_of_density(span: Span, name: str) -> Diagnostic:
     message = f"`{name}` has a density here, so a single value of it has no probability"
-    return error(
-        "point-of-density", span, message, f"ask for a range, as in `{name} in [1, 2]` or `{name} > 1`"
-    )
+    hint = f"ask for a range, as in `{name} in [1, 2]` or `{name} > 1`"
+    return error("point-of-density", span, message, hint)

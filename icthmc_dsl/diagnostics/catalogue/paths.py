@@ -1,7 +1,6 @@
 """`likeliest(path at t)`."""
 
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error
-from icthmc_dsl.diagnostics.span import Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 
 
 def no_row(span: Span, time: str, subject: str) -> Diagnostic:

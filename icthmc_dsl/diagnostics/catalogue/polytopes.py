@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from icthmc_dsl.diagnostics import Diagnostic, Span, error
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
 from icthmc_dsl.diagnostics.catalogue.wording import listing, number
-from icthmc_dsl.diagnostics.diagnostic import warning
 
 MOST_TIED = 200
 MOST_EXPANDED_TERMS = 20_000
@@ -73,9 +72,8 @@ def reversed_ends(span: Span, name: str) -> Diagnostic:
 
 def unbounded_rate(span: Span, name: str) -> Diagnostic:
     message = f"`{name}` is unbounded: nothing gives it an upper limit"
-    return error(
-        "unbounded-row", span, message, "give it an interval on a `rate` line, or bound the row's `exit`"
-    )
+    hint = "give it an interval on a `rate` line, or bound the row's `exit`"
+    return error("unbounded-row", span, message, hint)
 
 
 def _conflict(spans: Sequence[Span]) -> str:
@@ -100,9 +98,8 @@ def conflicting_initial(spans: Sequence[Span]) -> Diagnostic:
 def tied_rows(span: Span, states: Sequence[str], total: int) -> Diagnostic:
     rows = listing(states, total=total)
     message = f"this ties the rows of {rows}; each varies on its own, so the bounds may be wider than meant"
-    return warning(
-        "tied-rows", span, message, "the bounds still hold; to say so, give each row its own interval"
-    )
+    hint = "the bounds still hold; to say so, give each row its own interval"
+    return warning("tied-rows", span, message, hint)
 
 
 def too_much_tied(span: Span, count: int) -> Diagnostic:

@@ -163,9 +163,8 @@ def undefined_constant(span: Span, name: str, is_for_properties: bool) -> Diagno
 
 def not_constant(span: Span, name: str) -> Diagnostic:
     message = f"this must be constant, but `{name}` is a variable"
-    return error(
-        "prism-type", span, message, "use constants only; a `formula` can name what depends on the state"
-    )
+    hint = "use constants only; a `formula` can name what depends on the state"
+    return error("prism-type", span, message, hint)
 
 
 def uncertain_constant(span: Span, name: str, kind: str) -> Diagnostic:
@@ -235,9 +234,8 @@ def not_a_reward(span: Span) -> Diagnostic:
 
 def no_rewards(span: Span, place: int, structures: int) -> Diagnostic:
     message = f"there is no reward structure number {place}: the model has {structures}"
-    return error(
-        "unknown-name", span, message, "add `rewards ... endrewards` to the model; they count from 1"
-    )
+    hint = "add `rewards ... endrewards` to the model; they count from 1"
+    return error("unknown-name", span, message, hint)
 
 
 def label_or_reward(span: Span, name: str) -> Diagnostic:
@@ -247,9 +245,8 @@ def label_or_reward(span: Span, name: str) -> Diagnostic:
 
 def imported_name(span: Span, name: str) -> Diagnostic:
     message = f"the PRISM model already has `{name}`, and only its constants can be replaced"
-    return error(
-        "duplicate-name", span, message, "choose another name, or delete this line to use the model's"
-    )
+    hint = "choose another name, or delete this line to use the model's"
+    return error("duplicate-name", span, message, hint)
 
 
 def second_model(span: Span) -> Diagnostic:

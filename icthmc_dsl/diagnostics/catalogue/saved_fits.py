@@ -4,9 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from icthmc_dsl.diagnostics import Diagnostic, Span
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 from icthmc_dsl.diagnostics.catalogue.wording import count, listing, number
-from icthmc_dsl.diagnostics.diagnostic import error
 
 _AGAIN = "write the file again, with `icm fit MODEL --output FILE`"
 _MOST_QUOTED = 200  # characters: enough for a long formula

@@ -24,9 +24,8 @@ def label_or_name(span: Span, label: str, otherwise: str) -> Diagnostic:
 def signed_update(span: Span, name: str) -> Diagnostic:
     written = span.text[span.column : span.end - 1].strip()
     message = f"this may set `{name}` to {written}, or add that to it"
-    return error(
-        "signed-update", span, message, f"write `{name}: {written}`, or `{name}: {name} + {written}`"
-    )
+    hint = f"write `{name}: {written}`, or `{name}: {name} + {written}`"
+    return error("signed-update", span, message, hint)
 
 
 def states_and_variables(span: Span, keyword: str) -> Diagnostic:
@@ -107,9 +106,8 @@ def no_such_state(span: Span, name: str, example: str) -> Diagnostic:
 def pairs_in_braces(place: Place, cell: str, members: Sequence[str]) -> Diagnostic:
     message = f"{quoted(cell)} may mean that all of these hold, or that one does"
     either = ", ".join(f'"{member}"' for member in members)
-    return in_row(
-        "all-or-any", place, message, f"for all, leave out the braces; for one, write `{{{either}}}`"
-    )
+    hint = f"for all, leave out the braces; for one, write `{{{either}}}`"
+    return in_row("all-or-any", place, message, hint)
 
 
 def several_draws(span: Span) -> Diagnostic:

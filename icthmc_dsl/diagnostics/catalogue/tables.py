@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from icthmc_dsl.diagnostics.catalogue.data import Place, quoted
+from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row, quoted
 from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, did_you_mean, listing, number
-from icthmc_dsl.diagnostics.diagnostic import Diagnostic, error, warning
-from icthmc_dsl.diagnostics.span import Span
 
 
 def _some(texts: Sequence[str], most: int = 3) -> str:
@@ -142,9 +141,8 @@ def unread_dates(span: Span, header: str, time: str) -> Diagnostic:
 
 def ignored_but_needed(span: Span, header: str, name: str) -> Diagnostic:
     message = f"the column {quoted(header)} is to be ignored, but the model reads `{name}` from it"
-    return error(
-        "ignored-but-needed", span, message, "take it off this line, or name another under `columns`"
-    )
+    hint = "take it off this line, or name another under `columns`"
+    return error("ignored-but-needed", span, message, hint)
 
 
 def doubtful_subject(span: Span, cell: str) -> Diagnostic:
@@ -215,7 +213,7 @@ def missing_value_code(
         f"add `recode {name} {{ {', '.join(map(number, codes))}: NA }}`; "
         f"if it was measured, add `recode {name} {{ {shown}: {shown} }}`"
     )
-    return error("missing-value-code", place.span, place.says(message), hint)
+    return in_row("missing-value-code", place, message, hint)
 
 
 def observed_code(place: Place, name: str, value: float) -> Diagnostic:

@@ -1,7 +1,6 @@
 """Tipping points."""
 
-from icthmc_dsl.diagnostics import Diagnostic, Span
-from icthmc_dsl.diagnostics.diagnostic import error
+from icthmc_dsl.diagnostics import Diagnostic, Span, error
 
 _FORM = "as in `tipping(P(S at t) <= 0.1)`"
 
