@@ -26,9 +26,7 @@ def lookup_table(name: str, table: Table, arguments: Sequence[Labels], spans: Se
     """Rows whose label no argument can be are left out. Raises ModelError."""
     *headers, last = table.columns
     values = np.array([number_in(cell) for cell in table.columns[last].tolist()])
-    if len(rows := np.flatnonzero(np.isnan(values))):
-        cells = table.columns[last]
-        raise table.refuse(last, rows, lambda row: messages.not_a_value(_line(table, row), last, cells[row]))
+    table.check(last, np.isnan(values), lambda at, cell: messages.not_a_value(at.span, last, cell))
     entries = [
         _labels(table, header, labels, span) if labels else _numbers(table, header)
         for header, labels, span in zip(headers, arguments, spans, strict=True)
@@ -104,10 +102,7 @@ def _numbers(table: Table, header: str) -> Floats:
         for band, cell in zip(bands, cells, strict=True)
     ]
     entries = np.array(list(map(number_in, firsts)))
-    if len(rows := np.flatnonzero(np.isnan(entries))):
-        raise table.refuse(
-            header, rows, lambda row: messages.not_an_entry(_line(table, row), header, cells[row])
-        )
+    table.check(header, np.isnan(entries), lambda at, cell: messages.not_an_entry(at.span, header, cell))
     return entries
 
 

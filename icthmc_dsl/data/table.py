@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
-from icthmc_dsl.model.arrays import Ints
+from icthmc_dsl.model.arrays import Bools, Ints
 from icthmc_dsl.records import dataclass
 
 TEXT = StringDType()
@@ -17,6 +17,7 @@ MOST_REPORTED = 3  # mistakes of one column: enough to show a pattern
 
 # Numbers, with NaN for a missing one, or TEXT without padding.
 Cells = NDArray
+CellMistake = Callable[[messages.Place, str], Diagnostic]  # from the row and the text of a cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,12 @@ class Table:
 
     def first_place(self, codes: Ints, code: int) -> messages.Place:
         return self.place(int((codes == code).argmax()))
+
+    def check(self, name: str, is_wrong: Bools, describe: CellMistake) -> None:
+        """Raises ModelError if some of a column's cells are wrong."""
+        if len(rows := np.flatnonzero(is_wrong)):
+            cells = self.columns[name]
+            raise self.refuse(name, rows, lambda row: describe(self.place(row), text_of(cells[row])))
 
     def refuse(self, name: str, rows: Ints, describe: Callable[[int], Diagnostic]) -> ModelError:
         """The first few of a column's mistakes, and a count of the rest."""

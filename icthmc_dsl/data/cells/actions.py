@@ -1,5 +1,7 @@
 """The column that names the action taken on each row."""
 
+from functools import partial
+
 import numpy as np
 
 from icthmc_dsl.data.cells.reader import MISSING, TRUTHS, number_in
@@ -23,12 +25,7 @@ def actions_of(table: Table, specification: Specification) -> Ints:
     texts, positions = factorised(table.columns["action"])
     codes = specification.recodings.get("action", {})
     actions = np.array([_read(composed(text), known, codes) for text in texts])[positions]
-    if len(rows := np.flatnonzero(actions == _UNKNOWN)):
-        raise table.refuse(
-            "action",
-            rows,
-            lambda row: messages.unknown_in_row(table.place(row), texts[positions[row]], known),
-        )
+    table.check("action", actions == _UNKNOWN, partial(messages.unknown_in_row, known=known))
     return actions
 
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from icthmc_dsl.data.cells.reader import MISSING, CellReader, Mistake, number_in, numbers_in
-from icthmc_dsl.data.table import Table, factorised, text_of
-from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.data.table import CellMistake, Table, factorised
 from icthmc_dsl.diagnostics.catalogue import data as messages
-from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.outputs.readings import Column, Reading
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.outputs.readings import Column
 
 
 def subjects_of(table: Table) -> tuple[tuple[str, ...], Ints]:
@@ -16,8 +15,7 @@ def subjects_of(table: Table) -> tuple[tuple[str, ...], Ints]:
         return ("",), np.zeros(len(table.lines), dtype=np.int64)
     ids, codes = factorised(table.columns["subject"])
     if "" in ids:
-        rows = np.flatnonzero(codes == ids.index(""))
-        raise table.refuse("subject", rows, lambda row: messages.missing_subject(table.place(row)))
+        table.check("subject", codes == ids.index(""), lambda place, _: messages.missing_subject(place))
     return tuple(ids), codes
 
 
@@ -28,13 +26,17 @@ def numeric_times_of(table: Table) -> Floats:
     if is_odd.any():
         texts, codes = factorised(cells[is_odd])
         numbers[is_odd] = np.array(list(map(number_in, texts)))[codes]
-        if len(rows := np.flatnonzero(np.isnan(numbers))):
-            raise table.refuse("time", rows, lambda row: _bad_time(table.place(row), text_of(cells[row])))
+        check_times(table, np.isnan(numbers), messages.unreadable_time)
     return numbers
 
 
-def _bad_time(place: messages.Place, cell: str) -> Diagnostic:
-    return messages.missing_time(place) if cell in MISSING else messages.unreadable_time(place, cell)
+def check_times(table: Table, is_unread: Bools, describe: CellMistake) -> None:
+    """`describe` is for the cells that are not missing."""
+    table.check(
+        "time",
+        is_unread,
+        lambda at, cell: messages.missing_time(at) if cell in MISSING else describe(at, cell),
+    )
 
 
 def readings_of(table: Table, name: str, reader: CellReader) -> Column:
@@ -49,17 +51,10 @@ def readings_of(table: Table, name: str, reader: CellReader) -> Column:
     if not read:
         return Column(numbers, codes, ())
     codes[rows] = positions
-    readings = _without_mistakes(table, name, codes, read)
+    if mistakes := {code: outcome for code, outcome in read.items() if isinstance(outcome, Mistake)}:
+        wrong = np.flatnonzero(np.isin(codes, list(mistakes)))
+        raise table.refuse(name, wrong, lambda row: mistakes[codes[row]].at(table.place(row)))
     renumbered = np.full(len(texts), -1)
     renumbered[list(read)] = np.arange(len(read))
     codes[rows] = renumbered[positions]
-    return Column(numbers, codes, readings)
-
-
-def _without_mistakes(
-    table: Table, name: str, codes: Ints, read: dict[int, Reading | Mistake]
-) -> tuple[Reading, ...]:
-    if mistakes := {code: outcome for code, outcome in read.items() if isinstance(outcome, Mistake)}:
-        rows = np.flatnonzero(np.isin(codes, list(mistakes)))
-        raise table.refuse(name, rows, lambda row: mistakes[codes[row]].at(table.place(row)))
-    return tuple(outcome for outcome in read.values() if not isinstance(outcome, Mistake))
+    return Column(numbers, codes, tuple(each for each in read.values() if not isinstance(each, Mistake)))

@@ -8,9 +8,10 @@ import numpy as np
 
 from icthmc_dsl.data.cells.growth import grown
 from icthmc_dsl.data.cells.reader import MISSING, TRUTHS, number_in, numbers_in
-from icthmc_dsl.data.table import Table, factorised, text_of
+from icthmc_dsl.data.table import Table, factorised
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import covariates as messages
+from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.model.arrays import Floats, Ints, owners, time_keys
 from icthmc_dsl.model.chain.covariates import Covariate, Timing
@@ -61,14 +62,12 @@ def covariate_cells(table: Table, covariate: Covariate, codes: Recoding) -> Floa
         texts, positions = factorised(cells[is_odd])
         values[is_odd] = np.array([_read(composed(text), covariate, codes) for text in texts])[positions]
 
-    def describe(row: int) -> Diagnostic:
-        place, cell = table.place(row), text_of(cells[row])
+    def describe(place: Place, cell: str) -> Diagnostic:
         if covariate.labels:
             return messages.not_a_label(place, covariate.name, cell, covariate.spellings)
         return messages.not_a_number(place, covariate.name, cell)
 
-    if len(rows := np.flatnonzero(values == _UNREADABLE)):
-        raise table.refuse(covariate.name, rows, describe)
+    table.check(covariate.name, values == _UNREADABLE, describe)
     return values
 
 

@@ -20,10 +20,7 @@ def marks_of(table: Table, specification: Specification) -> Ints:
         return np.full(len(table.lines), Mark.UNSTATED)
     texts, codes = factorised(table.columns["entry"])
     read = [_mark(text) for text in texts]
-    if len(rows := np.flatnonzero(np.array([mark is None for mark in read])[codes])):
-        raise table.refuse(
-            "entry", rows, lambda row: messages.unreadable_mark(table.place(row), texts[codes[row]])
-        )
+    table.check("entry", np.array([mark is None for mark in read])[codes], messages.unreadable_mark)
     return np.array(read)[codes]
 
 

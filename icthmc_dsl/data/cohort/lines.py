@@ -111,18 +111,9 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
     apply_marks(table, marks, logs, specification)
     are_read = list(map(has_reading, columns.values()))
     is_reading = np.any([marks == Mark.ENTRY, *are_read], axis=0)
-    lines = Lines(
-        subject,
-        times,
-        logs,
-        table.lines,
-        is_reading,
-        marks,
-        actions,
-        _states(specification, columns, len(times)),
-        np.arange(len(times)),
-    )
+    states = _states(specification, columns, len(times))
     rows = np.arange(len(times))
+    lines = Lines(subject, times, logs, table.lines, is_reading, marks, actions, states, rows)
     if (subject[1:] < subject[:-1]).any():
         rows = np.argsort(subject, kind="stable")
         lines = lines.take(rows)
@@ -185,17 +176,8 @@ def _check_order(lines: Lines, table: Table, rows: Ints, calendar: Calendar | No
 def no_lines(specification: Specification) -> Lines:
     none = np.zeros(0, dtype=np.int64)
     logs = without_readings(specification, 0)
-    return Lines(
-        none,
-        np.zeros(0),
-        logs,
-        none,
-        np.zeros(0, dtype=bool),
-        none,
-        none,
-        _states(specification, {}, 0),
-        np.zeros(0, dtype=np.int64),
-    )
+    states = _states(specification, {}, 0)
+    return Lines(none, np.zeros(0), logs, none, np.zeros(0, dtype=bool), none, none, states, none)
 
 
 def observed_lines(

@@ -21,7 +21,6 @@ from icthmc_dsl.data.cohort.recorded import Recorded
 from icthmc_dsl.data.cohort.summary import Summary
 from icthmc_dsl.data.sources import Data, read_table
 from icthmc_dsl.data.table import MOST_REPORTED, Table
-from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.data.times.observed_dates import calendar_without_table
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
@@ -189,7 +188,7 @@ def merged_rows(specification: Specification, data: Data | Table | None) -> Obse
     )
     if specification.start is not None and (early := cohort.times < specification.start).any():
         row = int(early.argmax())
-        start = time_text(specification.start, 0, calendar)
+        start = cohort.time_text(specification.start, 0)
         raise ModelError(messages.before_start(observations.place(row), observations.time_text(row), start))
     return observations
 

@@ -39,7 +39,7 @@ def read_workbook(content: bytes, named: DataFile, specification: Specification)
     table = joined(list(grid.pieces(_rows(sheet, unsaved_formulas(content, sheet.name)))))
     for name, cells in table.columns.items():
         if len(rows := np.flatnonzero(cells == _UNSAVED)):
-            span = Span(file, line=int(table.lines[rows[0]]))
+            span = table.place(rows[0]).span
             raise ModelError(tables.unsaved_formula(span, header_of(name, specification), len(rows)))
         if counts_truths(name, specification):
             cells[cells == "True"], cells[cells == "False"] = "1", "0"

@@ -8,15 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from icthmc_dsl.data.cells.convert import numeric_times_of
+from icthmc_dsl.data.cells.convert import check_times, numeric_times_of
 from icthmc_dsl.data.cells.reader import MISSING, numbers_in
 from icthmc_dsl.data.table import Table, factorised, joined, text_of
 from icthmc_dsl.data.times.clock_changes import check_steady
 from icthmc_dsl.data.times.durations import duration_in, durations_of, telling_durations
 from icthmc_dsl.data.times.follow_up import FollowUp
 from icthmc_dsl.data.times.observed_dates import observed_ticks
-from icthmc_dsl.diagnostics import Diagnostic, ModelError
-from icthmc_dsl.diagnostics.catalogue import data as data_messages
+from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import dates as messages
 from icthmc_dsl.diagnostics.catalogue.data import Place
 from icthmc_dsl.diagnostics.catalogue.wording import number
@@ -157,9 +156,8 @@ def _unix_moments(table: Table, word: str) -> np.ndarray:
     moments["ticks"] = np.rint(ticks)
     if word == "unix ns":
         with suppress(ValueError, ArithmeticError), np.errstate(invalid="raise"):
-            whole, nanoseconds = np.divmod(
-                table.columns["time"].astype(np.int64), 1000
-            )  # too long for floats
+            counts = table.columns["time"].astype(np.int64)  # too long for floats
+            whole, nanoseconds = np.divmod(counts, 1000)
             moments["ticks"], moments["rest"] = whole, nanoseconds / 1000
     return moments
 
@@ -169,11 +167,7 @@ def _check_placeholders(table: Table, ticks: Ints) -> None:
     is_zero = np.isin(ticks, _DAYS_ZERO)
     is_alone = is_zero.any() and not is_zero.all() and year_of(ticks[~is_zero].min()) >= _FAR_FROM_ZERO
     is_extreme = (ticks < EARLIEST + UNITS["day"]) | (ticks > LATEST - UNITS["day"])
-    if len(rows := np.flatnonzero(is_extreme | (is_zero & is_alone))):
-        cells = table.columns["time"]
-        raise table.refuse(
-            "time", rows, lambda row: messages.placeholder(table.place(row), text_of(cells[row]))
-        )
+    table.check("time", is_extreme | (is_zero & is_alone), messages.placeholder)
 
 
 def _moments_of(table: Table, dating: Dating) -> np.ndarray:
@@ -185,14 +179,7 @@ def _moments_of(table: Table, dating: Dating) -> np.ndarray:
     failures = {order: moments["ticks"] == _NO_DATE for order, moments in readings.items()}
     best = min(failures, key=lambda order: failures[order].sum())
 
-    def describe(row: int) -> Diagnostic:
-        place, text = table.place(row), texts[codes[row]]
-        return (
-            data_messages.missing_time(place) if text in MISSING else messages.unreadable(place, text, best)
-        )
-
-    if failures[best].any():
-        raise table.refuse("time", np.flatnonzero(failures[best][codes]), describe)
+    check_times(table, failures[best][codes], partial(messages.unreadable, order=best))
     possible = [order for order in readings if not failures[order].any()]
     differs = np.any([readings[order]["ticks"] != readings[best]["ticks"] for order in possible], axis=0)
     if differs.any():
@@ -245,10 +232,8 @@ def _iso_moments(texts: Sequence[str]) -> np.ndarray:
 def _common_offset(table: Table, offsets: Floats, start: Moment | None) -> int | None:
     """The zone that results are shown in: the start's, else the rows' only one, else UTC."""
     lacks_zone = np.isnan(offsets)
-    if lacks_zone.any() and not lacks_zone.all():
-        cells = table.columns["time"]
-        rows = np.flatnonzero(lacks_zone)
-        raise table.refuse("time", rows, lambda row: messages.without_zone(table.place(row), cells[row]))
+    if not lacks_zone.all():
+        table.check("time", lacks_zone, messages.without_zone)
     if start and start.offset is not None:
         return start.offset
     if lacks_zone.all():

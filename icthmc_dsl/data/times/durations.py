@@ -5,10 +5,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from icthmc_dsl.data.cells.reader import MISSING
+from icthmc_dsl.data.cells.convert import check_times
 from icthmc_dsl.data.table import Table, factorised
-from icthmc_dsl.diagnostics import Diagnostic, ModelError
-from icthmc_dsl.diagnostics.catalogue import data as data_messages
+from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import dates as messages
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.dates.calendar import UNITS
@@ -56,12 +55,7 @@ def durations_of(table: Table, subject: Ints, specification: Specification) -> F
     texts, codes = factorised(table.columns["time"])
     ticks = np.array([duration_in(text, dating.clock) for text in texts], dtype=np.float64)[codes]
 
-    def describe(row: int) -> Diagnostic:
-        place, text = table.place(row), texts[codes[row]]
-        return data_messages.missing_time(place) if text in MISSING else messages.not_a_duration(place, text)
-
-    if len(rows := np.flatnonzero(np.isnan(ticks))):
-        raise table.refuse("time", rows, describe)
+    check_times(table, np.isnan(ticks), messages.not_a_duration)
     if dating.unit is None:
         raise ModelError(messages.without_unit(table.place(0), texts[0], "a duration"))
     # A model in hours or longer is not fed from a stopwatch.
