@@ -66,11 +66,13 @@ def exact_moves(action: Rows, exact: Bools) -> tuple[bool, bool]:
 
 
 def _after_action(action: Rows, state: Ints, random: Generator) -> Ints:
-    cumulative = np.r_[0, np.cumsum(action.lower)]
-    edge = (
-        cumulative.searchsorted(cumulative[action.start[state]] + random.random(len(state)), side="right") - 1
-    )
-    return action.target[np.minimum(edge, action.start[state + 1] - 1)]
+    return action.target[_drawn_edges(np.r_[0, np.cumsum(action.lower)], action.start, state, random)]
+
+
+def _drawn_edges(cumulative: Floats, starts: Ints, row: Ints, random: Generator) -> Ints:
+    """One from each of these rows. `cumulative` adds up the chances of the edges, row after row."""
+    edge = cumulative.searchsorted(cumulative[starts[row]] + random.random(len(row)), side="right") - 1
+    return np.minimum(edge, starts[row + 1] - 1)
 
 
 def _starts(initial: Regimes, which: Ints, random: Generator) -> Ints:
@@ -102,13 +104,11 @@ def _by_jumps(paths: Paths, member: Problem, times: Floats, random: Generator) -
         clock, own = _proposals(timeline, exits, who, state, clock, waits, times[-1])
         goes_on = clock <= times[-1]
         who, own, state, clock = who[goes_on], own[goes_on], state[goes_on], clock[goes_on]
-        at = own * rates.size + state
         if not len(who):
             return _fill_forwards(paths.states)
         if (total := total + len(who)) > MOST_JUMPS_IN_ALL:
             break
-        chosen = cumulative.searchsorted(cumulative[starts[at]] + random.random(len(who)), side="right") - 1
-        chosen = edge[np.minimum(chosen, starts[at + 1] - 1)]
+        chosen = edge[_drawn_edges(cumulative, starts, own * rates.size + state, random)]
         jumps = np.ones(len(who), dtype=bool)
         if rates.curves:
             jumps = random.random(len(who)) * rates.upper[own, chosen] < rates.known_at(own, chosen, clock)
