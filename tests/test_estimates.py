@@ -147,11 +147,11 @@ def test_dilation_is_noted_once_and_only_for_the_query_that_has_it(capsys):
 def test_dilation_is_judged_only_on_request(monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "icthmc_dsl.runner.plain.dilation_notes", lambda *arguments: calls.append(arguments) or []
+        "icthmc_dsl.runner.notes.dilation._suspects", lambda *arguments: calls.append(arguments) or []
     )
     results = pickle.loads(pickle.dumps(icm.load(RELAPSE).run()))
     assert not calls
-    assert not results.diagnostics and len(calls) == 1
+    assert not results.diagnostics and calls
 
 
 def test_an_uncertain_start_alone_is_not_called_dilation():

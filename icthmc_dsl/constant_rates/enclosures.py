@@ -12,7 +12,7 @@ from icthmc_dsl.constant_rates.sweeps import Fractions, Sweeps
 from icthmc_dsl.constant_rates.usage import incidence, stage_runs, work_of_jobs
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
-from icthmc_dsl.model.queries.combination import Node, Part, select
+from icthmc_dsl.model.queries.combination import Leaf, Node, Part, select
 from icthmc_dsl.plan.members import MemberPlan
 from icthmc_dsl.plan.tape import EVIDENCE
 from icthmc_dsl.records import dataclass
@@ -27,6 +27,7 @@ _CHUNK_ENTRIES = 2_000_000  # of the boxes' numbers
 class Enclosures:
     plan: MemberPlan
     node: Node
+    leaves: Sequence[Leaf]  # of all rows
     size: int
     threads: int
 
@@ -41,7 +42,9 @@ class Enclosures:
     @cached_property
     def _jobs(self) -> tuple[Ints, Ints]:
         """The pairs of a row and a job that it needs."""
-        _, leaves = select(self.node, np.arange(self.size))
+        return self._jobs_of(self.leaves)
+
+    def _jobs_of(self, leaves: Sequence[Leaf]) -> tuple[Ints, Ints]:
         jobs = [self.plan.job_of_case[leaf.place][leaf.case] for leaf in leaves]
         return np.concatenate([leaf.owner for leaf in leaves]), np.concatenate(jobs)
 
@@ -107,8 +110,7 @@ class Enclosures:
 
     def _of(self, rows: Ints, origin: Ints, boxes: Boxes, basis: Basis, accuracy: float) -> Fractions:
         node, leaves = select(self.node, rows)
-        job = np.concatenate([self.plan.job_of_case[leaf.place][leaf.case] for leaf in leaves])
-        box = np.concatenate([leaf.owner for leaf in leaves])
+        box, job = self._jobs_of(leaves)
         first = np.unique(box, return_index=True)[1]
         is_shared = self._shares_evidence[rows]
         like = np.where(is_shared[box], first[box], np.arange(len(job)))

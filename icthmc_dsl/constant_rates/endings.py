@@ -73,20 +73,22 @@ class _System:
     low: Floats
     high: Floats
 
+    @property
+    def _centre(self) -> Floats:
+        return self.rates.coefficients[:, 0, 0].reshape(self.low.shape).clip(self.low, self.high)
+
     def solved(
         self, values: Floats, is_free: Bools, reward: Floats, amounts: Floats, discount: float
     ) -> Polynomials:
         """Solves `reward + Q v - discount v = 0` in the free states. The others keep their values."""
         errors = np.zeros(values.shape[:2])
         if is_free.any():
-            centre = self.rates.coefficients[:, 0, 0].reshape(self.low.shape).clip(self.low, self.high)
-            inverse = np.linalg.inv(self._matrix(centre, is_free, discount))
+            inverse = np.linalg.inv(self._matrix(self._centre, is_free, discount))
             for _ in range(self.rates.basis.order + 1):  # each round makes one more order right
                 residual = self._residual(values, reward, amounts, discount, values)
                 values[:, is_free] += inverse @ residual.coefficients.reshape(values.shape)[:, is_free]
-            sizes = _magnitude(self._residual(values, reward, amounts, discount, values)).reshape(
-                errors.shape
-            )
+            residual = self._residual(values, reward, amounts, discount, values)
+            sizes = _magnitude(residual).reshape(errors.shape)
             errors[:, is_free] = self._accumulated(sizes[:, is_free], is_free, discount)
         return Polynomials.checked(self.rates.basis, values.reshape(-1, 1, values.shape[2]), errors.ravel())
 
@@ -95,12 +97,11 @@ class _System:
     ) -> tuple[Floats, Floats]:
         """In a closed class the average lies within the range of `reward + Q h`, whatever h is."""
         is_first = first == np.arange(self.size)
-        centre = self.rates.coefficients[:, 0, 0].reshape(self.low.shape).clip(self.low, self.high)
-        matrix = self._matrix(centre, is_closed, 0.0)
+        matrix = self._matrix(self._centre, is_closed, 0.0)
         # A class's first state has h = 0, so its column can stand for the average.
         matrix[:, :, is_first[is_closed]] = first[is_closed, None] == np.flatnonzero(is_first & is_closed)
         inverse = np.linalg.inv(matrix)
-        unknowns = np.zeros((len(centre), self.size, self.rates.basis.size))
+        unknowns = np.zeros((len(matrix), self.size, self.rates.basis.size))
 
         def residual() -> Polynomials:
             return self._residual(unknowns * ~is_first[:, None], reward, amounts, 1.0, unknowns[:, first])
@@ -144,15 +145,13 @@ class _System:
         """A bound on the total of `sizes` in the box: a u with `discount u - Q u >= sizes`."""
         is_bounded = np.isfinite(sizes).all(axis=1, keepdims=True)
         sizes = np.where(is_bounded, sizes, 1.0)
-        sizes = (
-            sizes + 1e-6 * sizes.max(axis=1, keepdims=True) + 1e-290
-        )  # so that each margin outweighs rounding
+        # So that each margin outweighs rounding.
+        sizes = sizes + 1e-6 * sizes.max(axis=1, keepdims=True) + 1e-290
         bound = np.zeros((len(sizes), self.size))
         rates = self.low / 2 + self.high / 2
         for _ in range(_POLICY_ROUNDS):
-            bound[:, is_free] = np.linalg.solve(self._matrix(rates, is_free, discount), sizes[..., None])[
-                ..., 0
-            ]
+            matrix = self._matrix(rates, is_free, discount)
+            bound[:, is_free] = np.linalg.solve(matrix, sizes[..., None])[..., 0]
             rise = bound[:, self.target] - bound[:, self.source]
             tried, rates = rates, np.where(rise > 0, self.high, self.low)
             if (tried == rates).all():

@@ -14,8 +14,7 @@ from icthmc_dsl.constant_rates.sweeps import Fractions, log_slack
 from icthmc_dsl.constant_rates.teams import Team
 from icthmc_dsl.engine.polynomial.calls import best_vertices, least_values, monomial_values
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.model.formulas.polynomials import Basis, Boxes
-from icthmc_dsl.records import dataclass
+from icthmc_dsl.model.formulas.polynomials import Boxes
 
 _ROUNDING = 2.0**-52
 _MEMBER_SLACK = 1e-12  # by which rounding may take a point past a constraint
@@ -44,37 +43,20 @@ class _Least(NamedTuple):
     vertex: Floats  # the best for its linear part
 
 
-@dataclass(frozen=True, eq=False)
 class Examination:
-    team: Team
-    boxes: Boxes
-    basis: Basis
-    numerator: Floats  # boxes x monomials
-    denominator: Floats
-    numerator_error: Floats
-    denominator_error: Floats
-    sign: Floats  # that the numerator has been multiplied by
-    log_scale: Floats  # as the fractions have it
-
-    @classmethod
-    def of(cls, team: Team, boxes: Boxes, fractions: Fractions, sign: Floats) -> "Examination":
-        """The errors also cover the rounding of a sum over the monomials."""
-        both = fractions.numerator, fractions.denominator
-        basis = both[0].basis
-        rounding = _ROUNDING * (basis.size + basis.order + 4)
-        top, bottom = (
-            each.remainder + rounding * np.abs(each.coefficients).sum(axis=(1, 2)) for each in both
-        )
-        return cls(
-            team,
-            boxes,
-            basis,
-            both[0].coefficients[:, 0] * sign[:, None],
-            both[1].coefficients[:, 0],
-            top,
-            bottom,
-            sign,
-            fractions.log_scale,
+    def __init__(self, team: Team, boxes: Boxes, fractions: Fractions, sign: Floats) -> None:
+        """The numerator is multiplied by `sign`. The errors also cover the rounding of a sum of monomials."""
+        self.team = team
+        self.boxes = boxes
+        self.sign = sign
+        self.log_scale = fractions.log_scale
+        self.basis = fractions.numerator.basis
+        self.numerator = fractions.numerator.coefficients[:, 0] * sign[:, None]  # boxes x monomials
+        self.denominator = fractions.denominator.coefficients[:, 0]
+        rounding = _ROUNDING * (self.basis.size + self.basis.order + 4)
+        self.numerator_error, self.denominator_error = (
+            each.remainder + rounding * np.abs(each.coefficients).sum(axis=(1, 2))
+            for each in (fractions.numerator, fractions.denominator)
         )
 
     @np.errstate(all="ignore")

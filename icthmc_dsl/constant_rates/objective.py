@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icthmc_dsl.constant_rates.enclosures import OVERHEAD, Enclosures
 from icthmc_dsl.constant_rates.engine_part import EnginePart
@@ -19,7 +20,7 @@ from icthmc_dsl.model.formulas.polynomials import Basis, Boxes, Polynomials
 from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
 from icthmc_dsl.model.parameters.space import ParameterSpace
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.combination import Node, Part, select
+from icthmc_dsl.model.queries.combination import Leaf, Node, Part, select
 from icthmc_dsl.model.queries.questions import QUANTILE, SMALL_PART, SMALLEST_ERROR, Reach, Scale
 from icthmc_dsl.plan.members import make_member_plan
 from icthmc_dsl.records import dataclass
@@ -78,15 +79,23 @@ class Objective:
         plan = make_member_plan(
             self.parts[0].problem, self.numbers, [each.cases for each in self.parts], is_sure
         )
-        return Enclosures(plan, self.node, self.size, self.threads)
+        return Enclosures(plan, self.node, self._leaves, self.size, self.threads)
 
     @cached_property
     def starts(self) -> Starts:
         return Starts.of(self.node, self.parts[0].problem, self.parts[0].cases, self.numbers, self.size)
 
-    def _summed(self, of_parts: Sequence[Floats]) -> Floats:
-        _, leaves = select(self.node, np.arange(self.size))
-        return np.sum([np.bincount(x.owner, of_parts[x.place][x.case], self.size) for x in leaves], axis=0)
+    @property
+    def keeps_digits(self) -> bool:
+        return isinstance(self.node, Part) and self.parts[0].keeps_digits
+
+    @cached_property
+    def _leaves(self) -> list[Leaf]:
+        return select(self.node, np.arange(self.size))[1]
+
+    def _summed(self, of_parts: Sequence[NDArray]) -> Floats:
+        sums = [np.bincount(x.owner, of_parts[x.place][x.case], self.size) for x in self._leaves]
+        return np.sum(sums, axis=0)
 
     @cached_property
     def engine_work(self) -> Floats:
@@ -96,7 +105,7 @@ class Objective:
     def readings(self) -> Floats:
         """The most that one of each row's cases uses."""
         most = np.zeros(self.size)
-        for leaf in select(self.node, np.arange(self.size))[1]:
+        for leaf in self._leaves:
             np.maximum.at(most, leaf.owner, self.parts[leaf.place].rows[leaf.case])
         return most
 
@@ -114,9 +123,7 @@ class Objective:
             (np.isinf(wide.lower) | np.isinf(wide.upper)) & (part.cases.kind.reach is not Reach.RECORD)
             for part, wide in zip(self.parts, self.wide_parts, strict=True)
         ]
-        is_finite = (
-            self._summed([each.astype(np.float64) for each in is_infinite]) == 0
-        ) & self.enclosures.is_bounded
+        is_finite = (self._summed(is_infinite) == 0) & self.enclosures.is_bounded
         work = self.enclosures.work * OVERHEAD * np.maximum(self.starts.counts, 1)
         return is_finite & (self.starts.counts > 0) & (work <= MOST_SWEEP_WORK)
 
@@ -215,8 +222,7 @@ class Objective:
         values = np.full((len(row), 2), np.inf)
         is_tight = np.zeros(len(row), dtype=bool)
         slopes = np.zeros((len(row), 2, self.space.size * order))
-        keeps_digits = isinstance(self.node, Part) and self.parts[0].keeps_digits
-        least = SMALLEST_ERROR / 10 / _TIGHT if keeps_digits else _NEGLIGIBLE
+        least = SMALLEST_ERROR / 10 / _TIGHT if self.keeps_digits else _NEGLIGIBLE
         for number in np.unique(self._team_of_row[row][self.is_swept[row]]).tolist():
             team = self.teams[number]
             own = np.flatnonzero(self._team_of_row[row] == number)

@@ -23,9 +23,8 @@ ENGINE_WORK = 400  # of one of the engine's units
 MOST_FIRST_WORK = 6e10  # of one sweep of all of a team's rows; the order falls until it fits
 _EXAMINING = 150  # a box, for each monomial
 _ORDERS = (0, 7, 6, 4, 4, 4, 4, 4, 3, 3, 3, 3, 3, 3)  # by the number of variables, and 2 for more
-_AIM = (
-    1 / 8
-)  # of the room: boxes are trimmed against a level this near the value, so that bounds come out close
+# Of the room: boxes are trimmed against a level this near the value, so that bounds come out close.
+_AIM = 1 / 8
 _ENOUGH_TRIMMED = 1 / 4  # of a box's weight; with more left it is halved as well
 _LEAST_CHOSEN = 4  # of a task's boxes in one round; the rest wait, as a better member may settle them
 _MOST_HALVINGS = 4  # in one round, while the boxes cost less than the round itself
@@ -118,16 +117,14 @@ class Tree:
     def _report(self) -> None:
         bounds = self._settled.copy()
         np.minimum.at(bounds, self._leaves.task, self._leaves.bound)
-        tasks = self._tasks[
-            bounds[self._tasks] < np.inf
-        ]  # else no member is known, so nothing new is claimed
+        # Where a bound is infinite no member is known, so nothing new is claimed.
+        tasks = self._tasks[bounds[self._tasks] < np.inf]
         self._record.bounds[tasks] = np.maximum(self._record.bounds[tasks], bounds[tasks])
 
     def _settle(self) -> None:
         leaves = self._leaves
-        np.maximum(
-            leaves.bound, self._record.bounds[leaves.task], out=leaves.bound
-        )  # another tree's, perhaps
+        # Another tree may have proved more.
+        np.maximum(leaves.bound, self._record.bounds[leaves.task], out=leaves.bound)
         is_done = self._record.is_met(leaves.task, leaves.bound)
         np.minimum.at(self._settled, leaves.task[is_done], leaves.bound[is_done])
         self._leaves = leaves[~is_done]
@@ -160,7 +157,7 @@ class Tree:
         fractions = self._objective.enclosures.of(
             task[first] // 2, leaves.origin[first], own, self._basis, self._accuracy
         )
-        examination = Examination.of(
+        examination = Examination(
             team, boxes.centred(team, leaves.ends), fractions.take(same), np.where(task % 2, -1.0, 1.0)
         )
         self._offer(leaves, examination.best_members())

@@ -63,7 +63,7 @@ def narrowed(objective: Objective, wide: Answers, accuracy: Accuracy) -> Answers
     rows = np.flatnonzero(wide.status != Status.IMPOSSIBLE)
     if not len(rows):
         return wide.with_columns(attained_lower=wide.lower, attained_upper=wide.upper)
-    record = Record.of(accuracy, np.column_stack([wide.lower, -wide.upper]).ravel())
+    record = Record(accuracy, np.column_stack([wide.lower, -wide.upper]).ravel())
     caveats = _close_gaps(objective, record, rows)
     bounds, reached = record.bounds.reshape(-1, 2), record.values.reshape(-1, 2)
     lower, upper = bounds[:, 0] + 0.0, 0.0 - bounds[:, 1]

@@ -6,35 +6,21 @@ import numpy as np
 
 from icthmc_dsl.constant_rates.objective import Accuracy
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, least_of_each
-from icthmc_dsl.records import dataclass
 
 Locator = Callable[[Ints], Floats]  # all coordinates of some of the points that were offered together
 
 _MARGIN = 0.9  # of the tolerance, since a better member may still move the scale
 
 
-@dataclass(frozen=True, eq=False)
 class Record:
-    accuracy: Accuracy
-    bounds: Floats  # that no member undercuts
-    values: Floats  # inf while no member is known that can produce the rows
-    floors: Floats  # a gap that no splitting can close
-    _offer: Ints
-    _place: Ints
-    _locators: list[Locator]
-
-    @classmethod
-    def of(cls, accuracy: Accuracy, bounds: Floats) -> "Record":
-        count = len(bounds)
-        return cls(
-            accuracy,
-            bounds,
-            np.full(count, np.inf),
-            np.zeros(count),
-            np.full(count, -1),
-            np.zeros(count, np.int64),
-            [],
-        )
+    def __init__(self, accuracy: Accuracy, bounds: Floats) -> None:
+        self.accuracy = accuracy
+        self.bounds = bounds  # that no member undercuts
+        self.values = np.full(len(bounds), np.inf)  # inf while no member is known that can produce the rows
+        self.floors = np.zeros(len(bounds))  # a gap that no splitting can close
+        self._offer = np.full(len(bounds), -1)
+        self._place = np.zeros(len(bounds), np.int64)
+        self._locators: list[Locator] = []
 
     def offer(self, task: Ints, values: Floats, locate: Locator) -> None:
         best = least_of_each(task, values)

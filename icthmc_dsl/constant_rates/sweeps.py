@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from icthmc_dsl.plan.members import MemberPlan
 from icthmc_dsl.plan.members.tape import Ending
 from icthmc_dsl.plan.tape import EVIDENCE
 from icthmc_dsl.records import dataclass
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _LEAST_EXPONENT = -1000  # a numerator further below its denominator is only known to be small
 _LOG_ROUNDING = 1e-14  # of the logarithm of a scale
@@ -80,7 +76,7 @@ class Sweeps:
         for ending in plan.endings:
             is_own[ending.first_label : ending.first_label + ending.chain.size] = True
         self.is_own: Bools = is_own  # whether each box has its own number for the label
-        self._own: csr_array = self.labels.multiply(is_own).tocsr()
+        self._own = self.labels.multiply(is_own).tocsr()
         self._own.eliminate_zeros()
 
     def fractions(

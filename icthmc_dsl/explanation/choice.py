@@ -39,10 +39,11 @@ def matching_rows(observations: Observations, cases: Cases, subject: str | None,
     return np.flatnonzero(is_meant)
 
 
-def row_name(observations: Observations, cases: Cases, row: int) -> str:
-    subject = "" if cases.is_of_cohort else observations.cohort.subjects[cases.subject[row]]
+def row_name(observations: Observations, cases: Cases) -> str:
+    """That of the first."""
+    subject = "" if cases.is_of_cohort else observations.cohort.subjects[cases.subject[0]]
     labels = observations.labels(cases).items()
-    values = [f"{name} = {plain(cells(column[row : row + 1])[0])}" for name, column in labels]
+    values = [f"{name} = {plain(cells(column[:1])[0])}" for name, column in labels]
     return ", ".join([cases.name, *[f"subject {plain(subject)}"] * bool(subject), *values])
 
 

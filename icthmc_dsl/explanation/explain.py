@@ -30,11 +30,10 @@ from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
-from icthmc_dsl.model.timeline.problem import Narrowing
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.report.explanation import Explanation, Pinned, Range
 from icthmc_dsl.runner.constant import ConstantRates
-from icthmc_dsl.runner.estimates import Estimates, middles
+from icthmc_dsl.runner.estimates import Estimates, with_estimate
 from icthmc_dsl.runner.run import check_settings
 from icthmc_dsl.runner.solver import Engine
 
@@ -85,7 +84,7 @@ def _explain(
     constant = _constant(specification, observations, Posed.of(chain, cohort, formula, tol))
     parts = explained_parts(chain, own, answers)
     return Explanation(
-        title=row_name(observations, formula.rows, 0),
+        title=row_name(observations, formula.rows),
         among=len(rows),
         states=chain.states,
         bounds=Range.of(bounds),
@@ -123,20 +122,11 @@ def _estimate(
     def reread(precise: Specification) -> Cohort:
         return own_cohort(observations.reread(precise), formula)
 
-    problem = own.problem
-    estimates = Estimates(
-        specification, problem.rates, problem.covariates, problem.own_starts, problem.segments, reread
-    )
-
-    def enclosed(parts: Sequence[Cases], tol: float) -> list[Answers]:
-        def solve(cases: Cases, pinned: Narrowing) -> Answers:
-            return Engine()(pinned(problem), [estimates.forecast(cases)], tol)[0]
-
-        return [estimates.enclosed(each, partial(solve, each)) for each in parts]
-
+    estimates = Estimates.of(specification, own.problem, reread)
     if not all(map(estimates.covers, own.formula.parts)):
         return None
-    return float(middles(own.joined(enclosed)[1]).clip(bounds.lower, bounds.upper)[0])
+    _, enclosed = own.joined(partial(estimates.solved, Engine(), own.problem))
+    return float(with_estimate(bounds, enclosed).columns["estimate"][0])
 
 
 def _constant(specification: Specification, observations: Observations, posed: Posed) -> Answers:

@@ -1,21 +1,18 @@
 """One row of a query's results, with just the cases that it uses."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.queries.answers import Answers
-from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Unrolled
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.problem import Problem, pose
 from icthmc_dsl.records import dataclass
-from icthmc_dsl.runner.compound import tightened
+from icthmc_dsl.runner.compound import PartSolver, answered
 from icthmc_dsl.runner.solver import Engine
 
 
@@ -56,18 +53,12 @@ class Posed:
         """Those of the parts, and of the rows."""
         return self.joined(partial(Engine(), self.problem))
 
-    def joined(
-        self, solve: Callable[[Sequence[Cases], float], list[Answers]]
-    ) -> tuple[list[Answers], Answers]:
+    def joined(self, solve: PartSolver) -> tuple[list[Answers], Answers]:
         """The same, for another way to answer the parts."""
         parts = solve(self.formula.parts, self.tol)
         if isinstance(self.formula.node, Part):
             return parts, parts[0]
-
-        def again(used: Mapping[int, Ints], tol: float) -> list[Answers]:
-            return solve([self.formula.parts[place].take(rows) for place, rows in used.items()], tol)
-
-        return tightened(self.formula, parts, again, self.tol)
+        return answered(self.formula, solve, self.tol, parts)
 
 
 def is_of_one_subject(formula: Unrolled) -> bool:

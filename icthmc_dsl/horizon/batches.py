@@ -111,9 +111,8 @@ class Batch:
                 right[:, sources] += share * right[:, state, None]
             values = np.zeros(self._shape)
             for state in reversed(shares):
-                values[:, state] = (right[:, state] + (table[:, state] * values).sum(axis=1)) / exits[
-                    :, state
-                ]
+                ahead = (table[:, state] * values).sum(axis=1)
+                values[:, state] = (right[:, state] + ahead) / exits[:, state]
             return values
 
         return solve

@@ -37,7 +37,6 @@ def bracket(
     guess: Floats,
     precision: float,
     *,
-    stride: Floats | float = 1.0,
     slope: Floats | float = np.nan,
     least: Floats | float = 1e-300,
     most: Floats | float = 1e300,
@@ -45,11 +44,11 @@ def bracket(
     """Narrows each [low, high], which may begin at 0 or end at inf, until high <= low * (1 + precision).
 
     The first step from the guess is Newton's, by the `slope` of the excess in the place's logarithm, or
-    else changes that logarithm by `stride`. No place outside [least, most] is probed. A bracket stays wider
+    else changes that logarithm by 1. No place outside [least, most] is probed. A bracket stays wider
     if its root lies out there, or if signs cannot be proved near it.
     """
     with np.errstate(all="ignore"):
-        search = _Search(low, high, np.log1p(precision), stride, slope, least, most)
+        search = _Search(low, high, np.log1p(precision), slope, least, most)
         aims = np.log(guess)
     rows = np.arange(len(low))
     for _ in range(_MOST_ROUNDS):
@@ -72,7 +71,6 @@ class _Search:
         low: Floats,
         high: Floats,
         width: float,
-        stride: Floats | float,
         slope: Floats | float,
         least: Floats | float,
         most: Floats | float,
@@ -83,7 +81,7 @@ class _Search:
         self.low, self.high = each(low), each(high)
         self.least, self.most = each(least), each(most)
         self.width = width
-        self.stride = each(stride)
+        self.stride = each(1.0)
         self.slope = each(slope)
         self.latest = each(np.nan)
         self.excess = np.full((2, len(low)), np.nan)  # at the last two places

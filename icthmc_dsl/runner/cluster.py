@@ -92,17 +92,8 @@ class Cluster:
 
         The results of the `earlier` futures come before each task's own arguments.
         """
-        flying: deque[Any] = deque()
-        try:
-            for task in tasks:
-                flying.append(self._submit(work, task, *earlier))
-                if len(flying) > IN_FLIGHT_PER_THREAD * self.threads:
-                    yield _first_result(flying)
-            while flying:
-                yield _first_result(flying)
-        finally:
-            for future in flying:
-                future.release()
+        futures = (self._submit(work, task, *earlier) for task in tasks)
+        return _in_order(futures, IN_FLIGHT_PER_THREAD * self.threads)
 
     def keep(self, item: Any) -> Any:
         """A handle for `each`. The item travels once, and the scheduler can restore it if a worker dies."""
@@ -112,12 +103,8 @@ class Cluster:
         self, work: Callable[..., Any], handles: Sequence[Any], tasks: Sequence[tuple[Any, ...]]
     ) -> list[Any]:
         """`work(item, *task)` for each pair, on the worker that keeps the item."""
-        flying = deque(self._submit(work, task, handle) for handle, task in zip(handles, tasks, strict=True))
-        try:
-            return [_first_result(flying) for _ in tasks]
-        finally:
-            for future in flying:
-                future.release()
+        futures = (self._submit(work, task, handle) for handle, task in zip(handles, tasks, strict=True))
+        return list(_in_order(futures, len(tasks)))
 
     def _submit(self, work: Callable[..., Any], arguments: tuple[Any, ...], *earlier: Any) -> Any:
         call = pickle.dumps((_guarded, work, arguments), 4)
@@ -168,6 +155,20 @@ def _unfit(worker: str, fault: str, others: int = 0) -> ClusterError:
     return ClusterError(
         f"{worker} {fault}{more}; install {PACKAGE} {release()}, as here, on every worker, and restart them"
     )
+
+
+def _in_order(futures: Iterable[Any], most_ahead: int) -> Iterator[Any]:
+    flying: deque[Any] = deque()
+    try:
+        for future in futures:
+            flying.append(future)
+            if len(flying) > most_ahead:
+                yield _first_result(flying)
+        while flying:
+            yield _first_result(flying)
+    finally:
+        for future in flying:
+            future.release()
 
 
 def _first_result(flying: deque[Any]) -> Any:

@@ -8,16 +8,15 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import comparisons as messages
-from icthmc_dsl.model.arrays import Bools, Floats, Ints
+from icthmc_dsl.model.arrays import Bools, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import gathered, used_cases
 from icthmc_dsl.model.queries.compound import Compound, Unrolled
 from icthmc_dsl.model.queries.questions import QUANTILE, Scale
-from icthmc_dsl.model.timeline.problem import Narrowing
 from icthmc_dsl.runner.constant import ConstantRates
-from icthmc_dsl.runner.estimates import middles
+from icthmc_dsl.runner.estimates import with_estimate
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.notes.fast_rates import fast_rate_notes
 from icthmc_dsl.runner.quantiles import tolerance_for
@@ -28,6 +27,7 @@ from icthmc_dsl.runner.verdicts import with_verdicts
 # not depend on which subjects are run together.
 _TIGHTENING = 30
 
+PartSolver = Callable[[Sequence[Cases], float], list[Answers]]
 _Solve = Callable[[Mapping[int, Ints], float], list[Answers]]  # for some cases of the parts at some places
 
 
@@ -37,7 +37,7 @@ def answer_compound(run: Run, query: Compound) -> Findings:
     rows = unrolled.rows
     problem, posed = run.pose(unrolled.parts, tol)
     first = run.solve(problem, posed, tol)
-    parts, found = tightened(unrolled, first, partial(_bounds, run, unrolled), tol)
+    parts, found = answered(unrolled, partial(_bounds, run), tol, first)
     estimates = run.estimates(problem)
     notes = [*query.notes(observations.cohort), *estimates.notes]
     notes += fast_rate_notes(observations, problem, unrolled.parts, first)
@@ -48,17 +48,30 @@ def answer_compound(run: Run, query: Compound) -> Findings:
             found = constant.combined(unrolled.node, posed, parts, found, rows.kind, unrolled.ranges, tol)
     else:
         notes += own_process_notes(query, unrolled, parts)
-    # Only the engine's own error can hide a verdict: under constant rates, a wide gap leaves bounds proved.
-    judged = with_verdicts(replace(found, error=np.minimum(found.error, error)), rows.threshold)
-    found = found.with_columns(**judged.columns)
+    found = with_verdicts(found, rows.threshold, doubt=error)
     if run.is_estimated and all(map(estimates.covers, posed)):
-        found = found.with_columns(estimate=_estimate(run, unrolled).clip(found.lower, found.upper))
+        found = with_estimate(found, answered(unrolled, partial(_at_estimates, run), tol)[1])
     return Findings([rows], [found], unrolled.parts, notes, [])
 
 
-def _bounds(run: Run, unrolled: Unrolled, used: Mapping[int, Ints], tol: float) -> list[Answers]:
-    cases = [unrolled.parts[place].take(rows) for place, rows in used.items()]
-    return run.solve(*run.pose(cases, tol), tol)
+def _bounds(run: Run, parts: Sequence[Cases], tol: float) -> list[Answers]:
+    return run.solve(*run.pose(parts, tol), tol)
+
+
+def _at_estimates(run: Run, parts: Sequence[Cases], tol: float) -> list[Answers]:
+    problem, posed = run.pose(parts, tol)
+    return run.estimates(problem).solved(run.solve, problem, posed, tol)
+
+
+def answered(
+    unrolled: Unrolled, solve: PartSolver, tol: float, first: list[Answers] | None = None
+) -> tuple[list[Answers], Answers]:
+    """The parts and the rows. `first` has the parts' answers to `tol`, if they are known."""
+
+    def again(used: Mapping[int, Ints], closer: float) -> list[Answers]:
+        return solve([unrolled.parts[place].take(rows) for place, rows in used.items()], closer)
+
+    return tightened(unrolled, first or solve(unrolled.parts, tol), again, tol)
 
 
 def tightened(
@@ -104,20 +117,3 @@ def own_process_notes(query: Compound, unrolled: Unrolled, parts: Sequence[Answe
         are_wide = [(each.upper > each.lower + 2 * each.error).astype(np.int64) for each in parts]
     joins_several = (gathered(unrolled.node, are_wide, np.add, 0) > 1).any()
     return [messages.own_processes(query.span, query.parts[0].name)] if joins_several else []
-
-
-def _estimate(run: Run, unrolled: Unrolled) -> Floats:
-    """The formula of the parts' estimates, to its own tolerance."""
-    solve = partial(_estimated_parts, run, unrolled)
-    every = {place: np.arange(len(cases.subject)) for place, cases in enumerate(unrolled.parts)}
-    return middles(tightened(unrolled, solve(every, run.tol), solve, run.tol)[1])
-
-
-def _estimated_parts(run: Run, unrolled: Unrolled, used: Mapping[int, Ints], tol: float) -> list[Answers]:
-    problem, posed = run.pose([unrolled.parts[place].take(rows) for place, rows in used.items()], tol)
-    estimates = run.estimates(problem)
-
-    def pinned(own: Cases, narrowed: Narrowing) -> Answers:
-        return run.solve(narrowed(problem), [own], tol)[0]
-
-    return [estimates.enclosed(each, partial(pinned, estimates.forecast(each))) for each in posed]

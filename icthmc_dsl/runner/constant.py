@@ -1,7 +1,6 @@
 """Queries under `assume constant rates`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,7 @@ from icthmc_dsl.runner.cluster import Cluster
 from icthmc_dsl.runner.likeliest import first_round, likeliest
 from icthmc_dsl.runner.quantiles import quantiles, tolerance_for
 from icthmc_dsl.runner.solver import LEAST_TOLERANCE, Engine
-from icthmc_dsl.runner.verdicts import with_proved_verdicts, with_verdicts
+from icthmc_dsl.runner.verdicts import with_verdicts
 
 if TYPE_CHECKING:
     from icthmc_dsl.model.parameters.member_numbers import MemberNumbers
@@ -40,15 +39,13 @@ class ConstantRates:
         """`wide` answers the first round for rates that may vary."""
         if cases.kind is QUANTILE:
             found = quantiles(self.problem, cases, tol, partial(self._narrowed, tol=tol), wide)
-            return with_proved_verdicts(found, cases.threshold)
+            return with_verdicts(found, cases.threshold, doubt=0.0)
         found = self._narrowed(first_round(cases), tol, wide)
         if cases.kind is LIKELIEST:
             # A gap matters only if it leaves a comparison open, which `likeliest` sees from the errors.
             settled = wide.status.reshape(len(cases.subject), -1).min(axis=1) if len(wide.status) else None
             return likeliest(cases, found, tol, partial(self._narrowed, tol=tol), settled)
-        # Only the engine's own error can hide a verdict: a wide gap leaves the bounds proved.
-        judged = with_verdicts(replace(found, error=np.minimum(found.error, wide.error)), cases.threshold)
-        return found.with_columns(**judged.columns)
+        return with_verdicts(found, cases.threshold, doubt=wide.error)
 
     def combined(
         self,
@@ -69,13 +66,6 @@ class ConstantRates:
         from icthmc_dsl.constant_rates.starts import needs_coordinates
         from icthmc_dsl.runner.numbers import member_numbers
 
-        is_probability = kind.scale is Scale.PROBABILITY
-        is_never_negative = isinstance(node, Part) and all(
-            each.is_never_negative for each in parts[0].questions
-        )
-        accuracy = Accuracy(
-            kind.scale, ranges, is_probability or is_never_negative, tolerance_for(parts, tol)
-        )
         with_initial = needs_coordinates(node, self.problem)
         numbers = numbers or member_numbers(
             self.specification, self.observations, self.problem, parts, with_initial
@@ -84,9 +74,10 @@ class ConstantRates:
         reread = partial(self._reread, numbers) if is_imprecise else None
         by_engine = [EnginePart(numbers.space, self.problem, cases, self._solve, reread) for cases in parts]
         threads = self.jobs if isinstance(self.jobs, int) else 1
-        return narrowed(
-            Objective(node, by_engine, wide_parts, numbers, len(wide.lower), threads), wide, accuracy
-        )
+        objective = Objective(node, by_engine, wide_parts, numbers, len(wide.lower), threads)
+        keeps_digits = kind.scale is Scale.PROBABILITY or objective.keeps_digits
+        accuracy = Accuracy(kind.scale, ranges, keeps_digits, tolerance_for(parts, tol))
+        return narrowed(objective, wide, accuracy)
 
     def _solve(self, problem: Problem, cases: Sequence[Cases], tolerance: float) -> list[Answers]:
         """A `Solver` whose quantiles are as close as any other answer, since the proof counts on that."""

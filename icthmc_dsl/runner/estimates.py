@@ -1,8 +1,8 @@
 """Each query's value under the point estimates."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from icthmc_dsl.model.segments.segments import Segments
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.model.timeline.initial import InitialSets
-from icthmc_dsl.model.timeline.problem import Narrowing, Problem
+from icthmc_dsl.model.timeline.problem import Narrowing, Problem, Solver
+
+Rereader = Callable[[Specification], Cohort]
 
 
 def estimates_outputs(specification: Specification) -> bool:
@@ -40,9 +42,9 @@ class Estimates:
         covariates: Mapping[str, Floats],
         starts: InitialSets | None = None,
         segments: Segments | None = None,
-        reread: Callable[[Specification], Cohort] | None = None,
+        reread: Rereader | None = None,
     ) -> None:
-        """`reread` gives the problem's rows under other outputs. `added` needs it if one is imprecise."""
+        """`reread` gives the problem's rows under other outputs. `solved` needs it if one is imprecise."""
         self._specification = specification
         self._reread = reread
         self._members: dict[Output, Output] = {}
@@ -62,9 +64,13 @@ class Estimates:
         ):
             self.pins, self._members = pins, pins.members(outputs)
 
-    def forecast(self, cases: Cases) -> Cases:
-        """The cases to solve, with new readings drawn at the estimates."""
-        return cases.with_outputs(self._members) if self._members else cases
+    @classmethod
+    def of(
+        cls, specification: Specification, problem: Problem, reread: Rereader | None = None
+    ) -> "Estimates":
+        return cls(
+            specification, problem.rates, problem.covariates, problem.own_starts, problem.segments, reread
+        )
 
     @cached_property
     def _log_likelihood(self) -> Floats:
@@ -85,13 +91,18 @@ class Estimates:
 
     def added(self, cases: Cases, bounds: Answers, solve: Callable[[Narrowing], Answers]) -> Answers:
         """The bounds, with the estimate if the query has one."""
-        if not self.covers(cases):
-            return bounds
-        values = middles(self.enclosed(cases, solve))
-        # The true value lies within the bounds, so this only takes off some of the tolerance.
-        return bounds.with_columns(estimate=values.clip(bounds.lower, bounds.upper))
+        return with_estimate(bounds, self._enclosed(cases, solve)) if self.covers(cases) else bounds
 
-    def enclosed(self, cases: Cases, solve: Callable[[Narrowing], Answers]) -> Answers:
+    def solved(self, solve: Solver, problem: Problem, parts: Sequence[Cases], tol: float) -> list[Answers]:
+        """What `solve` gives at the estimates, at which new readings are drawn too."""
+
+        def at_estimates(cases: Cases, pinned: Narrowing) -> Answers:
+            forecast = cases.with_outputs(self._members) if self._members else cases
+            return solve(pinned(problem), [forecast], tol)[0]
+
+        return [self._enclosed(each, partial(at_estimates, each)) for each in parts]
+
+    def _enclosed(self, cases: Cases, solve: Callable[[Narrowing], Answers]) -> Answers:
         """Bounds on the estimates. A case that has none is LOOSE."""
         count = len(cases.subject)
         none = np.full(count, -1)
@@ -112,7 +123,9 @@ class Estimates:
         return Answers(lower, upper, error, np.where(has_none, Status.LOOSE.value, Status.OK.value), none)
 
 
-def middles(enclosed: Answers) -> Floats:
-    """The estimates themselves, or NaN."""
+def with_estimate(bounds: Answers, enclosed: Answers) -> Answers:
+    """The middle of what encloses each estimate, or NaN."""
     with np.errstate(invalid="ignore"):
-        return np.where(enclosed.status == Status.LOOSE, np.nan, enclosed.lower / 2 + enclosed.upper / 2)
+        values = np.where(enclosed.status == Status.LOOSE, np.nan, enclosed.lower / 2 + enclosed.upper / 2)
+    # The true value lies within the bounds, so this only takes off some of the tolerance.
+    return bounds.with_columns(estimate=values.clip(bounds.lower, bounds.upper))

@@ -31,14 +31,7 @@ class Run:
         return Progress(bool(self.solve.shows_progress), phase)
 
     def estimates(self, problem: Problem) -> Estimates:
-        return Estimates(
-            self.specification,
-            problem.rates,
-            problem.covariates,
-            problem.own_starts,
-            problem.segments,
-            self.observations.reread,
-        )
+        return Estimates.of(self.specification, problem, self.observations.reread)
 
 
 @dataclass(frozen=True, eq=False)

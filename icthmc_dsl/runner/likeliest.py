@@ -8,16 +8,7 @@ import numpy as np
 from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
 from icthmc_dsl.model.queries.answers import Answers, Status
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import (
-    LIKELIEST,
-    MEAN,
-    PATH,
-    PROBABILITY,
-    Expectation,
-    Kind,
-    Likeliest,
-    Question,
-)
+from icthmc_dsl.model.queries.questions import LIKELIEST, MEAN, PATH, PROBABILITY, Expectation, Kind, Question
 from icthmc_dsl.records import dataclass
 
 Round = Callable[[Cases], Answers]  # answers further cases of the same problem
@@ -32,7 +23,7 @@ def first_round(cases: Cases) -> Cases:
         return replace(cases.take(np.arange(0)), kind=PROBABILITY)
     if cases.kind is not LIKELIEST:
         return cases
-    size = len(_states(cases))
+    size = len(cases.contestants)
     rows = np.arange(len(cases.subject))
     if 1 < size <= MOST_UNPRUNED:
         first, second = np.triu_indices(size, 1)
@@ -41,13 +32,9 @@ def first_round(cases: Cases) -> Cases:
     return _asking(cases, PROBABILITY, rows.repeat(size), questions, np.tile(np.arange(size), len(rows)))
 
 
-def _states(cases: Cases) -> list[str]:
-    return [state for each in cases.questions if isinstance(each, Likeliest) for state in each.states]
-
-
 def likeliest(cases: Cases, found: Answers, tol: float, solve: Round, status: Ints | None = None) -> Answers:
     """`found` answers the first round. `status` is each case's where no comparison is left open."""
-    states = _states(cases)
+    states = cases.contestants
     count, size = len(cases.subject), len(states)
     each = len(found.status) // max(count, 1) or 1
     if status is None:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-from icthmc_dsl.data import Observations
-from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.prism import readings_unused
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.queries.questions import PATH
-from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.runner.constant import ConstantRates
+from icthmc_dsl.runner.estimates import with_estimate
 from icthmc_dsl.runner.filters import filtered
 from icthmc_dsl.runner.findings import Findings, Run
 from icthmc_dsl.runner.likeliest import first_round
@@ -37,11 +35,9 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
             found = constant.answers(cases, found, tol)
         else:
             found = completed(cases, found, tol, lambda more: solve(problem, [more], tol)[0])
-        if not run.is_estimated:
-            return found
-        return estimates.added(
-            cases, found, lambda narrowed: solve(narrowed(problem), [estimates.forecast(cases)], tol)[0]
-        )
+        if run.is_estimated and estimates.covers(cases):
+            return with_estimate(found, estimates.solved(solve, problem, [cases], tol)[0])
+        return found
 
     with run.finishing():
         answers = list(map(finished, posed, solve(problem, list(map(first_round, posed)), tol)))
@@ -51,14 +47,8 @@ def answer_plain(run: Run, queries: Sequence[Query]) -> Findings:
     # Nothing dilates under constant rates. A `with` is no part of what readings do, and no filter smooths.
     plain = [k for k, query in enumerate(queries) if not (query.replacements or query.filter)]
     dilation = partial(
-        _dilation, observations, problem, [posed[k] for k in plain], [answers[k] for k in plain]
+        dilation_notes, observations, problem, [posed[k] for k in plain], [answers[k] for k in plain]
     )
     rows = list(map(filtered, (query.filter for query in queries), asked, answers))
     pending = [] if specification.has_constant_rates else [dilation]
     return Findings([cases for cases, _ in rows], [found for _, found in rows], asked, notes, [*pending])
-
-
-def _dilation(
-    seen: Observations, problem: Problem, cases: list[Cases], answers: list[Answers]
-) -> list[Diagnostic]:
-    return list(dilation_notes(seen, problem, cases, answers))

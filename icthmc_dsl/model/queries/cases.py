@@ -12,7 +12,7 @@ from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.chain.tails import Tails
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.queries.arms import Arms
-from icthmc_dsl.model.queries.questions import Expectation, Kind, Question, Reach
+from icthmc_dsl.model.queries.questions import Expectation, Kind, Likeliest, Question, Reach
 from icthmc_dsl.model.queries.replacements import Replaced
 from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.model.timeline.timeline import Changes
@@ -23,6 +23,9 @@ from icthmc_dsl.records import dataclass
 class Threshold:
     operator: str  # one of < <= >= >
     values: Floats  # for each case
+
+    def take(self, rows: Ints) -> "Threshold":
+        return Threshold(self.operator, self.values[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,11 @@ class Cases:
     arms: Arms = field(default_factory=Arms)
     probability: Floats | None = None  # of a quantile
 
+    @property
+    def contestants(self) -> list[str]:
+        """The states among which `likeliest` chooses; none for a query with bounds."""
+        return [state for each in self.questions if isinstance(each, Likeliest) for state in each.states]
+
     def take(self, rows: Ints) -> "Cases":
         """Some cases, which may repeat."""
         used, question = np.unique(self.question[rows], return_inverse=True)
@@ -63,7 +71,7 @@ class Cases:
             until=self.until[rows],
             origin=self.origin[rows],
             probability=None if self.probability is None else self.probability[rows],
-            threshold=self.threshold and Threshold(self.threshold.operator, self.threshold.values[rows]),
+            threshold=self.threshold and self.threshold.take(rows),
             actions=self.actions and self.actions.take(rows),
             hidden=self.hidden and self.hidden.take(rows),
             tails=self.tails and self.tails.take(rows),

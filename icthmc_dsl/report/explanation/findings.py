@@ -11,6 +11,8 @@ from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.process import Process
 
+_DIGITS = 5  # enough to tell apart the bounds under different pins
+
 
 class Range(NamedTuple):
     """Both ends are NaN if the observations are impossible."""
@@ -26,14 +28,14 @@ class Range(NamedTuple):
     def width(self) -> float:
         return 0.0 if self.lower == self.upper else self.upper - self.lower
 
-    def text(self, digits: int = 5, outwards: bool = True) -> str:
+    def text(self, outwards: bool = True) -> str:
         if isnan(self.lower):
             return "impossible"
         modes = (ROUND_FLOOR, ROUND_CEILING) if outwards else (None, None)
         ends = (
-            Context(digits, mode).create_decimal_from_float(x) for mode, x in zip(modes, self, strict=True)
+            Context(_DIGITS, mode).create_decimal_from_float(x) for mode, x in zip(modes, self, strict=True)
         )
-        return "[" + ", ".join(f"{float(end):.{digits}g}" for end in ends) + "]"
+        return "[" + ", ".join(f"{float(end):.{_DIGITS}g}" for end in ends) + "]"
 
 
 class Pinned(NamedTuple):

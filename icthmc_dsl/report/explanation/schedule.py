@@ -9,9 +9,8 @@ from icthmc_dsl.diagnostics.catalogue.wording import arrow
 from icthmc_dsl.model.queries.process import Piece, Steps
 from icthmc_dsl.report.table import plain
 
-Edge = tuple[
-    int, int, int, str, int
-]  # memory, source, target, cause and place; the last two tell parallel ones apart
+# Memory, source, target, cause and place. The last two tell parallel ones apart.
+Edge = tuple[int, int, int, str, int]
 _BRIEF = 1e-9  # of the whole time
 
 
@@ -61,5 +60,5 @@ def state_names(chosen: np.ndarray, states: Sequence[str], most: int = 6) -> str
     return shortened(names, most)
 
 
-def shortened(items: Sequence[str], most: int, separator: str = ", ") -> str:
-    return separator.join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+def shortened(items: Sequence[str], most: int) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

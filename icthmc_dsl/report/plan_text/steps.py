@@ -39,15 +39,12 @@ def queries(
             typical = int(np.argsort(jobs["end"] - jobs["first"], kind="stable")[len(jobs) // 2])
             case = int(readout.possible[typical])
             lines[-1] += _example(first_round, case, cohort)
-            steps = [
-                *_question_steps(first_round, case),
-                *job_steps(int(places[typical]), plan.tape, chain.states),
-            ]
+            steps = []
             if asked.replaced:
-                steps.insert(
-                    0,
-                    f"replace {', '.join(asked.replaced.values)} after the last reading, or from the start",
-                )
+                names = ", ".join(asked.replaced.values)
+                steps.append(f"replace {names} after the last reading, or from the start")
+            steps += _question_steps(first_round, case)
+            steps += job_steps(int(places[typical]), plan.tape, chain.states)
             if asked.kind is LIKELIEST:
                 steps.append(_further_rounds(first_round))
             if asked.kind is QUANTILE:

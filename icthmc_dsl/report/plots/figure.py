@@ -87,10 +87,8 @@ def _frames(panels: list[Panel], seen: Observations, has_lanes: bool) -> list[_F
     """A path that lies under a curve needs no panel of its own."""
 
     def scale_of(panel: Panel) -> Hashable:
-        return bool(panel.names), panel.is_probability or (
-            panel.cases.arms.common or panel.cases.name,
-            panel.quantity,
-        )
+        own = panel.cases.arms.common or panel.cases.name, panel.quantity
+        return bool(panel.names), panel.is_probability or own
 
     paths = [each for each in panels if each.is_path and each.variable and len(each.subjects) == 1]
     scales: dict[Hashable, list[Panel]] = {}

@@ -52,14 +52,8 @@ def lanes_of(
         for path in paths:
             if np.array_equal(path.subjects, horizontal.subjects):
                 draw = partial(draw_path, panel=path, x=horizontal.places(path.x))
-                lanes.append(
-                    Lane(
-                        ", ".join([path.title, *style.notes([path])]),
-                        _LEVEL * min(len(shown_states(path)), _MOST_LEVELS),
-                        draw,
-                        path,
-                    )
-                )
+                height = _LEVEL * min(len(shown_states(path)), _MOST_LEVELS)
+                lanes.append(Lane(", ".join([path.title, *style.notes([path])]), height, draw, path))
     return lanes
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.cases import Cases
-from icthmc_dsl.model.queries.questions import PATH, QUANTILE, WAIT, Likeliest, Reach
+from icthmc_dsl.model.queries.questions import PATH, QUANTILE, WAIT, Reach
 from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.timeline.cohort import Cohort
 from icthmc_dsl.report.columns import Columns
@@ -54,7 +55,7 @@ class Panel:
     def kind(self) -> Ints:
         return self.kinds[self.rows]
 
-    @property
+    @cached_property
     def subjects(self) -> Ints:
         return np.unique(self.cases.subject[self.rows])
 
@@ -77,35 +78,28 @@ class Panel:
     @property
     def attained(self) -> Floats:
         """Both ends for each row; NaN unless rates are constant."""
-        if "attained_lower" not in self.columns:
-            return np.full((2, len(self.rows)), np.nan)
-        return np.array([self["attained_lower"], self["attained_upper"]])
+        return np.array([self._if_any("attained_lower"), self._if_any("attained_upper")])
 
     @property
     def confidence(self) -> Floats:
         """Both limits for each row; NaN unless the model was fitted."""
-        if "ci_lower" not in self.columns:
-            return np.full((2, len(self.rows)), np.nan)
-        return np.array([self["ci_lower"], self["ci_upper"]])
+        return np.array([self._if_any("ci_lower"), self._if_any("ci_upper")])
 
     @property
     def estimate(self) -> Floats:
-        return self["estimate"] if "estimate" in self.columns else np.full(len(self.rows), np.nan)
+        return self._if_any("estimate")
+
+    def _if_any(self, column: str) -> Floats:
+        return self[column] if column in self.columns else np.full(len(self.rows), np.nan)
 
     @property
     def states(self) -> Sequence[str]:
-        """Those among which `likeliest` chooses; none for a query with bounds."""
-        return [
-            state for each in self.cases.questions if isinstance(each, Likeliest) for state in each.states
-        ]
+        return self.cases.contestants
 
     @property
     def thresholds(self) -> Floats:
-        return (
-            self.cases.threshold.values[self.rows]
-            if self.cases.threshold
-            else np.full(len(self.rows), np.nan)
-        )
+        threshold = self.cases.threshold
+        return threshold.values[self.rows] if threshold else np.full(len(self.rows), np.nan)
 
     @property
     def x(self) -> Floats:
@@ -118,11 +112,7 @@ class Panel:
     @property
     def axis_is_duration(self) -> bool:
         """Whether some time moves in step with it, as in `last + h`."""
-        decided = (
-            self.cases.actions.times.reshape(len(self.cases.subject), -1) if self.cases.actions else None
-        )
-        times = self.cases.times if decided is None else np.column_stack([self.cases.times, decided])
-        times = times[self.rows]
+        times = np.column_stack([self.cases.times, _action_times(self.cases)])[self.rows]
         offsets = times[:, np.isfinite(times).all(axis=0)] - self.x[:, None]
         within = np.diff(self.cases.subject[self.rows]) == 0
         return bool(np.isclose(offsets[1:], offsets[:-1])[within].all(axis=0).any())
@@ -256,10 +246,14 @@ def _times_and_until(cases: Cases) -> Floats:
     return np.column_stack([cases.times, cases.until])
 
 
+def _action_times(cases: Cases) -> Floats:
+    return cases.actions.times.reshape(len(cases.subject), -1) if cases.actions else cases.times[:, :0]
+
+
 def _axis_variable(cases: Cases, rows: Ints, subjects: int) -> str | None:
     """The numeric loop variable that moves the times most; else, in a long list, the last."""
     times = _times_and_until(cases)[rows]
-    decided = cases.actions.times.reshape(len(cases.subject), -1)[rows] if cases.actions else times[:, :0]
+    decided = _action_times(cases)[rows]
     best = None
     most = 0
     for name, column in cases.labels.items():

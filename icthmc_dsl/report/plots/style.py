@@ -30,6 +30,7 @@ INK = "#222222"
 FAINT = "#555555"
 GRID = "#e9e9e9"
 _HAIR = 0.005  # of an axis: about the width of a line
+_MOST_MARKS = 1500  # along an axis, which has fewer dots than that in print
 _TITLE_LETTERS, _NOTE_LETTERS = 42, 54  # across a column
 
 
@@ -95,11 +96,11 @@ def _mark_thresholds(axes: Axes, panel: Panel, places: Floats, is_upright: bool)
         axes.plot(*point, "_" if is_upright else "|", color=WARNING, ms=7, label="threshold")
 
 
-def thinned(places: Floats, most: int = 1500) -> Floats:
+def thinned(places: Floats) -> Floats:
     """Without the marks that would print on top of others."""
-    if len(places) <= most:
+    if len(places) <= _MOST_MARKS:
         return places
-    cells = np.rint((places - places.min()) / (np.ptp(places) or 1) * most)
+    cells = np.rint((places - places.min()) / (np.ptp(places) or 1) * _MOST_MARKS)
     return places[np.unique(cells, return_index=True)[1]]
 
 

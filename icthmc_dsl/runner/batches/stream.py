@@ -35,7 +35,6 @@ def stream_queries(
 ) -> Iterator[Results]:
     """Means and totals over the subjects come last, in results of their own."""
     check_settings(tol, jobs)
-    whole = partial(run_queries, specification, specification.queries, tol=tol, jobs=jobs, progress=progress)
     sums = [each for each in specification.queries if isinstance(each, Compound) and each.has_aggregate]
     # Constant rates share one budget of work among all subjects, so batches would change the results.
     if (
@@ -44,7 +43,7 @@ def stream_queries(
         or not all(map(adds_up, sums))
         or (data is None and not specification.data)
     ):
-        yield whole(data, client=client)
+        yield run_queries(specification, specification.queries, data, tol, jobs, progress, client)
         return
     workers = workers_for(jobs, client, progress)
     # The last digits of a sum depend on its batches, so those must not depend on the cluster.

@@ -8,7 +8,7 @@ import numpy as np
 from icthmc_dsl.data import Observations
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.fitting.fitted import Fitted
-from icthmc_dsl.model.queries.answers import Answers, Status
+from icthmc_dsl.model.queries.answers import Answers
 from icthmc_dsl.model.queries.bounds import combined
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import (
@@ -29,7 +29,7 @@ from icthmc_dsl.records import dataclass
 from icthmc_dsl.report import Results
 from icthmc_dsl.runner.compound import own_process_notes, tightened
 from icthmc_dsl.runner.confidence import BY_MEMBER, Spread, as_answers
-from icthmc_dsl.runner.estimates import middles
+from icthmc_dsl.runner.estimates import with_estimate
 from icthmc_dsl.runner.findings import Findings
 from icthmc_dsl.runner.verdicts import with_verdicts
 
@@ -91,8 +91,8 @@ class Subtotals:
                 spread.add(combined(unrolled.node, list(map(as_answers, own)), unrolled.ranges), tol)
             found = spread.added_to(found, self.query, unrolled.rows)
         elif all("estimate" in each.columns for each in parts):
-            estimates = middles(combined(unrolled.node, list(map(_at_estimate, parts)), unrolled.ranges))
-            found = found.with_columns(estimate=estimates.clip(found.lower, found.upper))
+            estimates = [as_answers(np.tile(each.columns["estimate"], (2, 1))) for each in parts]
+            found = with_estimate(found, combined(unrolled.node, estimates, unrolled.ranges))
         notes = own_process_notes(self.query, unrolled, parts)
         return Findings([unrolled.rows], [with_verdicts(found, unrolled.rows.threshold)], [], notes, [])
 
@@ -161,9 +161,3 @@ def _joined(batches: Sequence[Answers]) -> Answers:
     names = (name for name in ("estimate", BY_MEMBER) if all(name in each.columns for each in batches))
     columns = {name: np.concatenate([each.columns[name] for each in batches]) for name in names}
     return Answers.join(batches).with_columns(**columns)
-
-
-def _at_estimate(found: Answers) -> Answers:
-    values = found.columns["estimate"]
-    status = np.where(np.isnan(values), Status.LOOSE.value, Status.OK.value)
-    return Answers(values, values, np.zeros(len(values)), status, found.impossible_row)

@@ -146,9 +146,7 @@ class Monitor:
             ):
                 return self._estimates.added(cases, bounds, lambda pinned: self._solve(cases, pinned))
         problem, cases = self._whole(cases)
-        estimates = self._estimates or Estimates(
-            self._specification, problem.rates, problem.covariates, problem.own_starts, problem.segments
-        )
+        estimates = self._estimates or Estimates.of(self._specification, problem)
         return estimates.added(cases, bounds, lambda pinned: _ENGINE(pinned(problem), [cases], self._tol)[0])
 
     def _end(self, cases: Cases) -> int:

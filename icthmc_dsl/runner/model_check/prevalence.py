@@ -1,6 +1,6 @@
 """What the visits of the living recorded, and what the model expects at those same visits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -79,18 +79,15 @@ def prevalences(
 
 
 def _gathered(
-    readings: Sequence[RowReadings], name: str, needed: frozenset[str] | tuple[()], point_of_row: Ints
+    readings: Sequence[RowReadings], name: str, needed: Iterable[str], point_of_row: Ints
 ) -> tuple[Column, dict[str, Floats], Ints] | None:
     """A quantity's readings at visits, from the table or else from `observe` lines, with their points."""
     for columns, covariates, row in readings:
-        if name in columns and len(
-            kept := np.flatnonzero(has_reading(columns[name]) & (point_of_row[row] >= 0))
-        ):
-            return (
-                taken(columns[name], kept),
-                {n: covariates[n][kept] for n in needed},
-                point_of_row[row[kept]],
-            )
+        if name not in columns:
+            continue
+        if len(kept := np.flatnonzero(has_reading(columns[name]) & (point_of_row[row] >= 0))):
+            values = {key: covariates[key][kept] for key in needed}
+            return taken(columns[name], kept), values, point_of_row[row[kept]]
     return None
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from icthmc_dsl.data import Observations
-from icthmc_dsl.data.times.dates import time_text
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue import width as messages
 from icthmc_dsl.diagnostics.catalogue.paths import paths_dilate
@@ -51,10 +50,7 @@ def dilation_notes(
         growth = _growth(_as_parts(some, before), _as_parts(some, after))
         if growth[worst := growth.argmax()] > 0:
             subject = int(some.subject[worst])
-            where = (
-                cohort.subjects[subject],
-                time_text(some.times[worst].max(), subject, observations.calendar),
-            )
+            where = cohort.subjects[subject], cohort.time_text(some.times[worst].max(), subject)
             yield messages.smoothing_dilates(
                 cases.span, cases.name, *where, tuple(before[:, worst]), tuple(after[:, worst])
             )

@@ -1,6 +1,7 @@
 """Brackets each row's tipping factor: outwards until the verdict tips, and then inwards."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from icthmc_dsl.diagnostics.catalogue import comparisons
 from icthmc_dsl.diagnostics.catalogue import tipping as messages
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.queries.answers import Answers, Status
-from icthmc_dsl.model.queries.cases import Threshold
 from icthmc_dsl.model.queries.combination import gathered
 from icthmc_dsl.model.queries.compound import Compound, Unrolled
 from icthmc_dsl.model.queries.questions import TIPPING
@@ -21,7 +21,7 @@ from icthmc_dsl.runner.solver import closer_tolerances
 from icthmc_dsl.runner.tipping.drift import Drift, Drifted
 from icthmc_dsl.runner.tipping.quantile import as_probability
 from icthmc_dsl.runner.tipping.verdict import Verdicts
-from icthmc_dsl.runner.verdicts import with_proved_verdicts, with_verdicts
+from icthmc_dsl.runner.verdicts import with_verdicts
 
 _FIRST_FACTOR = 1.25  # near enough to 1 to be cheap, and far enough to show a slope
 _ROUGH = 1e-4  # a tolerance that is enough to guide the search, and for a plot
@@ -51,7 +51,7 @@ def answer_tipping(run: Run, query: Compound) -> Findings:
         notes.append(messages.not_reached(query.span, query.name))
     arms = replace(formula.rows.arms, common=(TIPPING, formula.rows.arms.common))  # a factor has its own axes
     rows = replace(formula.rows, kind=TIPPING, threshold=None, arms=arms)
-    openings = np.full(len(found.lower), _Openings(drift), dtype=object)
+    openings = np.full(len(found.lower), partial(_opening, drift), dtype=object)
     return Findings([rows], [found.with_columns(**{OPENINGS: openings})], formula.parts, notes, [])
 
 
@@ -81,14 +81,13 @@ class _Search:
         for tol in closer_tolerances(self._tol, _TIGHTENING):
             if not len(rows := np.flatnonzero(answer == "undecided")):
                 break
-            own = Threshold(threshold.operator, threshold.values[rows])
-            answer[rows] = with_verdicts(self._drift.at_estimates(rows, tol).answers, own).columns["answer"]
+            found = self._drift.at_estimates(rows, tol).answers
+            answer[rows] = with_verdicts(found, threshold.take(rows)).columns["answer"]
         rows = np.flatnonzero(answer == "undecided")
         if len(rows) and self._drift.run.specification.has_constant_rates:
             # The parts then share the numbers that have no estimates. A wide gap leaves the bounds proved.
             found = self._drift.at(rows, np.ones(len(rows)), self._tol, are_constant=True).answers
-            own = Threshold(threshold.operator, threshold.values[rows])
-            answer[rows] = with_proved_verdicts(found, own).columns["answer"]
+            answer[rows] = with_verdicts(found, threshold.take(rows), doubt=0.0).columns["answer"]
         return answer
 
     def run(self) -> None:
@@ -185,29 +184,16 @@ class _Search:
             # A row is blamed only if no process of the stated model can produce it.
             stated = self._drift.at_estimates(rows, self._tol, self._drift.stated)
             impossible_row[rows] = stated.answers.impossible_row
-        numbers = np.array([self.low, self.high, error])
-        numbers[:, rows] = np.nan
-        return Answers(
-            numbers[0], numbers[1], numbers[2], status, impossible_row, {"answer": self._verdicts.answer}
-        )
+        lower, upper, error = np.where(status == Status.IMPOSSIBLE, np.nan, [self.low, self.high, error])
+        return Answers(lower, upper, error, status, impossible_row, {"answer": self._verdicts.answer})
 
 
-class _Openings:
-    """For a plot, which alone needs them."""
-
-    def __init__(self, drift: Drift) -> None:
-        self._drift = drift
-
-    def __call__(self, row: int, factors: Floats) -> Opening:
-        drift, rows = self._drift, self._drift.formula.rows
-        assert rows.threshold is not None
-        are_constant = drift.run.specification.has_constant_rates
-        first = drift.at_estimates(np.array([row]), _ROUGH).answers
-        rest = drift.at(np.full(len(factors), row), factors, _ROUGH, are_constant).answers
-        return Opening(
-            np.append(1.0, factors),
-            np.append(first.lower, rest.lower),
-            np.append(first.upper, rest.upper),
-            float(rows.threshold.values[row]),
-            rows.kind,
-        )
+def _opening(drift: Drift, row: int, factors: Floats) -> Opening:
+    """For a plot, which alone needs it."""
+    rows = drift.formula.rows
+    assert rows.threshold is not None
+    first = drift.at_estimates(np.array([row]), _ROUGH).answers
+    rest = drift.at(np.full(len(factors), row), factors, _ROUGH, drift.run.specification.has_constant_rates)
+    both = Answers.join([first, rest.answers])
+    threshold = float(rows.threshold.values[row])
+    return Opening(np.append(1.0, factors), both.lower, both.upper, threshold, rows.kind)

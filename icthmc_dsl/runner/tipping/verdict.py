@@ -66,8 +66,7 @@ class Verdicts:
         return Signs(self._stands(rows, outer), is_tipped, excess)
 
     def _stands(self, rows: Ints, values: Floats) -> Bools:
-        own = Threshold(self.threshold.operator, self.threshold.values[rows])
-        answer = with_verdicts(_exactly(values, values), own).columns["answer"]
+        answer = with_verdicts(_exactly(values, values), self.threshold.take(rows)).columns["answer"]
         return (answer == self.answer[rows]) & ~np.isnan(values)
 
     def _straight(self, rows: Ints, values: Floats) -> Floats:
