@@ -21,8 +21,6 @@ from icthmc_dsl.model.formulas.expression import (
     variables_of,
 )
 from icthmc_dsl.model.formulas.lookup import LookupTable
-from icthmc_dsl.model.outputs import formula as fm
-from icthmc_dsl.model.outputs.formula import Formula
 
 _SMOOTH: dict[Operator, Callable[..., Expr]] = {
     "+": operator.add,
@@ -32,12 +30,6 @@ _SMOOTH: dict[Operator, Callable[..., Expr]] = {
     "^": operator.pow,
     "negate": operator.neg,
     **{name: getattr(sympy, name) for name in ("exp", "log", "sqrt", "sin", "cos")},
-}
-_SPECIAL: dict[Operator, Callable[[Formula], Formula]] = {
-    "log1p": lambda x: 1 / (1 + x),
-    "ndtr": lambda x: fm.call("exp", -(x * x + fm.LOG_TWO_PI) / 2),
-    "lgamma": lambda x: fm.call("digamma", x),
-    "log_i0": lambda x: fm.call("i1_over_i0", x),
 }
 _ZERO = Fraction(0)
 
@@ -73,9 +65,6 @@ def _by_branch(part: Operation, name: str) -> Expression:
         case ("mod",):
             turns = operation(["floor"], [operation(["/"], operands, span)], span)
             return derivative(operation(["-"], [first, operation(["*"], [turns, last], span)], span), name)
-        case (function,) if function in _SPECIAL:
-            outer = _SPECIAL[function](Formula(first))
-            return (outer * Formula(derivative(first, name))).expression
     if all(isinstance(each, LookupTable) or each in STEPS for each in part.operators):
         return _ZERO
     raise NotImplementedError(f"the derivative of {part.operators} is not known")

@@ -50,9 +50,9 @@ _PARTIALS: dict[Operator, tuple[Callable[..., Any], ...]] = {
     "sqrt": (lambda y, a: 0.5 / y,),
     "sin": (lambda y, a: np.cos(a),),
     "cos": (lambda y, a: -np.sin(a),),
-    "lgamma": (lambda y, a: IN_FLOATS["digamma"](a),),
+    "lgamma": (lambda y, a: special.digamma(a),),
     "ndtr": (lambda y, a: np.exp(-a * a / 2) / np.sqrt(2 * np.pi),),
-    "log_i0": (lambda y, a: IN_FLOATS["i1_over_i0"](a),),
+    "log_i0": (lambda y, a: special.i1e(a) / special.i0e(a),),
 }
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from icthmc_dsl.polytope.greedy import greedy_vertex
 from icthmc_dsl.polytope.simplex import Basis, common_denominator
-from icthmc_dsl.polytope.system import Affine, Constraint, Range, System
+from icthmc_dsl.polytope.system import Affine, Constraint, Range, System, bounded
 from icthmc_dsl.records import dataclass
 
 FEW_VARIABLES = 12  # up to this, pivots alone finish before a solver has started
@@ -76,25 +76,12 @@ class Region:
     def travels(self) -> list[tuple[Fraction, Fraction]]:
         """How far each variable of the simplex can get, at most, from its low end and from its high end."""
         limits = self._origin.limits
-        extents = []
-        for index in range(len(self.system.ranges)):
-            least, most = self.extent(Affine.variable(index))
-            assert least is not None and most is not None, "the region must be bounded"
-            extents.append((least, most))
-        for constraint, unit in zip(self.system.constraints, limits.units, strict=True):
-            least, most = (
-                sum(
-                    (c * extents[variable][(c > 0) == is_most] for variable, c in constraint.terms),
-                    Fraction(),
-                )
-                for is_most in (False, True)
-            )
-            least = least if constraint.low is None else max(least, constraint.low)
-            most = most if constraint.high is None else min(most, constraint.high)
-            extents.append((least * unit, most * unit))
+        variables = [bounded(self.extent(Affine.variable(k))) for k in range(len(self.system.ranges))]
+        sums = (bounded(constraint.reach(variables)) for constraint in self.system.constraints)
+        scaled = [(least * unit, most * unit) for (least, most), unit in zip(sums, limits.units, strict=True)]
         return [
             (most - Fraction(low or 0, limits.scale), least - Fraction(high or 0, limits.scale))
-            for (least, most), low, high in zip(extents, limits.low, limits.high, strict=True)
+            for (least, most), low, high in zip(variables + scaled, limits.low, limits.high, strict=True)
         ]
 
     @property

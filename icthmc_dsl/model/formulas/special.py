@@ -20,7 +20,4 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "ndtr": _scipy("ndtr"),
     "log1p": _scipy("log1p"),
     "log_i0": lambda values: np.log(_scipy("i0e")(values)) + np.abs(values),
-    # Only derivatives hold these two, and nothing encloses them.
-    "digamma": _scipy("digamma"),
-    "i1_over_i0": lambda values: _scipy("i1e")(values) / _scipy("i0e")(values),
 }

@@ -7,10 +7,9 @@ from math import inf
 
 import numpy as np
 
-from icthmc_dsl.model.parameters.joint.component import combine, common_range, over_box
 from icthmc_dsl.model.parameters.joint.grouping import connect
 from icthmc_dsl.polytope import Affine, Constraint, Range, Region, System
-from icthmc_dsl.polytope.system import Terms
+from icthmc_dsl.polytope.system import Terms, bounded, combine, common_range, normalised, over_box, renumbered
 from icthmc_dsl.records import dataclass
 
 Ends = tuple[Fraction, Fraction]
@@ -54,7 +53,7 @@ class _Reducer:
             for variables, region in list(_parts(self.ranges, self.constraints)):
                 for place, variable in enumerate(variables):
                     self.ranges[variable] = region.extent(Affine.variable(place))
-            ends = {k: _bounded(each) for k, each in enumerate(self.ranges) if k not in self._solved}
+            ends = {k: bounded(each) for k, each in enumerate(self.ranges) if k not in self._solved}
             if all(low < high for low, high in ends.values()):
                 return ends
 
@@ -81,11 +80,11 @@ class _Reducer:
         """Multiples of one inequality merge, and one on a single variable narrows its range."""
         found: dict[Terms, list[Range]] = defaultdict(list)
         for constraint in self.constraints:
-            form = self.resolved(Affine(constraint.terms))
-            if form.terms:
-                lead = form.terms[0][1]
-                ends = [e if e is None else (e - form.constant) / lead for e in _limits(constraint, lead)]
-                found[tuple((k, c / lead) for k, c in form.terms)].append((ends[0], ends[1]))
+            terms, ends = normalised(
+                self.resolved(Affine(constraint.terms)), (constraint.low, constraint.high)
+            )
+            if terms:
+                found[terms].append(ends)
         self.constraints = []
         for terms, limits in found.items():
             if len(terms) > 1:
@@ -94,20 +93,9 @@ class _Reducer:
                 self.ranges[terms[0][0]] = common_range([self.ranges[terms[0][0]], *limits])
 
 
-def _limits(constraint: Constraint, lead: Fraction) -> Range:
-    return (constraint.low, constraint.high) if lead > 0 else (constraint.high, constraint.low)
-
-
-def _bounded(ends: Range) -> Ends:
-    low, high = ends
-    assert low is not None and high is not None, "analysis refuses unbounded rates"
-    return low, high
-
-
 def _cuts(constraint: Constraint, ranges: Sequence[Range]) -> bool:
     """Whether some vertex of the box breaks it."""
-    reached = over_box(Affine(constraint.terms), ranges)
-    return common_range([reached, (constraint.low, constraint.high)]) != reached
+    return constraint.reach(ranges) != over_box(Affine(constraint.terms), ranges)
 
 
 def _parts(ranges: Sequence[Range], constraints: Sequence[Constraint]) -> Iterator[tuple[list[int], Region]]:
@@ -122,5 +110,5 @@ def _parts(ranges: Sequence[Range], constraints: Sequence[Constraint]) -> Iterat
     for own in by_part.values():
         variables = sorted({variable for each in own for variable, _ in each.terms})
         place = {variable: k for k, variable in enumerate(variables)}
-        renumbered = (Constraint(tuple((place[k], c) for k, c in e.terms), e.low, e.high) for e in own)
-        yield variables, Region(System(tuple(ranges[k] for k in variables), tuple(renumbered)))
+        local = tuple(Constraint(renumbered(each.terms, place), each.low, each.high) for each in own)
+        yield variables, Region(System(tuple(ranges[k] for k in variables), local))

@@ -9,9 +9,10 @@ import numpy as np
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.parameters.joint.clauses import Clause, Joint, Linear, Role
-from icthmc_dsl.model.parameters.joint.component import SLACK, Component, combine, difference
+from icthmc_dsl.model.parameters.joint.component import SLACK, Component
 from icthmc_dsl.model.parameters.joint.links import components
 from icthmc_dsl.polytope import Affine, Constraint, Region, System
+from icthmc_dsl.polytope.system import combine, difference
 from icthmc_dsl.records import dataclass
 
 _MOST_DIRECTIONS = 16  # each costs two exact linear programs; beyond it, variables are pushed together

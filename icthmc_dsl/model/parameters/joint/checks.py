@@ -10,8 +10,9 @@ from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import chain, polytopes
 from icthmc_dsl.model.arrays import Floats, distinct
 from icthmc_dsl.model.parameters.joint.clauses import Clause, Joint, Role
-from icthmc_dsl.model.parameters.joint.component import SLACK, Component, difference
+from icthmc_dsl.model.parameters.joint.component import SLACK, Component
 from icthmc_dsl.model.parameters.joint.links import Links
+from icthmc_dsl.polytope.system import difference
 
 
 def check_numbers(clause: Clause, joint: Joint) -> None:

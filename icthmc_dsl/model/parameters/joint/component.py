@@ -10,7 +10,15 @@ from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.parameters.joint.clauses import CONSTANT, Clause, Joint, Linear, Role
 from icthmc_dsl.model.parameters.joint.grouping import connect
 from icthmc_dsl.polytope import Affine, Constraint, Range, Region, System
-from icthmc_dsl.polytope.system import Terms
+from icthmc_dsl.polytope.system import (
+    Terms,
+    combine,
+    common_range,
+    difference,
+    normalised,
+    over_box,
+    renumbered,
+)
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
 SLACK = Fraction(1, 10**6)  # by which probabilities may miss a total of 1
@@ -102,12 +110,12 @@ class Component:
             place = {variable: k for k, variable in enumerate(kept)}
             self._parts[part] = self.region if len(kept) == len(self._ranges) else self._region(place), place
         region, place = self._parts[part]
-        return region, tuple(Affine(_renumbered(form.terms, place), form.constant) for form in forms)
+        return region, tuple(Affine(renumbered(form.terms, place), form.constant) for form in forms)
 
     def _region(self, place: dict[int, int] | None = None) -> Region:
         place = place or {variable: variable for variable in range(len(self._ranges))}
         constraints = (
-            Constraint(_renumbered(terms, place), *ends)
+            Constraint(renumbered(terms, place), *ends)
             for terms, (ends, _) in self._constraints.items()
             if terms[0][0] in place
         )
@@ -129,7 +137,7 @@ class Component:
     def _variable(self, unknown: int, ends: Range, pattern: str = "{}") -> Affine:
         self._owners.append((unknown, pattern))
         self._ranges.append(ends)
-        return Affine(((len(self._ranges) - 1, _ONE),))
+        return Affine.variable(len(self._ranges) - 1)
 
     def _leave_open(self, unknown: int) -> None:
         form = self._variable(unknown, (_ZERO, None))
@@ -197,11 +205,7 @@ class Component:
                 self.forms[unknown] = combine([(1 / total, self.forms[unknown])])
 
     def _require(self, form: Affine, ends: Range, span: Span) -> None:
-        """The first coefficient becomes 1, so that multiples merge and a bound on a sum looks like one."""
-        lead = form.terms[0][1] if form.terms else _ONE
-        low, high = (None if end is None else (end - form.constant) / lead for end in ends)
-        ends = (low, high) if lead > 0 else (high, low)
-        terms = form.terms if lead == 1 else tuple((variable, c / lead) for variable, c in form.terms)
+        terms, ends = normalised(form, ends)
         if not terms:
             self._meet(ends, (_ZERO, _ZERO))
         elif len(terms) == 1:
@@ -214,41 +218,3 @@ class Component:
         low, high = common_range(both)
         self._is_contradicted |= low is not None and high is not None and low > high
         return low, high
-
-
-def combine(parts: Iterable[tuple[Fraction, Affine]]) -> Affine:
-    """The sum of the forms, each times its factor."""
-    terms: dict[int, Fraction] = {}
-    constant = _ZERO
-    for factor, form in parts:
-        if form.constant:
-            constant += factor * form.constant
-        for variable, coefficient in form.terms:
-            part = factor if coefficient is _ONE else factor * coefficient  # fractions are slow
-            terms[variable] = terms[variable] + part if variable in terms else part
-    return Affine(tuple(sorted(term for term in terms.items() if term[1])), constant)
-
-
-def difference(first: Affine, second: Affine) -> Affine:
-    return combine([(_ONE, first), (-_ONE, second)])
-
-
-def common_range(ranges: Sequence[Range]) -> Range:
-    low = max((low for low, _ in ranges if low is not None), default=None)
-    return low, min((high for _, high in ranges if high is not None), default=None)
-
-
-def _renumbered(terms: Terms, place: dict[int, int]) -> Terms:
-    return tuple((place[variable], coefficient) for variable, coefficient in terms)
-
-
-def over_box(form: Affine, ranges: Sequence[Range]) -> Range:
-    def reach(is_most: bool) -> Fraction | None:
-        total = form.constant
-        for variable, coefficient in form.terms:
-            if (end := ranges[variable][(coefficient > 0) == is_most]) is None:
-                return None
-            total += coefficient * end
-        return total
-
-    return reach(False), reach(True)
