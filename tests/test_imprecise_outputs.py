@@ -100,7 +100,7 @@ def test_a_mass_that_may_be_zero_still_silences_densities():
 def test_members_by_share_cover_the_set():
     text = "states a\noutput y { a: Categorical(0: [0.6, 0.95], 1: [0.1, 0.2], 2: [0, 0.1]) }"
     (output,) = analyse(text).outputs
-    assert output.uncertain == ((0, 0, 0.6, 0.95), (0, 1, 0.1, 0.2), (0, 2, 0, 0.1))
+    assert output.coordinate_counts == [3]
     column = Column(np.arange(3.0), np.full(3, -1), ())
     corners = itertools.product([0.0, 1.0], repeat=3)
     members = np.exp([output.precise(np.array(each)).log_likelihood([column])[:, 0] for each in corners])

@@ -14,7 +14,7 @@ from scipy.optimize import linprog
 import icthmc_dsl as icm
 from icthmc_dsl.analysis import analyse, examine
 from icthmc_dsl.analysis.rates import normalisation
-from icthmc_dsl.model.parameters.joint import components
+from icthmc_dsl.model.parameters.joint.links import components
 
 STATES = "states a, b, c, d\n"
 BOX = "rate a -> b in [1, 2]\nrate a -> c in [1, 2]\n"
@@ -246,8 +246,11 @@ def test_the_joint_set_keeps_ties_and_estimates():
     joint = chain(
         "param p = 1.5 in [1, 2]\nrate a -> b = p\nrate b -> a = 3 - p\nrate c -> d = 1 +- 10%"
     ).joint
-    tied, alone = components(joint)
-    assert (tied.names, alone.names) == (["p"], ["rate(c -> d)"])
+    tied, alone = components(joint, np.ones(joint.size, dtype=bool))
+    assert [part.region.system.ranges for part in (tied, alone)] == [
+        ((1, 2),),
+        ((Fraction(9, 10), Fraction(11, 10)),),
+    ]
     assert [(joint.name(u), form.terms, form.constant) for u, form in tied.forms.items()] == [
         ("p", ((0, 1),), 0),
         ("rate(a -> b)", ((0, 1),), 0),

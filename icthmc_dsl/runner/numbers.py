@@ -26,7 +26,7 @@ def member_numbers(
     space = coordinates.space
     return MemberNumbers(
         space=space,
-        rates=space.rate_numbers,
+        rates=space.rates.numbers,
         initial=space.initial_numbers,
         actions=space.action_numbers,
         action_names=tuple(chain.actions),

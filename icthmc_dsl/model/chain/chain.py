@@ -79,8 +79,8 @@ class Chain:
     def has_wide_transitions(self) -> bool:
         """Whether one has a range of its own in each of several states."""
         clauses = self.joint.clauses if self.joint else ()
-        ends = ((each, each.formula.ends if each.formula else each.forms) for each in clauses)
-        return any(each.firings is not None and each.size > 1 and len(own) > 1 for each, own in ends)
+        intervals = (each for each in clauses if each.role is Role.BOUNDS and each.is_wide)
+        return any(each.firings is not None and each.size > 1 for each in intervals)
 
     @property
     def ties_transitions(self) -> bool:

@@ -36,6 +36,11 @@ class Curves:
             count=self.count[regimes],
         )
 
+    def holding(self, count: Ints, coefficients: Floats, remainder: Floats) -> "Curves":
+        """The same regimes with other curves, which come in turn: `count` for each regime and edge."""
+        first = np.where(count > 0, count.cumsum().reshape(count.shape) - count, CONSTANT)
+        return replace(self, coefficients=coefficients, remainder=remainder, first=first, count=count)
+
     def on_edges(self, edges: Ints) -> "Curves":
         """For a chain whose edge `k` has the rates of our `edges[k]`, or constant ones where that is -1."""
         first = np.where(edges >= 0, self.first[:, edges], CONSTANT)

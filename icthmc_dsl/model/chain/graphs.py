@@ -38,8 +38,3 @@ def closed_classes(size: int, source: Ints, target: Ints) -> tuple[Ints, Bools]:
     """A label for each state's communicating class, and whether no edge leaves that."""
     _, label = connected_components(graph(size, source, target), connection="strong")
     return label, ~np.isin(label, label[source[label[source] != label[target]]])
-
-
-def in_closed_class(size: int, source: Ints, target: Ints) -> Bools:
-    """The states to which every path from them can return."""
-    return closed_classes(size, source, target)[1]

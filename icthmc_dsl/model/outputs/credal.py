@@ -105,8 +105,7 @@ class CredalCategorical(Imprecise):
         chosen = np.hstack(inside)
         if not _is_exact(next(iter(self.intervals.values()))[0]):
             return np.log(self._chance(chosen))
-        kinds = number_rows(chosen)[1]  # fractions are slow, so equal rows are worked out once
-        _, firsts, places = np.unique(kinds, return_index=True, return_inverse=True)
+        firsts, places = number_rows(chosen)  # fractions are slow, so equal rows are worked out once
         return np.log(self._chance(chosen[firsts]))[places]
 
     def _chance(self, chosen: Any) -> Floats:

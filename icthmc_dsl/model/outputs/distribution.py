@@ -4,6 +4,7 @@ from __future__ import annotations  # numpy.random is slow to import
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ class Ranges:
 
     @classmethod
     def of(cls, readings: Sequence[Between]) -> Ranges:
-        fields = np.array([(r.low, r.high, r.includes_low, r.includes_high) for r in readings], dtype=float)
-        low, high, includes_low, includes_high = fields.T[:, :, None]
+        table = np.array([(r.low, r.high, r.includes_low, r.includes_high) for r in readings], dtype=float)
+        low, high, includes_low, includes_high = table.T[:, :, None]
         return cls(low, high, includes_low > 0, includes_high > 0)
 
     def contain(self, value: Parameter) -> Bools:
@@ -143,3 +144,15 @@ class Distribution(ABC):
         Floats, or objects if there are labels. A vector has a column for each component.
         """
         raise NotImplementedError
+
+
+def with_pieces(item: Any, change: Callable[[Any], Any]) -> Any:
+    """A distribution, or a tuple or a dict within one, with each piece changed. Anything else stays."""
+    if isinstance(item, tuple):
+        return tuple(map(change, item))
+    if isinstance(item, dict):
+        return {label: change(piece) for label, piece in item.items()}
+    if isinstance(item, Distribution):
+        whole: Any = item
+        return replace(whole, **{field.name: change(getattr(item, field.name)) for field in fields(whole)})
+    return item

@@ -3,13 +3,12 @@
 from __future__ import annotations  # numpy.random is slow to import
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.outputs.distribution import Distribution, Parameter
+from icthmc_dsl.model.outputs.distribution import Parameter, with_pieces
 
 
 def by_row(parameters: Iterable[Parameter], count: int) -> Floats:
@@ -28,11 +27,4 @@ def for_states(item: Any, places: Ints) -> Any:
     if isinstance(item, np.ndarray) and item.ndim:
         grid = np.broadcast_to(item, (len(places), item.shape[-1]))
         return grid[np.arange(len(places)), places if item.shape[-1] > 1 else 0]
-    if isinstance(item, tuple):
-        return tuple(for_states(piece, places) for piece in item)
-    if isinstance(item, dict):
-        return {label: for_states(piece, places) for label, piece in item.items()}
-    if isinstance(item, Distribution):
-        whole: Any = item
-        return replace(whole, **{f.name: for_states(getattr(item, f.name), places) for f in fields(whole)})
-    return item
+    return with_pieces(item, lambda piece: for_states(piece, places))

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from icthmc_dsl.model.arrays import Bools, Ints, groups
 from icthmc_dsl.model.outputs.continuous import Beta, Gamma, Weibull
 from icthmc_dsl.model.outputs.credal_mixture import CredalMixture
 from icthmc_dsl.model.outputs.density import Density
-from icthmc_dsl.model.outputs.distribution import Distribution
+from icthmc_dsl.model.outputs.distribution import Distribution, with_pieces
 from icthmc_dsl.model.outputs.formula import Formula, Point, Read, Stretch
 from icthmc_dsl.model.outputs.imprecise import Ranged
 from icthmc_dsl.model.outputs.kinds import POINT, RANGE, ranges_of, values_of
@@ -120,13 +119,8 @@ class Lifting(ABC):
                 return item
             case Varying():
                 return self.varying(item)
-            case tuple():
-                return tuple(map(self.lifted, item))
-            case dict():
-                return {label: self.lifted(piece) for label, piece in item.items()}
-            case Distribution():
-                whole: Any = item
-                return replace(whole, **{f.name: self.lifted(getattr(item, f.name)) for f in fields(whole)})
+            case tuple() | dict() | Distribution():
+                return with_pieces(item, self.lifted)
         numbers = np.ravel(item)
         return Formula.of(numbers[0]) if (numbers == numbers[0]).all() else self.known(numbers[self.places])
 

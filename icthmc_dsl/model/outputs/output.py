@@ -5,7 +5,7 @@ from __future__ import annotations  # numpy.random is slow to import
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,15 +62,6 @@ class Part:
         return replace(bound, is_least=is_least) if self.ends and bound.is_least != is_least else bound
 
 
-class Uncertain(NamedTuple):
-    """One state's parameter, or category. An end that uses covariates is a `Varying`."""
-
-    state: int
-    name: Value
-    low: Any
-    high: Any
-
-
 @dataclass(frozen=True, eq=False)
 class Output:
     """The parts cover every state exactly once."""
@@ -109,13 +100,9 @@ class Output:
         return any(part.ends for part in self.parts)
 
     @cached_property
-    def uncertain(self) -> tuple[Uncertain, ...]:
-        return tuple(
-            Uncertain(state, name, *(_entry(end, place) for end in ends))
-            for part in self.parts
-            for name, ends in part.ends.items()
-            for place, state in enumerate(part.states.tolist())
-        )
+    def coordinate_counts(self) -> list[int]:
+        """For each part: it has one for each of its `ends` and, within that, each of its states."""
+        return [len(part.ends) * len(part.states) for part in self.parts]
 
     @cached_property
     def parameters(self) -> frozenset[int]:
@@ -150,13 +137,13 @@ class Output:
         parameters: Mapping[int, float] | None = None,
         are_coupled: bool = False,
     ) -> Output:
-        """The member with these values of its `parameters`, and each of `uncertain` at a coordinate.
+        """The member with these values of its `parameters`, and each uncertain number at a coordinate.
 
         That runs from 0 to 1 over what is left of the range. A category's range is what the earlier
         ones leave it, so all coordinates are allowed, unless they `are_coupled`.
         """
         pinned = self.with_numbers(lambda each: each.pinned(parameters or {}))
-        sizes = [len(part.ends) * len(part.states) for part in self.parts]
+        sizes = self.coordinate_counts
         pieces = np.split(np.broadcast_to(coordinates, sum(sizes)), np.cumsum(sizes)[:-1])
         parts = (
             replace(part, coordinates=tuple(piece.reshape(-1, len(part.states))), are_coupled=are_coupled)
@@ -306,7 +293,3 @@ class Output:
             logs = self._greatest._by_state(rows, lambda d: d.log_mass_of_label(value))
             return logs, logs.max(axis=1) > -np.inf
         return self._of_points(np.full(rows, value))
-
-
-def _entry(end: Any, place: int) -> Any:
-    return float(end.flat[place % end.size]) if isinstance(end, np.ndarray) else end

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Floats
-from icthmc_dsl.model.outputs.counts import counts_among, counts_within
+from icthmc_dsl.model.outputs.counts import counts_within
 from icthmc_dsl.model.outputs.distribution import Ranges
 from icthmc_dsl.model.outputs.special import log_poisson
 
@@ -19,12 +19,9 @@ _MOST_MASSES = 10_000_000  # that one search computes: 80 MB
 
 def of_poisson(ranges: Ranges) -> Floats:
     """The geometric mean of the counts in each range."""
-    return _peak(*counts_within(ranges))
-
-
-def _peak(first: Floats, last: Floats) -> Floats:
     from scipy.special import gammaln
 
+    first, last = counts_within(ranges)
     count = last - first + 1
     ratio = count / (first - 0.5)
     by_integral = (first - 0.5) * np.exp((1 + 1 / ratio) * np.log1p(ratio) - 1)  # where factorials cancel
@@ -33,11 +30,9 @@ def _peak(first: Floats, last: Floats) -> Floats:
 
 
 def turns_of_poisson(points: Sequence[float]) -> list[float] | None:
-    """For a set of counts. None if its pieces are too many or too far apart to search."""
-    counts = np.array(counts_among(points))
+    """For ascending counts with a gap. None if their pieces are too many or too far apart to search."""
+    counts = np.array(points)
     firsts, lasts = counts[~np.isin(counts - 1, counts)], counts[~np.isin(counts + 1, counts)]
-    if len(firsts) < 2:
-        return _peak(firsts, lasts).tolist()
     least, most = np.sqrt(counts[[0, -1]])
     if (steps := int((most - least) / _STEP) + 2) * len(firsts) > _MOST_MASSES:
         return None

@@ -1,7 +1,7 @@
 """Parameters that use covariates or a `param`, and so get their values only later."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import Floats, Ints
 from icthmc_dsl.model.formulas.expression import Expression, NoValue, Values, evaluate, spelling
-from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Rule
+from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Rule, with_pieces
 from icthmc_dsl.records import dataclass
 
 _DIGITS = 11  # formulas are right to about 12
@@ -122,12 +122,9 @@ def rebuilt(
         return item
     if isinstance(item, Varying):
         return change(item)
-    if isinstance(item, tuple):
-        return tuple(rebuilt(piece, change, finish) for piece in item)
-    if isinstance(item, dict):
-        return {label: rebuilt(piece, change, finish) for label, piece in item.items()}
-    result = replace(item, **{f.name: rebuilt(getattr(item, f.name), change, finish) for f in fields(item)})
-    finish(result)
+    result = with_pieces(item, lambda piece: rebuilt(piece, change, finish))
+    if isinstance(result, Distribution):
+        finish(result)
     return result
 
 

@@ -43,7 +43,9 @@ class OutputCoordinates:
     space: ParameterSpace  # the chain's, with the outputs' own coordinates after those
     outputs: Sequence[Output]
     parameters: Affine
-    shares: Affine  # for each of the outputs' `uncertain`: how far it lies from its lower end to its upper
+    shares: (
+        Affine  # for each uncertain number of the outputs: how far it lies from its lower end to its upper
+    )
     of_part: Mapping[Part, Ints]  # the part's `ends` x its states: an entry of `shares`
 
     @classmethod
@@ -62,7 +64,7 @@ class OutputCoordinates:
     def members(self, point: Floats) -> dict[Output, Output]:
         """The precise outputs at a point of the space, which must meet its couplings."""
         parameters = dict(enumerate(values_at(self.parameters, point).tolist()))
-        cuts = np.cumsum([len(output.uncertain) for output in self.outputs], dtype=np.int64)
+        cuts = np.cumsum([sum(output.coordinate_counts) for output in self.outputs], dtype=np.int64)
         pieces = np.split(values_at(self.shares, point).clip(0, 1), cuts)
         return {
             output: output.precise(piece, parameters, are_coupled=True)

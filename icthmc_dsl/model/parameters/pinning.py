@@ -16,6 +16,7 @@ from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.joint import Clause, Joint, Projection, Role, Term, layout
 from icthmc_dsl.model.parameters.joint.centre import Centre
+from icthmc_dsl.model.parameters.joint.clauses import named_in
 from icthmc_dsl.model.segments.centre import MovingCentre
 from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.segments.segments import Segments
@@ -121,10 +122,10 @@ class Pins:
 
     @cached_property
     def _parameters_in_use(self) -> Ints:
-        terms = (term for clause in self.joint.clauses for form in clause.forms for term in form)
-        named = np.concatenate([np.zeros(0, np.int64), *(term.unknowns for term in terms)])
         joints = filter(None, (self.joint, self.chain.initial_rule))
-        named = np.concatenate([named, *(joint.formula_parameters for joint in joints)])
+        named = np.concatenate(
+            [named_in(self.joint.clauses), *(joint.formula_parameters for joint in joints)]
+        )
         return np.intersect1d(named, np.flatnonzero(self.joint.source < 0))
 
     def uncertain_parameters(self, others: Iterable[int] = ()) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from icthmc_dsl.model.arrays import Floats, Ints, distinct_rows
-from icthmc_dsl.model.chain.curves import CONSTANT, Curves
+from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Block, Rows
 from icthmc_dsl.model.chain.tails import SETTLED, Tail, Tails
@@ -39,13 +39,8 @@ def _scaled_curves(curves: Curves, factors: Floats) -> Curves:
     factor = factors[is_curved].ravel()
     coefficients = curves.coefficients[original] * factor[:, None]
     rounding = _ROUNDING * np.abs(coefficients).sum(axis=1)
-    return replace(
-        curves,
-        coefficients=coefficients,
-        remainder=curves.remainder[original] * factor * (1 + _ROUNDING) + rounding,
-        first=np.where(is_curved, vertices * (is_curved.cumsum().reshape(is_curved.shape) - 1), CONSTANT),
-        count=vertices * is_curved,
-    )
+    remainder = curves.remainder[original] * factor * (1 + _ROUNDING) + rounding
+    return curves.holding(vertices * is_curved, coefficients, remainder)
 
 
 def copied(problem: Problem, parts: Sequence[Cases], boxes: Sequence[Ints]) -> tuple[Copies, list[Cases]]:

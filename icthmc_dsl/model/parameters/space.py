@@ -112,10 +112,6 @@ class ParameterSpace:
         return self.rates.is_narrowed
 
     @property
-    def rate_numbers(self) -> Numbers:
-        return self.rates.numbers
-
-    @property
     def initial_numbers(self) -> Numbers:
         return self.initial.numbers if self.initial else table((self.initial_sets, self.regimes.size), [])
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import EPSILON, Bools, Floats
-from icthmc_dsl.model.chain.curves import CONSTANT, Curves
+from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.parameters.box import Box
 from icthmc_dsl.model.parameters.joint import Role, layout
 from icthmc_dsl.model.parameters.joint.centre import Centre
@@ -96,8 +96,6 @@ def _means(curves: Curves, chosen: Bools) -> Curves:
         own = vertex < count
         terms = curves.coefficients[first[own] + vertex]
         coefficients[own] += terms / count[own, None]
-        remainder[own] += curves.remainder[first[own] + vertex] / count[own] + 2 * EPSILON * np.abs(
-            terms
-        ).sum(axis=1)
-    places = np.where(chosen, chosen.cumsum().reshape(chosen.shape) - 1, CONSTANT)
-    return replace(curves, coefficients=coefficients, remainder=remainder, first=places, count=1 * chosen)
+        rounding = 2 * EPSILON * np.abs(terms).sum(axis=1)
+        remainder[own] += curves.remainder[first[own] + vertex] / count[own] + rounding
+    return curves.holding(1 * chosen, coefficients, remainder)

@@ -176,7 +176,7 @@ def _is_flat(formula: Formula, courses: Courses, course: Ints, begin: Floats) ->
 
 def _undecided(rates: Rows, asked: Question, is_discounted: bool) -> Iterator[Bools]:
     """The states that must be left before the answer is known. An event has a set for each of its visits."""
-    from icthmc_dsl.model.chain.graphs import in_closed_class  # scipy is slow to import
+    from icthmc_dsl.model.chain.graphs import closed_classes  # scipy is slow to import
 
     if isinstance(asked, Total) and is_discounted:
         yield np.diff(rates.start) > 0
@@ -186,4 +186,5 @@ def _undecided(rates: Rows, asked: Question, is_discounted: bool) -> Iterator[Bo
         targets = [visit.decisive for visit in visits(asked.formula)]
     for target in {each.tobytes(): each for each in targets}.values():
         moves = ~target[rates.source]
-        yield ~in_closed_class(rates.size, rates.source[moves], rates.target[moves])
+        _, is_closed = closed_classes(rates.size, rates.source[moves], rates.target[moves])
+        yield ~is_closed

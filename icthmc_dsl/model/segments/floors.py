@@ -18,11 +18,10 @@ from icthmc_dsl.model.segments.segments import Segments
 
 
 class Floor(NamedTuple):
-    """Where it `holds`, the edges' rates lie above some point in the hull of the `points`."""
+    """The edges' rates lie above some point in the hull of the `points`, which are 0 where none is known."""
 
     edges: Ints
     points: Floats  # starts x points x edges
-    holds: Bools
 
 
 def floors(timed: TimedChain, starts: Segments, may_vanish: Bools) -> Iterator[Floor]:
@@ -41,7 +40,7 @@ def floors(timed: TimedChain, starts: Segments, may_vanish: Bools) -> Iterator[F
         return sum(terms, Interval.point(np.zeros(len(starts)))).low
 
     for group in shapes.groups:
-        edges = timed.edge_of[group.unknowns]
+        edges = timed.joint.edge_of[group.unknowns]
         if not may_vanish[edges].any():
             continue
         try:
@@ -54,4 +53,4 @@ def floors(timed: TimedChain, starts: Segments, may_vanish: Bools) -> Iterator[F
         for determinant in shape.guards.determinants:
             holds &= least(determinant) > 0
         points = np.array([[least(part) for part in point] for point in shape.points])
-        yield Floor(edges, np.moveaxis(points, -1, 0).clip(0) * holds[:, None, None], holds)
+        yield Floor(edges, np.moveaxis(points, -1, 0).clip(0) * holds[:, None, None])

@@ -95,17 +95,13 @@ def grows(clause: Clause, growing: Collection[str]) -> bool:
     return not clause.covariates.isdisjoint(growing)
 
 
-def terms_of(clause: Clause) -> Iterator[Term]:
-    return (term for form in (*clause.forms, clause.estimate or ()) for term in form)
-
-
 def formulas_of(joint: Joint, growing: Collection[str]) -> dict[Term, Formula]:
     """Every coefficient that follows time, and both ends of a plain interval if either does."""
     return {
         term: Formula.of(term.coefficient, term.frame, clause.value_span)
         for clause in joint.clauses
         if grows(clause, growing)
-        for term in (*terms_of(clause), *_known_parts(clause))
+        for term in (*clause.terms, *_known_parts(clause))
         if clause.is_plain or not term.covariates.isdisjoint(growing)
     }
 

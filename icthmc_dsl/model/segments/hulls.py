@@ -21,7 +21,7 @@ from icthmc_dsl.polytope import Hull
 _REMEMBERED_PATTERNS = 1024  # bounds their memory
 
 
-def with_hulls(rates: Regimes, shapes: Shapes, edge_of: Ints, segments: Segments) -> Regimes:
+def with_hulls(rates: Regimes, shapes: Shapes, segments: Segments) -> Regimes:
     """`rates` has the sets at each segment's centre, which stay where no vertex moves. It has a `curves`."""
     assert rates.curves is not None
     outlines = Outlines(shapes, segments)
@@ -30,7 +30,7 @@ def with_hulls(rates: Regimes, shapes: Shapes, edge_of: Ints, segments: Segments
     coefficients, remainders = [rates.curves.coefficients], [rates.curves.remainder]
     total = len(rates.curves.remainder)
     for group in shapes.groups:
-        edges = edge_of[group.unknowns]
+        edges = shapes.joint.edge_of[group.unknowns]
         for shape, places in outlines.of(group):
             if total + len(places) * len(edges) * len(shape.points) > messages.MOST_CURVES:
                 most = messages.MOST_CURVES // (len(edges) * len(shape.points))

@@ -14,11 +14,11 @@ import numpy as np
 
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints, distinct_rows
-from icthmc_dsl.model.chain.curves import CONSTANT as NO_CURVE
 from icthmc_dsl.model.chain.regimes import Regimes
-from icthmc_dsl.model.formulas.loops import FIRST, Frame
+from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.parameters.box import Box
-from icthmc_dsl.model.parameters.joint import CONSTANT, Clause, Joint, Linear, Projection, Role, Term
+from icthmc_dsl.model.parameters.joint import Clause, Joint, Linear, Projection, Role, Term
+from icthmc_dsl.model.parameters.joint.clauses import named_in
 from icthmc_dsl.model.parameters.joint.grouping import ranks
 from icthmc_dsl.model.parameters.joint.links import Links
 from icthmc_dsl.model.segments.formulas import Formula, grows
@@ -42,15 +42,13 @@ class MovingRates:
         self._segments = segments[firsts]
         growing = segments.courses.growing
         self.unknowns = joint.edges
-        self._edge_of = np.full(joint.size, -1)
-        self._edge_of[self.unknowns] = np.arange(len(self.unknowns))
         defining = [c for c in joint.clauses if not c.is_relation and grows(c, growing)]
         self.relations, unstated = _binding(joint, defining, growing)
         left_out = {*defining, *self.relations}
         self.steady = replace(joint, clauses=tuple(c for c in joint.clauses if c not in left_out))
         self.clauses = [*defining, *map(self._capped, unstated)]
-        subjects = np.concatenate([np.arange(0), *(clause.subjects.ravel() for clause in self.clauses)])
-        self.edges = np.sort(self._edge_of[subjects][self._edge_of[subjects] >= 0])
+        edges = joint.edge_of[_subjects(self.clauses)]
+        self.edges = np.sort(edges[edges >= 0])
         values = segments.values
         columns = [values[name] for name in self.steady.covariates]
         firsts, self.steady_regime = distinct_rows(columns, len(segments))
@@ -72,19 +70,12 @@ class MovingRates:
 
     def of_statements(self, chosen: Iterable[Clause]) -> Bools:
         """Which of the moving edges these define."""
-        subjects = np.concatenate([np.arange(0), *(clause.subjects.ravel() for clause in chosen)])
-        return np.isin(self.unknowns[self.edges], subjects)
-
-    def is_pooled(self, clause: Clause) -> bool:
-        """As with steady rates, each value of a covariate that can change has its own unknown."""
-        changing = clause.covariates.difference([*self.segments.courses.growing, FIRST])
-        return any(np.ptp(self.segments.values[name]) > 0 for name in changing)
+        return np.isin(self.unknowns[self.edges], _subjects(chosen))
 
     @property
     def parameters(self) -> list[int]:
         """Those that the moving rates and their constraints use."""
-        terms = (term for c in (*self.clauses, *self.relations) for form in c.forms for term in form)
-        named = np.concatenate([np.arange(0), *(term.unknowns for term in terms)])
+        named = named_in([*self.clauses, *self.relations])
         return np.intersect1d(named, np.arange(len(self.joint.parameters))).tolist()
 
     @property
@@ -133,17 +124,12 @@ class MovingRates:
         upper[:, self.edges] = most * is_positive[-1]
         if curves is None or not is_curved.any():
             return replace(box, lower=lower, upper=upper)
-        first, count = np.full(lower.shape, NO_CURVE), np.zeros(lower.shape, dtype=np.int64)
-        places = len(ends) * (is_curved.cumsum().reshape(is_curved.shape) - 1)
-        first[:, self.edges], count[:, self.edges] = (
-            np.where(is_curved, places, NO_CURVE),
-            len(ends) * is_curved,
-        )
+        count = np.zeros(lower.shape, dtype=np.int64)
+        count[:, self.edges] = len(ends) * is_curved
         kept = np.stack(is_positive, axis=2)[is_curved].ravel()
         coefficients = np.hstack([end.coefficients[is_curved] for end in ends]).reshape(-1, DEGREE + 1)
         remainder = np.column_stack([end.remainder[is_curved] for end in ends]).ravel()
-        own = replace(curves.take(regime), first=first, count=count)
-        own = replace(own, coefficients=coefficients * kept[:, None], remainder=remainder * kept)
+        own = curves.take(regime).holding(count, coefficients * kept[:, None], remainder * kept)
         return replace(box, lower=lower, upper=upper, curves=own)
 
     @cached_property
@@ -152,9 +138,8 @@ class MovingRates:
         if not self.relations:
             return np.zeros(len(self.unknowns), dtype=bool)
         links = Links(self.joint)
-        named = _named(self.relations)
         unknowns, cores = links.touches
-        reached = unknowns[np.isin(cores, links.core[named])]
+        reached = unknowns[np.isin(cores, links.core[named_in(self.relations)])]
         return np.isin(links.group[self.unknowns], links.group[reached])
 
     def broken(self, regime: Ints, inputs: Floats, rates: Values) -> Iterator[tuple[Span, Bools]]:
@@ -186,13 +171,13 @@ class MovingRates:
 
     def _capped(self, unknown: int) -> Clause:
         """A rate that only constraints name lies between 0 and the most that they ever allow."""
-        most = Fraction(self.regimes.upper[:, self._edge_of[unknown]].max())
+        most = Fraction(self.regimes.upper[:, self.joint.edge_of[unknown]].max())
         forms = tuple((Term.of(end, Frame()),) for end in (Fraction(0), most))
         span = self.joint.span(unknown)
         return Clause(Role.BOUNDS, span, span, np.array([[unknown]]), forms)
 
     def _input(self, unknowns: Ints) -> Ints:
-        parameters, edges = len(self.joint.parameters), self._edge_of[unknowns]
+        parameters, edges = len(self.joint.parameters), self.joint.edge_of[unknowns]
         of_edges = np.where(edges >= 0, parameters + edges, -2)
         return np.where(unknowns < parameters, unknowns, of_edges)  # CONSTANT is the last input
 
@@ -201,7 +186,7 @@ class MovingRates:
         parts = []
         weight = len(self.joint.parameters) + len(self.unknowns)
         for clause in self.clauses:
-            edges = self._edge_of[clause.subjects]
+            edges = self.joint.edge_of[clause.subjects]
             owners = np.where(edges >= 0, self.edges.searchsorted(edges), -1)
             if clause.role is not Role.HULL:
                 form: Linear = (clause.estimate or ()) if side is None else clause.forms[side]
@@ -233,9 +218,8 @@ class MovingRates:
         )
 
 
-def _named(relations: Iterable[Clause]) -> Ints:
-    named = np.concatenate([np.arange(0), *(term.unknowns for each in relations for term in each.forms[0])])
-    return np.unique(named[named != CONSTANT])
+def _subjects(clauses: Iterable[Clause]) -> Ints:
+    return np.concatenate([np.arange(0), *(clause.subjects.ravel() for clause in clauses)])
 
 
 def _binding(
@@ -243,12 +227,11 @@ def _binding(
 ) -> tuple[list[Clause], list[int]]:
     """The constraints that follow time, or name a rate that does; and the rates that only they define."""
     moves = np.zeros(joint.size, dtype=bool)
-    for clause in defining:
-        moves[clause.subjects] = True
+    moves[_subjects(defining)] = True
     relations = [clause for clause in joint.clauses if clause.is_relation]
     while True:
-        binding = [c for c in relations if grows(c, growing) or moves[_named([c])].any()]
-        named = _named(binding)
+        binding = [c for c in relations if grows(c, growing) or moves[named_in([c])].any()]
+        named = np.unique(named_in(binding))
         unstated = named[joint.definition[named] < 0]
         if moves[unstated].all():
             return binding, unstated.tolist()

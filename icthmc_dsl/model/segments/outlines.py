@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from icthmc_dsl.diagnostics import ModelError, Span
+from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import segments as messages
 from icthmc_dsl.model.arrays import EPSILON, Bools, Floats, Ints
 from icthmc_dsl.model.formulas.loops import Frame
@@ -74,7 +74,8 @@ class Outlines:
 
     def exactly(self, sum_: Symbolic, places: Ints) -> Floats:
         """Its values in the middle of some segments, with exact signs."""
-        formula = Formula.of(self.shapes.atoms.sum_formula(sum_, self._span), Frame(), self._span)
+        span = self.shapes.span
+        formula = Formula.of(self.shapes.atoms.sum_formula(sum_, span), Frame(), span)
         own = self.segments[places]
         return formula.evaluate(own.courses, own.course, self._probes[places], np.zeros_like(places))
 
@@ -154,15 +155,9 @@ class Outlines:
     def _expansion(self, monomial: Monomial, places: Ints) -> Expansion:
         if (key := (monomial, places.tobytes())) not in self._expansions:
             atoms = self.shapes.atoms
-            formula = Formula.of(atoms.formula(monomial), Frame(), atoms.span(monomial) or self._span)
-            self._expansions[key] = Expansion(
-                formula, self.segments[places], np.ones(len(places), dtype=bool)
-            )
+            formula = Formula.of(atoms.formula(monomial), Frame(), atoms.span(monomial) or self.shapes.span)
+            self._expansions[key] = Expansion(formula, self.segments[places])
         return self._expansions[key]
-
-    @property
-    def _span(self) -> Span:
-        return self.shapes.span
 
 
 def cut_between_shapes(shapes: Shapes, segments: Segments, accuracy: float) -> Segments:

@@ -106,7 +106,7 @@ def _fit(
 def expand(formula: Formula, segments: Segments) -> Polynomials:
     """On the segments as they are: always proved, and close where they were fitted to its parts."""
     with np.errstate(all="ignore"):
-        return Expansion(formula, segments, np.ones(len(segments), dtype=bool)).polynomials
+        return Expansion(formula, segments).polynomials
 
 
 def _check_count(formula: Formula, count: int, needed: Floats, is_early: bool) -> None:
@@ -134,7 +134,7 @@ def split(segments: Segments, needed: Floats, is_singular: Bools) -> tuple[Segme
 class Expansion:
     """One formula about each segment's centre."""
 
-    def __init__(self, formula: Formula, segments: Segments, unresolved: Bools) -> None:
+    def __init__(self, formula: Formula, segments: Segments, unresolved: Bools | bool = True) -> None:
         self.formula = formula
         self._segments = segments
         self._width = (segments.high - segments.low)[:, None]
@@ -152,7 +152,8 @@ class Expansion:
         slivers = np.maximum(segments.inner_low - segments.low, segments.high - segments.inner_high)
         is_short = self._width <= np.maximum(_SHORTEST * segments.rounding, 8 * slivers)[:, None]
         is_negligible = half_range * self._width <= NEGLIGIBLE
-        self._is_final = is_flat | is_short | np.where(self._is_smooth, is_negligible, unresolved[:, None])
+        is_hopeless = np.reshape(unresolved, (-1, 1))
+        self._is_final = is_flat | is_short | np.where(self._is_smooth, is_negligible, is_hopeless)
         by_range = ~is_flat & (is_short | ~(remainder < half_range))
         coefficients[by_range | is_flat] = 0.0
         coefficients[by_range, 0] = (values.low / 2 + values.high / 2)[by_range]

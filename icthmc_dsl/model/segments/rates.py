@@ -17,7 +17,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.parameters.joint import Clause, Term
 from icthmc_dsl.model.parameters.joint.links import Links
 from icthmc_dsl.model.parameters.moving.shapes import Shapes
-from icthmc_dsl.model.segments.formulas import formulas_of, grows, terms_of
+from icthmc_dsl.model.segments.formulas import formulas_of, grows
 from icthmc_dsl.model.segments.hulls import with_hulls
 from icthmc_dsl.model.segments.multiples import multiples
 from icthmc_dsl.model.segments.outlines import cut_between_shapes
@@ -39,10 +39,8 @@ class TimedChain:
         self.formulas = formulas_of(joint, growing)
         self.span = next(iter(self.formulas.values())).span  # for a message about them all
         self.multiples = multiples(self.formulas.values())
-        self.edge_of = np.full(joint.size, -1)  # of each unknown
-        self.edge_of[joint.edges] = np.arange(len(chain.rates.target))
         is_named = np.zeros(joint.size + 1, dtype=bool)
-        for term in (term for clause in joint.clauses for term in terms_of(clause)):
+        for term in (term for clause in joint.clauses for term in clause.terms):
             is_named[term.unknowns] = True
         timed = [clause for clause in joint.clauses if grows(clause, growing)]
         self.intervals = [c for c in timed if c.is_plain and joint.is_rate[c.subjects].all()]
@@ -80,13 +78,13 @@ class TimedChain:
 
     def ends_of(self, clause: Clause) -> tuple[list[Term], Ints, Bools]:
         """A plain interval's one or two terms, its edges, and which of its iterations have one."""
-        edges = self.edge_of[clause.subjects[:, 0]]
+        edges = self.joint.edge_of[clause.subjects[:, 0]]
         return [term for (term,) in clause.forms], edges[edges >= 0], edges >= 0
 
     @cached_property
     def steady_covariates(self) -> list[str]:
         """Those that bear on the rates other than through `formulas`."""
-        terms = (term for clause in self.joint.clauses for term in terms_of(clause))
+        terms = (term for clause in self.joint.clauses for term in clause.terms)
         return sorted({name for term in terms if term not in self.formulas for name in term.covariates})
 
 
@@ -113,7 +111,7 @@ class Pieces:
         examples = segments[firsts]
         rates = _with_intervals(timed, examples, {term: each[firsts] for term, each in polynomials.items()})
         if timed.shapes and rates.curves:
-            rates = with_hulls(rates, timed.shapes, timed.edge_of, examples)
+            rates = with_hulls(rates, timed.shapes, examples)
         return cls(segments, regime, _for_minimiser(timed.chain, rates), examples)
 
 

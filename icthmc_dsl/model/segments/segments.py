@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from icthmc_dsl.diagnostics import Span
-from icthmc_dsl.model.arrays import EPSILON, Floats, Ints
+from icthmc_dsl.model.arrays import EPSILON, Floats, Ints, ranges
 from icthmc_dsl.model.formulas.intervals import Interval
 from icthmc_dsl.records import dataclass
 
@@ -151,7 +151,7 @@ class Segments:
     def divided(self, counts: Ints) -> tuple["Segments", Ints]:
         """Each in so many equal parts."""
         owner = np.arange(len(self)).repeat(counts - 1)
-        place = 1 + np.arange(len(owner)) - (np.cumsum(counts - 1) - (counts - 1))[owner]
+        place = ranges(np.ones_like(counts), counts - 1)
         return self.cut_at_shares(owner, place / counts[owner])
 
     def cut_at_shares(self, owner: Ints, shares: Floats) -> tuple["Segments", Ints]:

@@ -12,7 +12,7 @@ from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.formulas.arithmetic import PI
 from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, parts_of, spelling
 from icthmc_dsl.model.formulas.intervals import Interval, Regularity
-from icthmc_dsl.model.segments.formulas import Formula, terms_of
+from icthmc_dsl.model.segments.formulas import Formula
 from icthmc_dsl.model.segments.ranges import Ranges, edge_ranges, tighten
 from icthmc_dsl.model.segments.rates import TimedChain
 from icthmc_dsl.model.segments.segments import Segments
@@ -37,7 +37,7 @@ class Vanishing:
         self._steady = steady
         self._starts = starts
         self._later = Interval(starts.low, np.full(len(starts), np.inf))
-        terms = (term for clause in timed.joint.clauses for term in terms_of(clause))
+        terms = (term for clause in timed.joint.clauses for term in clause.terms)
         is_hidden = any(starts.courses.clock in term.frame.values for term in terms)  # by a loop's variable
         follows_time = timed.is_linked.copy()
         for clause in timed.intervals:

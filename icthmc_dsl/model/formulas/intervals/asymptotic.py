@@ -193,9 +193,8 @@ class _Asymptotic:
             return self._look_up(name, operands)
         a, b = operands[0], operands[-1]
         if name in COMPARISONS:
-            gap = self._flat(self._add(a, _negate(b))).factor
-            outcomes = {COMPARISONS[name](x, 0) for x in (gap.low, gap.high, np.clip(0, gap.low, gap.high))}
-            return _Value(Fraction(int(outcomes.pop()))) if len(outcomes) == 1 else _UNDECIDED
+            truth = self._flat(self._add(a, _negate(b))).factor.compared(COMPARISONS[name])
+            return _Value(Fraction(int(truth.low))) if truth.low == truth.high else _UNDECIDED
         operators: dict[str, Callable[[], _Value]] = {
             "+": lambda: self._add(a, b),
             "-": lambda: self._add(a, _negate(b)),

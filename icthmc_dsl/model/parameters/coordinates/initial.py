@@ -55,11 +55,6 @@ class Initial:
     def _direct(self) -> Numbers:
         return table(self.lower.shape, self.formulas)
 
-    @property
-    def coordinates(self) -> Ints:
-        """Those that it depends on."""
-        return np.union1d(self.forms.coordinate[self.forms.factor != 0], self._direct.uses[1])
-
     def at(self, points: Floats, point: Ints, line: Ints) -> tuple[Floats, Bools]:
         """The distribution of each pair, and whether it is in its set. If not, another stands in."""
         values = self.forms.at(points, point, line)
@@ -98,7 +93,7 @@ class InitialClauses:
         joint = self.joint
         is_free = np.zeros(joint.size, dtype=bool)
         for clause in joint.clauses if self.nonlinear else ():
-            if clause.is_plain and len(clause.formula.ends if clause.formula else clause.forms) > 1:
+            if clause.is_plain and clause.is_wide:
                 is_free[clause.subjects] = not clause.formula
         for clause in joint.clauses if self.nonlinear else ():
             if clause.is_relation and clause.role is not Role.TOTAL:

@@ -18,6 +18,7 @@ from icthmc_dsl.model.parameters.coordinates.moving import Moving
 from icthmc_dsl.model.parameters.coordinates.statements import Setting, Statement
 from icthmc_dsl.model.parameters.coordinates.variants import Ties, lone_intervals
 from icthmc_dsl.model.parameters.joint import UNTIED, Clause, Joint, Role
+from icthmc_dsl.model.parameters.joint.clauses import named_in
 from icthmc_dsl.model.parameters.numbers import KNOWN, Numbers
 from icthmc_dsl.model.segments.members import MovingRates
 from icthmc_dsl.model.segments.segments import ROUNDING
@@ -48,14 +49,12 @@ class Rates:
         regimes = problem.rates
         clauses = [*timed.clauses, *products(timed.steady)] if timed else products(joint)
         edges = np.arange(len(joint.edges))
-        column = np.full(joint.size, -1)
-        column[joint.edges] = edges
         steady = timed.steady_ranges if timed else regimes
         is_lone = np.ones(steady.lower.shape, dtype=bool)
         is_lone[:, edges] = ~linked.has(len(steady), joint.edges)
 
         def columns_of(clause: Clause) -> Ints:
-            own = column[clause.subjects]
+            own = joint.edge_of[clause.subjects]
             return np.asarray(own[own >= 0])
 
         for clause in clauses:
@@ -63,7 +62,7 @@ class Rates:
         ties = Ties.of(len(steady.target), ((clause, columns_of(clause)) for clause in joint.clauses))
         forms, variant = lone_intervals(steady, is_lone, ties, coordinates)
         forms = linked.over(forms, joint.edges, edges)
-        setting = Setting(len(regimes), problem.covariates, linked.parameters, column)
+        setting = Setting(len(regimes), problem.covariates, linked.parameters, joint.edge_of)
         if timed:
             forms, variant = forms.take(timed.steady_regime), variant[timed.steady_regime]
             radius = regimes.curves.radius if regimes.curves else np.zeros(len(regimes))
@@ -183,8 +182,7 @@ def products(joint: Joint) -> list[Clause]:
     linear in the parameters.
     """
     is_named = np.zeros(joint.size, dtype=bool)
-    for clause in (clause for clause in joint.clauses if clause.is_relation):
-        is_named[clause.unknowns] = True
+    is_named[named_in(clause for clause in joint.clauses if clause.is_relation)] = True
 
     def takes_share(clause: Clause) -> bool:
         is_wide = clause.role is Role.BOUNDS and len(clause.forms) > 1 and not clause.is_plain

@@ -68,9 +68,8 @@ class Statement:
     @classmethod
     def of(cls, clause: Clause, setting: Setting, coordinates: Coordinates) -> "Statement":
         is_hull = clause.role is Role.HULL
-        is_wide = is_hull or len(clause.formula.ends if clause.formula else clause.forms) > 1
-        is_needed = is_wide & (setting.column[clause.subjects] >= 0).any(axis=1)
-        keys = list(_steady_parts(clause, setting)) if is_wide else []
+        is_needed = clause.is_wide & (setting.column[clause.subjects] >= 0).any(axis=1)
+        keys = list(_steady_parts(clause, setting)) if clause.is_wide else []
         ties = Ties.of(clause.size, [(clause, np.arange(clause.size))])
         variants = Variants.of(keys, np.broadcast_to(is_needed, (setting.count, clause.size)), ties)
         weights = _hull_weights(clause, variants, coordinates) if is_hull else variants.shares(coordinates)

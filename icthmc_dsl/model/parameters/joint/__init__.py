@@ -11,7 +11,6 @@ from icthmc_dsl.model.parameters.joint.clauses import (
     Term,
 )
 from icthmc_dsl.model.parameters.joint.component import Component
-from icthmc_dsl.model.parameters.joint.links import components
 from icthmc_dsl.model.parameters.joint.projection import Projection
 
 __all__ = [
@@ -25,5 +24,4 @@ __all__ = [
     "Projection",
     "Role",
     "Term",
-    "components",
 ]

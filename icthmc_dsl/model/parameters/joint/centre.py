@@ -86,12 +86,10 @@ class Centre:
 
 
 def _constrained(joint: Joint) -> Bools:
-    is_linked = np.zeros(joint.size + 1, dtype=bool)
+    is_linked = np.zeros(joint.size, dtype=bool)
     for clause in (clause for clause in joint.clauses if clause.role is not Role.BOUNDS):
-        is_linked[clause.subjects] = True
-        for term in clause.forms[0]:
-            is_linked[term.unknowns] = True
-    return is_linked[:-1]
+        is_linked[clause.unknowns] = True
+    return is_linked
 
 
 def _at(form: Linear, values: Floats, size: int) -> Floats:

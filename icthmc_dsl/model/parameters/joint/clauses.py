@@ -1,6 +1,6 @@
 """What the statements say of the unknowns, with each loop held as arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from enum import Enum
 from fractions import Fraction
@@ -111,6 +111,16 @@ class Clause:
         return self.role not in (Role.BOUNDS, Role.HULL)
 
     @property
+    def is_wide(self) -> bool:
+        """Whether it states a hull or two ends, rather than one value."""
+        return self.role is Role.HULL or len(self.formula.ends if self.formula else self.forms) > 1
+
+    @property
+    def terms(self) -> list[Term]:
+        """The estimate's among them."""
+        return [term for form in (*self.forms, self.estimate or ()) for term in form]
+
+    @property
     def point_counts(self) -> Ints:
         """Of a hull, in each iteration."""
         return np.bincount(np.concatenate([term.rows for term in self.forms[0]]), minlength=self.size)
@@ -118,10 +128,7 @@ class Clause:
     @cached_property
     def unknowns(self) -> Ints:
         """Those that it defines or names."""
-        named = np.concatenate(
-            [self.subjects.ravel(), *(term.unknowns for form in self.forms for term in form)]
-        )
-        return named[named >= 0]
+        return np.append(self.subjects[self.subjects >= 0], named_in([self]))
 
     @cached_property
     def is_plain(self) -> bool:
@@ -133,8 +140,14 @@ class Clause:
 
     @cached_property
     def covariates(self) -> frozenset[str]:
-        forms = (*self.forms, self.estimate or ())
-        return frozenset(name for form in forms for term in form for name in term.covariates)
+        return frozenset(name for term in self.terms for name in term.covariates)
+
+
+def named_in(clauses: Iterable[Clause]) -> Ints:
+    """The unknowns in their forms, as often as they occur."""
+    terms = (term for clause in clauses for form in clause.forms for term in form)
+    named = np.concatenate([np.arange(0), *(term.unknowns for term in terms)])
+    return named[named != CONSTANT]
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +206,13 @@ class Joint:
         for clause, first in zip(self.clauses, self.first_item, strict=False):
             items[clause.subjects] = first + np.arange(clause.size)[:, None]
         return items
+
+    @cached_property
+    def edge_of(self) -> Ints:
+        """Each unknown's place among the `edges`, or -1."""
+        places = np.full(self.size, -1)
+        places[self.edges] = np.arange(len(self.edges))
+        return places
 
     def item(self, number: int) -> tuple[Clause, int]:
         place = self.first_item.searchsorted(number, side="right") - 1

@@ -25,10 +25,9 @@ SLACK = Fraction(1, 10**6)  # by which probabilities may miss a total of 1
 
 
 class Component:
-    """`forms[u]` gives unknown `u` in the variables of `region`, which `names` spells.
+    """`forms[u]` gives unknown `u` in the variables of `region`.
 
-    `spans[k]` are the statements behind the system's constraint `k`. A constraint on one variable
-    narrows its range instead. The statements at `without` are left out.
+    A constraint on one variable just narrows its range. The statements at `without` are left out.
     """
 
     def __init__(
@@ -41,9 +40,8 @@ class Component:
         self.forms: dict[int, Affine] = {}
         self.statements: set[Span] = set()  # all that were used
         self.total: Range | None = None  # how far the initial probabilities' sum could range
-        self._owners: list[tuple[int, str]] = []
         self._ranges: list[Range] = []
-        self._constraints: dict[Terms, tuple[Range, list[Span]]] = {}
+        self._constraints: dict[Terms, Range] = {}
         self._is_contradicted = False
         self._parts: dict[int, tuple[Region, dict[int, int]]] = {}
         for unknown in unknowns:
@@ -66,14 +64,6 @@ class Component:
     @property
     def is_empty(self) -> bool:
         return self._is_contradicted or (bool(self._constraints) and self.region.is_empty)
-
-    @property
-    def names(self) -> list[str]:
-        return [pattern.format(self.joint.name(unknown)) for unknown, pattern in self._owners]
-
-    @property
-    def spans(self) -> list[tuple[Span, ...]]:
-        return [tuple(dict.fromkeys(spans)) for _, spans in self._constraints.values()]
 
     @cached_property
     def estimates(self) -> dict[int, Affine]:
@@ -116,7 +106,7 @@ class Component:
         place = place or {variable: variable for variable in range(len(self._ranges))}
         constraints = (
             Constraint(renumbered(terms, place), *ends)
-            for terms, (ends, _) in self._constraints.items()
+            for terms, ends in self._constraints.items()
             if terms[0][0] in place
         )
         return Region(System(tuple(self._ranges[variable] for variable in place), tuple(constraints)))
@@ -134,15 +124,14 @@ class Component:
                 (self._mix if clause.role is Role.HULL else self._bound)(clause, row)
         return self.forms[unknown]
 
-    def _variable(self, unknown: int, ends: Range, pattern: str = "{}") -> Affine:
-        self._owners.append((unknown, pattern))
+    def _variable(self, ends: Range) -> Affine:
         self._ranges.append(ends)
         return Affine.variable(len(self._ranges) - 1)
 
     def _leave_open(self, unknown: int) -> None:
-        form = self._variable(unknown, (_ZERO, None))
+        form = self._variable((_ZERO, None))
         if self.joint.source[unknown] < 0:  # a parameter may be negative, and a range needs an end
-            form = difference(form, self._variable(unknown, (_ZERO, None), "the part of {} below 0"))
+            form = difference(form, self._variable((_ZERO, None)))
         self.forms[unknown] = form
 
     def _bound(self, clause: Clause, row: int) -> None:
@@ -155,11 +144,11 @@ class Component:
         if low == high:
             self.forms[unknown] = low
         elif not low.terms and not high.terms:
-            self.forms[unknown] = self._variable(unknown, (low.constant, high.constant))
+            self.forms[unknown] = self._variable((low.constant, high.constant))
         else:
-            self.forms[unknown] = form = self._variable(unknown, (_ZERO, None))
-            self._require(difference(form, low), (_ZERO, None), clause.span)
-            self._require(difference(high, form), (_ZERO, None), clause.span)
+            self.forms[unknown] = form = self._variable((_ZERO, None))
+            self._require(difference(form, low), (_ZERO, None))
+            self._require(difference(high, form), (_ZERO, None))
 
     def _mix(self, clause: Clause, row: int) -> None:
         subjects = clause.subjects[row].tolist()
@@ -170,9 +159,8 @@ class Component:
             and len(subjects) * self.joint.copies == self.joint.is_initial.sum()
         ):
             points = [tuple(x / sum(p) for x in p) if abs(sum(p) - 1) <= SLACK else p for p in points]
-        patterns = (f"weight {k + 1} of the hull of {{}}" for k in range(len(points)))
-        weights = [self._variable(subjects[0], (_ZERO, _ONE), pattern) for pattern in patterns]
-        self._require(combine((_ONE, weight) for weight in weights), (_ONE, _ONE), clause.span)
+        weights = [self._variable((_ZERO, _ONE)) for _ in points]
+        self._require(combine((_ONE, weight) for weight in weights), (_ONE, _ONE))
         for unknown, column in zip(subjects, zip(*points, strict=True), strict=True):
             self.forms[unknown] = combine(zip(column, weights, strict=True))
 
@@ -180,7 +168,7 @@ class Component:
         if clause.span not in self._without:
             self.statements.add(clause.span)
             ends = (_ZERO, _ZERO if clause.role is Role.ZERO else None)
-            self._require(self.affine(clause.forms[0], row), ends, clause.span)
+            self._require(self.affine(clause.forms[0], row), ends)
 
     def _add_up(self, totals: Sequence[tuple[Clause, int]]) -> None:
         """Each copy's total is judged without the others, which would make one large programme of them."""
@@ -199,20 +187,19 @@ class Component:
             total = least
         elif most is not None and 1 - SLACK <= most < 1:
             total = most
-        self._require(form, (total, total), clause.span)
+        self._require(form, (total, total))
         if total != 1:
             for unknown in {int(term.unknowns[k]) for term in clause.forms[0] for k in term.entries(row)}:
                 self.forms[unknown] = combine([(1 / total, self.forms[unknown])])
 
-    def _require(self, form: Affine, ends: Range, span: Span) -> None:
+    def _require(self, form: Affine, ends: Range) -> None:
         terms, ends = normalised(form, ends)
         if not terms:
             self._meet(ends, (_ZERO, _ZERO))
         elif len(terms) == 1:
             self._ranges[terms[0][0]] = self._meet(ends, self._ranges[terms[0][0]])
         else:
-            earlier, spans = self._constraints.get(terms, (ends, []))
-            self._constraints[terms] = self._meet(ends, earlier), [*spans, span]
+            self._constraints[terms] = self._meet(ends, self._constraints.get(terms, ends))
 
     def _meet(self, *both: Range) -> Range:
         low, high = common_range(both)

@@ -200,17 +200,15 @@ class Links:
         return Component(self.joint, sorted(unknowns), relations)
 
 
-def components(joint: Joint, among: Bools | None = None) -> Iterator[Component]:
-    """The independent parts of the joint set, ties included, each built only when it is reached.
+def components(joint: Joint, among: Bools) -> Iterator[Component]:
+    """The independent parts of the joint set, ties included, that hold one of these unknowns.
 
-    Every unknown is in the `unknowns` of just one. With covariates, pass `joint.at(...)`.
-    `among` keeps only the parts that hold one of these unknowns.
+    No unknown is in the `unknowns` of two. With covariates, pass `joint.at(...)`.
     """
     links = Links(joint)
     unknowns, cores = links.touches
     label = connect(len(links.core), unknowns, cores)[links.core]
     grouped = ByLabel(label[: joint.size], np.arange(joint.size))
     relations = ByLabel(label[links.relations.labels], links.relations.values)
-    labels = np.union1d(grouped.labels, relations.labels) if among is None else label[: joint.size][among]
-    for each in np.unique(labels).tolist():
+    for each in np.unique(label[: joint.size][among]).tolist():
         yield Component(joint, grouped[each], relations[each])

@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,6 @@ class Projection:
         self.blocks: list[tuple[tuple[int, ...], Polytope]] = []
         self.diagnostics: list[Diagnostic] = []
         self._cores: dict[tuple[int, ...], Component] = {}
-        self._links: Links | None = None
         self.wrong_statements: set[Span] = set()  # those with a number that stopped the projection
         for clause in joint.clauses:
             known = len(self.diagnostics)
@@ -55,10 +55,9 @@ class Projection:
         waits = np.isnan(self.upper) | np.isnan(self.lower)
         self.lower[waits], self.upper[waits] = 0, 1
 
-    @property
+    @cached_property
     def links(self) -> Links:
-        self._links = self._links or Links(self.joint)
-        return self._links
+        return Links(self.joint)
 
     def _attempt(self, work: Callable[..., Any], *args: Any) -> Any:
         try:
