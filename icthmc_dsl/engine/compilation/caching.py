@@ -4,6 +4,7 @@ import hashlib
 import pickle
 import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,9 @@ def keep_on_disk(dispatcher: Any) -> None:
         return
     numba.config.CACHE_DIR = str(folder)
     with suppress(RuntimeError):  # no folder is writable
-        cache = _ForgivingCache(dispatcher.py_func)
-        if Path(cache.cache_path).is_relative_to(folder):  # numba's fallbacks lack the fingerprint
-            dispatcher._cache = cache
+        kept = _ForgivingCache(dispatcher.py_func)
+        if Path(kept.cache_path).is_relative_to(folder):  # numba's fallbacks lack the fingerprint
+            dispatcher._cache = kept
     numba.config.CACHE_DIR = usual
 
 
@@ -42,6 +43,7 @@ def _folder(chosen: str, group: str) -> Path | None:
     return own / name if (own := cache_folder()) else None
 
 
+@cache
 def _fingerprint(group: str) -> str:
     """numba watches only the entry point's own file, and reuses file names across versions and processors."""
     package = Path(__file__).parents[2]
@@ -67,8 +69,9 @@ class _ForgivingCache(FunctionCache):
     _impl_class = _Checksummed
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import all that it can compile, scipy included, which took a fifth of a run."""
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
                 self.flush()
