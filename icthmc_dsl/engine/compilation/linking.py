@@ -5,6 +5,7 @@ argument. On a deep tree of small functions that triples the first run's wait.
 """
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from numba.core import types
@@ -31,12 +32,29 @@ class _Unassembled(Compiler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.state.flags.no_compile = True
-        self.state.library = _UnoptimisedLibrary(self.state.targetctx.codegen(), "kernel")
+        self.state.library = _UnlinkedLibrary(self.state.targetctx.codegen(), "kernel")
 
 
-class _UnoptimisedLibrary(JITCodeLibrary):
-    def _optimize_final_module(self) -> None:
-        pass
+class _UnlinkedLibrary(JITCodeLibrary):
+    """numba would copy into each kernel all that it calls. Here only an entry point's own callees do so."""
 
-    def _finalize_final_module(self) -> None:
+    def _optimize_functions(self, module: Any) -> None:
+        """numba sets up its passes anew for each function, even one that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        defined = [each for each in module.functions if not each.is_declaration]
+        super()._optimize_functions(SimpleNamespace(functions=defined))
+
+    def finalize(self) -> None:
         self._finalized = True
+        self._own = self._final_module
+        self._reached: dict[Any, None] = {}  # in order, so that the machine code is always the same
+        for callee in self._linking_libraries:
+            self._reached |= {callee: None, **getattr(callee, "_reached", {})}
+
+    def _get_module_for_linking(self) -> Any:
+        self._final_module = whole = self._own.clone()
+        # numba's own functions come last, since LLVM takes one only if it is already called.
+        for each in sorted(self._reached, key=lambda each: not isinstance(each, _UnlinkedLibrary)):
+            module = each._own if isinstance(each, _UnlinkedLibrary) else each._get_module_for_linking()
+            whole.link_in(module, preserve=True)
+        return super()._get_module_for_linking()
