@@ -12,7 +12,6 @@ from icthmc_dsl.model.chain.effort import (
     fastest_edge,
     seconds_for_a_pass,
 )
-from icthmc_dsl.model.chain.graphs import fewest_jumps
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.plan.leaps import PRECISE_PART, SECONDS_PER_CUBED_STATE
 from icthmc_dsl.plan.tape import BOXES, EXPECTATION, NONE, Equations, Leap, Table, Tape
@@ -131,6 +130,8 @@ def _leaping(leap: Leap) -> float:
     rates = leap.regimes[0]
     if len(leap.regimes) > 1:
         return leap.seconds
+    from icthmc_dsl.model.chain.graphs import fewest_jumps  # scipy is slow to import
+
     is_used = rates.upper[0] > 0
     reached = fewest_jumps(rates.size, rates.target[is_used], rates.source[is_used], leap.wanted)
     return leap.seconds * float(np.isfinite(reached).mean())  # it leaves out the other states

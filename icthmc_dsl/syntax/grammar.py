@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
+from pkgutil import get_data
 from types import SimpleNamespace
 
 from lark import Lark
@@ -21,7 +21,7 @@ def cached_parser(grammar: str, cache_name: str, starts: list[str], rules: Mappi
     # Building the tables takes ten times as long as loading them. Lark rebuilds a stale or torn file.
     folder = cache_folder()
     return Lark(
-        files("icthmc_dsl.grammar").joinpath(grammar).read_text(encoding="utf-8"),
+        (get_data("icthmc_dsl.grammar", grammar) or b"").decode(),
         parser="lalr",
         lexer="basic",
         start=starts,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from statistics import NormalDist
 
 import numpy as np
 
@@ -35,6 +34,8 @@ class FittedNumber:
 
 def deviations_at(level: float) -> float:
     """How many standard errors reach a limit."""
+    from statistics import NormalDist  # only a fit needs it
+
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
