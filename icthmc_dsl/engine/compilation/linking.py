@@ -46,15 +46,15 @@ class _UnlinkedLibrary(JITCodeLibrary):
 
     def finalize(self) -> None:
         self._finalized = True
-        self._own = self._final_module
+        self._own: Any = self._final_module
         self._reached: dict[Any, None] = {}  # in order, so that the machine code is always the same
         for callee in self._linking_libraries:
             self._reached |= {callee: None, **getattr(callee, "_reached", {})}
 
     def _get_module_for_linking(self) -> Any:
-        self._final_module = whole = self._own.clone()
+        self._final_module: Any = self._own.clone()
         # numba's own functions come last, since LLVM takes one only if it is already called.
         for each in sorted(self._reached, key=lambda each: not isinstance(each, _UnlinkedLibrary)):
             module = each._own if isinstance(each, _UnlinkedLibrary) else each._get_module_for_linking()
-            whole.link_in(module, preserve=True)
+            self._final_module.link_in(module, preserve=True)
         return super()._get_module_for_linking()
