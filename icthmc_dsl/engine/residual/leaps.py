@@ -17,7 +17,7 @@ from icthmc_dsl.engine.residual.uniformisation import lower_flows
 from icthmc_dsl.engine.search.accuracy import SMALL_PART, SMALLEST_ERROR
 from icthmc_dsl.horizon import Enclosure
 from icthmc_dsl.model.arrays import Floats
-from icthmc_dsl.plan.leaps import seconds_for_passes
+from icthmc_dsl.plan.leaps import LEAST_GAIN, seconds_for_passes
 from icthmc_dsl.plan.tape import PAYOFF, PAYOFF_ENDS, Leap, Table, Tape
 
 LEAP_PART = 0.5  # of the error allowed; the rest is for the job that takes the result as its payoff
@@ -91,11 +91,17 @@ class _Way:
         if not self._prefers_uniformisation():
             with suppress(Outrun):
                 return self._by_residual(has_rival=self._has_choices)
-        return self._by_uniformisation() or self._by_residual(has_rival=False)
+        if flows := self._by_uniformisation():
+            return flows
+        # The switches that it failed on prolong a guess too, which must then have time to spare.
+        seconds = sum(gap.crossed.forecast(gap.duration).residual for gap in self._moving_gaps())
+        return self._by_residual(has_rival=False) if LEAST_GAIN * seconds < self._patience.seconds else None
+
+    def _moving_gaps(self) -> list[Gap]:
+        return [gap for gap in self._gaps if len(gap.chain.tied)]
 
     def _prefers_uniformisation(self) -> bool:
-        gaps = [gap for gap in self._gaps if len(gap.chain.tied)]
-        return all(gap.crossed.forecast(gap.duration).prefers_uniformisation for gap in gaps)
+        return all(gap.crossed.forecast(gap.duration).prefers_uniformisation for gap in self._moving_gaps())
 
     def _by_uniformisation(self) -> list[Enclosure] | None:
         error = self._error
