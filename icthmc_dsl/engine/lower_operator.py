@@ -2,6 +2,8 @@
 
 import math
 
+from numba import uint64
+
 from icthmc_dsl.engine.compilation.jit import Record, call_back, inlined, kernel
 from icthmc_dsl.engine.message import add_down, assign, copy, drop, lift, scale_down
 from icthmc_dsl.engine.tables import (
@@ -35,8 +37,9 @@ def width(block: Record) -> float:
 
 @inlined
 def edges(operator: Operator, rate_set: Record, state: int) -> range:
-    row = rate_set.first_row + state
-    return range(operator.start[row], operator.start[row + 1])
+    """Unsigned indices spare each access a test for a negative one."""
+    row = uint64(rate_set.first_row + state)
+    return range(uint64(operator.start[row]), uint64(operator.start[row + uint64(1)]))
 
 
 @inlined
@@ -162,7 +165,7 @@ def choose(operator: Operator, rate_set: Record, message: Message, flowing: bool
         if flowing and own.level != there.level:
             level = max(own.level, there.level)
             rise = there.low * drop(there.level - level) - own.low * drop(own.level - level)
-        if (rise if block.vertex == AT_LOWER else -rise) < 0 or forget:
+        if rise * (AT_LOWER + AT_UPPER - 2 * block.vertex) < 0 or forget:  # the other vertex gains
             set_interval(operator, block, AT_UPPER if rise < 0 else AT_LOWER)
 
 

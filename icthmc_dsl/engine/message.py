@@ -110,7 +110,7 @@ def relabel(message: Message, old_states: Ints, spare: Message) -> None:
     copy(spare, message, len(old_states))
 
 
-@kernel
+@inlined
 def weigh(message: Message, least: Table, most: Table) -> None:
     """Multiply a gain by the least likelihood and a loss by the greatest."""
     for state in range(len(least)):

@@ -26,6 +26,7 @@ from icthmc_dsl.plan.tape import NONE
 GAIN, ROUNDING, REQUIRED, AIM, WORK = range(5)
 POLYNOMIALS = 5
 TILE = 32  # states: so few that their terms and sums stay in the cache
+Sums = tuple[int, float]  # where a state's running sums begin, and their unit
 
 
 @inlined
@@ -81,15 +82,16 @@ def _across(a: Lanes, b: Lanes, c: Lanes, d: Lanes, place: int) -> Lanes:
 
 
 @inlined
-def _is_comparable(message: Message, state: int, target: int) -> bool:
-    return message[target].level == message[state].level or message[target].level == -math.inf
+def _least_gain(sums: Floats, over: Sums, under: Sums, k: int) -> Lanes:
+    """WIDTH partial sums of the least that one state has over another."""
+    return over[1] * load(sums, over[0] + k) - under[1] * load(sums, under[0] + k)
 
 
 @inlined
-def _least_gain(sums: Floats, length: int, state: int, target: int, weight: float, k: int) -> Lanes:
-    """WIDTH partial sums of the least that a weight on one edge gains."""
-    rising, falling = (target, state) if weight > 0 else (state, target)
-    return abs(weight) * (load(sums, 3 * length * rising + k) - load(sums, 3 * length * falling + length + k))
+def _sums_of(message: Message, level: float, length: int, rising: int, falling: int) -> tuple[Sums, Sums]:
+    """The lower sums of one state and the upper of another. Neither may be above the level."""
+    over = 3 * length * rising, drop(message[rising].level - level)
+    return over, (3 * length * falling + length, drop(message[falling].level - level))
 
 
 @inlined
@@ -100,10 +102,14 @@ def interval_stays(
 
     `unneeded` is the part of the margin in `sums` that is given back.
     """
-    if block.polytope != NONE:
+    level = message[block.row].level
+    if block.polytope != NONE or message[block.target].level > level:
         return False
     length = _padded(degree)
-    weight = width(block) if block.vertex == AT_LOWER else -width(block)
+    weight = width(block)
+    # A branch on the vertex would be mispredicted half the time.
+    turn = (block.vertex - AT_LOWER) * (block.row - block.target)
+    over, under = _sums_of(message, level, length, block.target + turn, block.row - turn)
     here, there = 3 * length * block.row, 3 * length * block.target
     safe = True
     for k in range(0, length, WIDTH):
@@ -111,9 +117,9 @@ def interval_stays(
         if unneeded > 0:
             own = load(sums, here + length + k) - load(sums, here + k)
             other = load(sums, there + length + k) - load(sums, there + k)
-            spare = spare + unneeded / 2 * abs(weight) * (own + other)
-        safe &= none_negative(spare + _least_gain(sums, length, block.row, block.target, weight, k))
-    return safe and _is_comparable(message, block.row, block.target)
+            spare = spare + unneeded / 2 * weight * (own + other)
+        safe &= none_negative(spare + weight * _least_gain(sums, over, under, k))
+    return safe
 
 
 @inlined
@@ -130,15 +136,18 @@ def polytope_stays(
     if block.polytope == NONE:
         return False
     sums, totals = scratch.sums, scratch.polynomials
+    level = message[block.row].level
     length = _padded(degree)
     for k in range(0, length, WIDTH):
         store(totals, k, allowance * load(sums, (3 * block.row + 2) * length + k))
     for index in range(move.first_weight, move.last_weight):
         target, weight = change(operator, block, index)
-        if not _is_comparable(message, block.row, int64(target)):
+        if message[target].level > level:
             return False
+        rising, falling = (int64(target), block.row) if weight > 0 else (block.row, int64(target))
+        over, under = _sums_of(message, level, length, rising, falling)
         for k in range(0, length, WIDTH):
-            gain = _least_gain(sums, length, block.row, int64(target), weight, k)
+            gain = abs(weight) * _least_gain(sums, over, under, k)
             store(totals, k, load(totals, k) + gain)
     safe = True
     for k in range(0, length, WIDTH):

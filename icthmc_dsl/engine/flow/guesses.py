@@ -4,6 +4,7 @@ from icthmc_dsl.engine.compilation.jit import Record, kernel
 from icthmc_dsl.engine.flow.gains import WORK
 from icthmc_dsl.engine.flow.polynomial import value_and_slope
 from icthmc_dsl.engine.lower_operator import width
+from icthmc_dsl.engine.message import drop
 from icthmc_dsl.engine.tables import AT_LOWER, LOW, SIZE, Message, Operator, Scratch
 from icthmc_dsl.plan.tape import NONE
 
@@ -18,7 +19,7 @@ def guessed_fraction(
 ) -> float:
     """As `proved_fraction`, from the two ends of the step alone. It proves nothing.
 
-    Polytopes, ties and states on different levels make it UNCLEAR.
+    Polytopes, ties and targets on a higher level make it UNCLEAR.
     """
     terms, totals, gain = scratch.terms, scratch.totals, scratch.polynomials[WORK]
     negligible = 4 * scratch.pace[0].loss / step
@@ -26,13 +27,14 @@ def guessed_fraction(
     for index in range(rate_set.first_block, rate_set.last_block):
         block = operator.blocks[index]
         state, target = block.row, block.target
-        if block.polytope != NONE or message[state].level != message[target].level:
+        if block.polytope != NONE or message[state].level < message[target].level:
             return UNCLEAR
+        other = drop(message[target].level - message[state].level)
         weight = width(block) if block.vertex == AT_LOWER else -width(block)
-        if weight * (totals[target, LOW] - totals[state, LOW]) >= -negligible * totals[state, SIZE]:
+        if weight * (other * totals[target, LOW] - totals[state, LOW]) >= -negligible * totals[state, SIZE]:
             continue
         for k in range(degree + 1):
-            gain[k] = weight * (terms[k, target, LOW] - terms[k, state, LOW])
+            gain[k] = weight * (other * terms[k, target, LOW] - terms[k, state, LOW])
         if not gain[0] > 0:
             return UNCLEAR
         for _ in range(NEWTON_STEPS):

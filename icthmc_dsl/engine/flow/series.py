@@ -2,8 +2,6 @@
 
 import math
 
-from numba import uint64
-
 from icthmc_dsl.engine.compilation.jit import Record, inlined, kernel
 from icthmc_dsl.engine.compilation.lanes import WIDTH, Lanes, lane, lanes, load, store
 from icthmc_dsl.engine.flow.polynomial import value_and_slope
@@ -58,8 +56,7 @@ def shifted_row(
 ) -> Lanes:
     """One row of B times the lanes of `values` from `base` on."""
     total = scratch.stay[state] * load(values, base + WIDTH * state)
-    row = uint64(rate_set.first_row + state)
-    for edge in range(uint64(operator.start[row]), uint64(operator.start[row + uint64(1)])):
+    for edge in edges(operator, rate_set, state):
         total = total + scratch.flow[edge] * load(values, base + WIDTH * operator.target[edge])
     return total
 
@@ -89,7 +86,7 @@ def expand(
             store(terms, following + WIDTH * state, term)
             store(totals, WIDTH * state, total + term)
             # `low` and `high` are within three times `size`, and what is left out may take a quarter.
-            converged &= 12 * lane(product, SIZE) <= loss * lane(total, SLOPE)
+            converged = converged and 12 * lane(product, SIZE) <= loss * lane(total, SLOPE)
         if converged:
             for place in range(0, WIDTH * rate_set.rows, WIDTH):  # the last term only showed that
                 store(totals, place, load(totals, place) - load(terms, following + place))

@@ -18,33 +18,30 @@ def box_span(program: Program, number: int, width: int) -> slice:
     return slice(number * program.states, number * program.states + width)
 
 
-@kernel
-def _least_over_box(box: Floats, message: Message, of_high: bool, sign: float, is_exact: bool) -> float:
-    """A number with the sign of the least expectation of `sign * low`, or of `sign * high`, or below it."""
-    rounding = (len(box) + 4) * EPSILON
-    total, level = 0.0, -math.inf
-    gains = loses = has_zero = False
-    for state in range(len(box)):
-        entry = message[state]
-        value = sign * (entry.high if of_high else entry.low)
-        has_zero |= box[state, MOST] > 0 and value == 0
-        if box[state, MOST] > 0 and value != 0:
-            gains, loses = gains or value > 0, loses or value < 0
-            weight = box[state, LEAST] * (1 - rounding) if value > 0 else box[state, MOST] * (1 + rounding)
-            total, level = add_down(total, level, scale_down(value, weight), entry.level)
-    # With nothing to lose, a process that reaches a state with a gain has a positive expectation.
-    return total if loses or (has_zero and not is_exact) else 1.0 * gains
-
-
 @inlined
 def settled_sign(box: Floats, message: Message, of_high: bool, is_exact: bool) -> int:
     """1 if the expectation of `low`, or of `high`, is >= 0 all over the box; -1 if it is < 0; or else 0.
 
     The box `is_exact` if each state that it allows is possible.
     """
-    if _least_over_box(box, message, of_high, 1.0, is_exact) >= 0:
+    rounding = (len(box) + 4) * EPSILON
+    least = negated = 0.0  # lower bounds on the expectation, and on its negation
+    level = negated_level = -math.inf
+    gains = loses = has_zero = False
+    for state in range(len(box)):
+        entry = message[state]
+        value = entry.high if of_high else entry.low
+        has_zero |= box[state, MOST] > 0 and value == 0
+        if box[state, MOST] > 0 and value != 0:
+            gains, loses = gains or value > 0, loses or value < 0
+            small, large = box[state, LEAST] * (1 - rounding), box[state, MOST] * (1 + rounding)
+            weight, other = (small, large) if value > 0 else (large, small)
+            least, level = add_down(least, level, scale_down(value, weight), entry.level)
+            negated, negated_level = add_down(negated, negated_level, scale_down(-value, other), entry.level)
+    if least >= 0 or not loses:
         return 1
-    return -1 if _least_over_box(box, message, of_high, -1.0, is_exact) > 0 else 0
+    # With nothing to gain, a process that reaches a state with a loss has a negative expectation.
+    return -1 if negated > 0 or (not gains and (is_exact or not has_zero)) else 0
 
 
 @kernel

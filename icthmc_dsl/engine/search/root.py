@@ -174,7 +174,10 @@ def _payoff_range(program: Program, messages: Messages, job: Record, side: float
     box = program.box_ends[box_span(program, number, program.states)]
     for state in range(first, end):
         ruled_out = job.earlier == job.earlier_end and job.origin < 0 and box[state, MOST] == 0
-        if not ruled_out and messages.later[1, state % program.states].size > 0:
+        if (
+            not ruled_out
+            and messages.later[1, state if state < program.states else state % program.states].size > 0
+        ):
             low, high = _payoff(messages, state, side)
             least, most = min(least, low), max(most, high)
     return min(max(side * least, 0.0), 1.0), min(max(side * most, 0.0), 1.0)
