@@ -55,11 +55,11 @@ class Workspace:
         self._program = Program._make(
             outcomes if name == "outcomes" else getattr(tape, name) for name in Program._fields
         )
-        states = max(tape.states, int(rate_sets.rate_sets["rows"].max()))
+        states = max(tape.states, rate_sets.most_rows)
         self._scratch = _scratch(tape, states)
         pairs = np.empty((4, 2, states), ENTRY)
-        jobs = tape.jobs
-        slots = slots_for(int(((jobs["end"] - jobs["first"]) * jobs["is_in_trace"]).max(initial=0)))
+        traced = tape.jobs["is_in_trace"].nonzero()[0]
+        slots = slots_for(int((tape.jobs["end"] - tape.jobs["first"])[traced].max()) if len(traced) else 0)
         kept, checkpoints = np.empty((2, slots, tape.states), ENTRY), np.zeros((2, slots), CHECKPOINT)
         self._messages = Messages(pairs[0, 0], pairs[1], pairs[2], pairs[3], kept, checkpoints)
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Solution = TypeVar("Solution")
 
 _NO_ROW = Rows(np.zeros(2, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))
+_NO_STAGE = np.full(STAGE.itemsize // 8, NONE).view(STAGE)
 
 
 class Leg(NamedTuple):
@@ -68,18 +69,7 @@ class TapeBuilder:
         # These come first, so that an initial set's number is that of its rate set.
         self.add_family("initial", lambda: problem.initial or Regimes.of(_NO_ROW))
         self.plain = self.add_leg("plain", lambda rates: rates)
-        timeline = problem.timeline
-        self.trunk = stages_along(
-            np.array([self.plain]),
-            timeline.regime_before,
-            timeline.duration,
-            timeline.is_recorded,
-            timeline.is_entry,
-            timeline.action,
-        )
-        self.trunk["time"] = timeline.times
-        self.trunk["likelihood"] = timeline.row
-        self.trunk["box"] = self.possibility.support
+        self.trunk = self._trunk() if len(problem.timeline.times) else _NO_STAGE[:0]
         self.stages = [self.trunk]
         self.stage_count = len(self.trunk)
         self.payoffs: list[tuple[int, ...]] = []
@@ -88,6 +78,18 @@ class TapeBuilder:
         self.more_likelihoods: list[tuple[int, Floats]] = []  # a row of the problem's, and its new greatest
         self.limits: list[Limit] = []
         self.has_uncertain_payoff = False
+
+    def _trunk(self) -> Table:
+        timeline = self.problem.timeline
+        stages = crossings(self.plain.first_rate_set + timeline.regime_before, timeline.duration)
+        if self.plain.first_with_sink != NONE:
+            legs = np.array([self.plain])
+            add_entries(stages, legs, timeline.regime_before, timeline.is_recorded, timeline.is_entry)
+        add_taken(stages, self.plain.first_action, timeline.action)
+        stages["time"] = timeline.times
+        stages["likelihood"] = timeline.row
+        stages["box"] = self.possibility.support
+        return stages
 
     def solved(self, equations: Equations, solve: Callable[[], Solution], stand_in: Solution) -> Solution:
         """The one way to an infinite horizon's values. A dry plan only notes what it would solve."""
@@ -175,7 +177,7 @@ class TapeBuilder:
 
     def add_payoff(self, *ends: Floats) -> int:
         """The four PAYOFF_ENDS, of which some may be one array."""
-        places = {id(values): self.values.add(values) for values in {id(end): end for end in ends}.values()}
+        places = {key: self.values.add(end) for key, end in {id(end): end for end in ends}.items()}
         self.payoffs.append((len(ends[0]), *(places[id(end)] for end in ends)))
         return len(self.payoffs) - 1
 
@@ -198,21 +200,19 @@ class TapeBuilder:
 
 def crossings(rate_set: Ints, duration: Floats) -> Table:
     """Stages that only cross a gap."""
-    stages = np.full(len(duration) * STAGE.itemsize // 8, NONE).view(STAGE)
+    stages = _NO_STAGE.repeat(len(duration))
     stages["rate_set"], stages["duration"] = rate_set, duration
     return stages
 
 
-def stages_along(
-    legs: Ints, regime: Ints, duration: Floats, is_recorded: Bools, is_entry: Bools, action: Ints
-) -> Table:
-    """Gaps, and the exact entries or actions that end them. `legs` has a `Leg` for each, or one for all."""
-    first_rate_set, states, _, first_with_sink, first_action, first_at_entries = legs.T
-    stages = crossings(first_rate_set + regime, duration)
-    if (first_with_sink != NONE).any():
-        stages["entry"] = np.where(is_entry, first_at_entries + regime, NONE)
-        stages["rate_set"] = np.where(is_recorded, first_with_sink, first_rate_set) + regime
-        stages["sink"] = np.where(is_recorded, states, NONE)
-    if (first_action != NONE).any():
-        stages["entry"] = np.where(action == NO_ACTION, stages["entry"], first_action + action)
-    return stages
+def add_entries(stages: Table, legs: Ints, regime: Ints, is_recorded: Bools, is_entry: Bools) -> None:
+    """The exact entries that end the gaps, or their lack. `legs` has a `Leg` for each, or one for all."""
+    first_rate_set, states, _, first_with_sink, _, first_at_entries = legs.T
+    stages["entry"] = np.where(is_entry, first_at_entries + regime, NONE)
+    stages["rate_set"] = np.where(is_recorded, first_with_sink, first_rate_set) + regime
+    stages["sink"] = np.where(is_recorded, states, NONE)
+
+
+def add_taken(stages: Table, first_action: Ints | int, action: Ints) -> None:
+    """The actions that end the gaps."""
+    stages["entry"] = np.where(action == NO_ACTION, stages["entry"], first_action + action)

@@ -43,10 +43,11 @@ class Forecast(NamedTuple):
 def is_brief(tape: Tape, problem: Problem) -> bool:
     """Every run asks, so this is far cheaper than a forecast, and errs towards False."""
     rate_sets = tape.rate_sets
-    copies = max(int(rate_sets.rate_sets["rows"].max()) / tape.states, 1)  # an event has one for each memory
+    copies = max(rate_sets.most_rows / tape.states, 1)  # an event has one for each memory
     size = (len(problem.rates.target) + 4 * tape.states) * copies
     size *= rate_sets.segments.coefficients.shape[1]  # a term of the series has a product for each
-    seconds = float(tape.jobs["jumps"].sum()) * size * 2 * SWEEPS_PER_BOUND * SECONDS_PER_EDGE_AND_JUMP
+    sweeps = 2 * (SWEEPS_PER_BOUND if len(problem.timeline.times) else 1)
+    seconds = float(tape.jobs["jumps"].sum()) * size * sweeps * SECONDS_PER_EDGE_AND_JUMP
     return seconds < BRIEF_SECONDS and not (tape.limits or tape.leaps or _calls_a_solver(tape))
 
 

@@ -1,5 +1,6 @@
 """The compiler's last pass."""
 
+import sys
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from icthmc_dsl.horizon.linear import Factoriser
 
 ENGINE_SHARE = 0.97  # of the tolerance; the rest is for rounding into the user's units
+_ANY_CHANCE = np.array([0.0, 1.0])  # the box of a possible state
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Plan:
 
     def answers(self, outcomes: Table) -> list[Answers]:
         pairs = zip(self.readouts, self.job_of_case, strict=True)
-        return [readout.answers(np.take(outcomes, jobs), self.tolerance) for readout, jobs in pairs]
+        return [readout.answers(outcomes.take(jobs), self.tolerance) for readout, jobs in pairs]
 
 
 def make_plan(
@@ -61,7 +63,7 @@ def make_plan(
     box_jobs, boxes = schedule.add_boxes(
         jobs,
         stages,
-        builder.possibility.supports[:, :, None] * np.array([0.0, 1.0]),
+        builder.possibility.supports[:, :, None] * _ANY_CHANCE,
         len(builder.families[0]),
     )
     jobs = schedule.measure(box_jobs, jobs, stages, rate_sets.rate_sets["speed"])
@@ -91,7 +93,7 @@ def _tape(
             [builder.problem.least_log_likelihood, builder.problem.least_log_likelihood[list(rows)]]
         )
         logs = np.vstack([logs, more])
-    log_scales = np.maximum(logs.max(axis=1), np.finfo(np.float64).min)
+    log_scales = logs.max(axis=1, initial=-sys.float_info.max)
     likelihoods = _scaled(logs, log_scales)
     has_choices = rate_sets.has_choices or builder.problem.may_be_uncertain_elsewhere
     return Tape(
@@ -115,11 +117,13 @@ def _tape(
 
 def _scaled(log_likelihood: Floats, log_scales: Floats) -> Table:
     """Each row over its scale, as factors and levels."""
+    likelihoods = np.empty(log_likelihood.shape, LIKELIHOOD)
+    if not len(likelihoods):
+        return likelihoods
     relative = log_likelihood - log_scales[:, None]
     is_possible = relative > -np.inf
-    likelihoods = np.empty(relative.shape, LIKELIHOOD)
     likelihoods["level"] = level = np.ceil(np.where(is_possible, relative, 0.0) / LOG_LEVEL)
-    likelihoods["factor"] = np.clip(
-        np.exp(np.minimum(relative - level * LOG_LEVEL, 0)), is_possible / LEVEL, 1
+    likelihoods["factor"] = np.maximum(
+        np.exp(np.minimum(relative - level * LOG_LEVEL, 0)), is_possible / LEVEL
     )
     return likelihoods

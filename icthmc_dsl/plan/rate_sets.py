@@ -68,7 +68,9 @@ class _Layout:
         rate_sets = np.zeros(count, RATE_SET)
         first = sum(map(len, self._rate_sets))
         rate_sets["number"] = np.arange(first, first + count)
-        rate_sets["first_row"] = self._row_count + regimes.size * np.arange(count)
+        rate_sets["first_row"] = np.arange(
+            self._row_count, self._row_count + count * regimes.size, regimes.size
+        )
         rate_sets["rows"] = regimes.size
         rate_sets["degree"] = (regimes.start[1:] - regimes.start[:-1]).max()
         rate_sets["segment"] = NONE
@@ -76,8 +78,9 @@ class _Layout:
         if self._curves and regimes.curves:
             self._add_curves(rate_sets, CurvedFamily(regimes, regimes.curves, self._curves))
         else:
-            moves = self._add_blocks(rate_sets, regimes, regimes.upper > regimes.lower)
-            self._has_choices |= bool(moves.any())
+            first_block = self._block_count
+            self._add_blocks(rate_sets, regimes, regimes.upper > regimes.lower)
+            self._has_choices |= self._block_count > first_block
             if self._curves:
                 self._courses.append(constant_courses(count * edges))
         self._rate_sets.append(rate_sets)
@@ -112,7 +115,7 @@ class _Layout:
     ) -> Floats:
         """The regimes' uncertain parts. Return how many moves each row has, with `more` at each edge."""
         rate_sets["first_block"] = rate_sets["last_block"] = self._block_count
-        if isinstance(more, int) and not intervals.any() and not any(regimes.blocks):
+        if isinstance(more, int) and not np.count_nonzero(intervals) and not any(regimes.blocks):
             return np.zeros(0)
         moves = intervals.astype(np.float64)
         polytope = np.full(moves.shape, NONE, np.int32)
@@ -125,18 +128,19 @@ class _Layout:
                 self._polytopes.append(block.polytope)
         if regimes.tied is not None:
             self._add_pairs(regimes, regimes.tied * np.roll(intervals, 1, axis=1), moves, polytope)
-        which, edge = np.nonzero(moves)
+        places = moves.ravel().nonzero()[0]
+        which, edge = np.divmod(places, moves.shape[1])
         row_moves = regimes.exits(moves + more)
         table = np.zeros(len(edge), BLOCK)
-        table["row"] = regimes.source[edge]
-        table["edge"] = self._edge_count + which * moves.shape[1] + edge
+        table["row"] = row = regimes.source[edge]
+        table["edge"] = self._edge_count + places
         table["target"] = regimes.target[edge]
-        table["polytope"] = polytope[which, edge]
+        table["polytope"] = own = polytope.take(places)
         table["first_vertex"] = NONE
-        is_interval = table["polytope"] == NONE
-        table["lower"] = np.where(is_interval, regimes.lower[which, edge], 0.0)
-        table["upper"] = np.where(is_interval, regimes.upper[which, edge], 1.0)
-        table["share"] = 1 / row_moves[which, table["row"]]
+        is_interval = own == NONE
+        table["lower"] = np.where(is_interval, regimes.lower.take(places), 0.0)
+        table["upper"] = np.where(is_interval, regimes.upper.take(places), 1.0)
+        table["share"] = 1 / row_moves[which, row]
         counts = np.bincount(which, minlength=len(regimes))
         rate_sets["last_block"] = ends = self._block_count + counts.cumsum()
         rate_sets["first_block"] = ends - counts
@@ -166,17 +170,18 @@ class _Layout:
                 self._curves.curves,
                 self._curves.coefficients,
             )
-        targets = [np.tile(each.target.astype(np.uint32), len(each)) for each in self._families]
+        targets = [each.target.astype(np.uint32)[None].repeat(len(each), axis=0) for each in self._families]
         return RateSets(
             rate_sets=join(self._rate_sets + self._enclosures),
             start=np.concatenate([*self._starts, [self._edge_count]]),
-            target=np.concatenate(targets),
-            lower=np.concatenate([regimes.lower.ravel() for regimes in self._families]),
+            target=np.concatenate(targets, axis=None),
+            lower=np.concatenate([regimes.lower for regimes in self._families], axis=None),
             blocks=join([np.zeros(0, BLOCK), *self._blocks]),
             polytopes=self._polytopes,
             pairs=np.concatenate(self._pairs),
             segments=segments,
             has_choices=self._has_choices,
+            most_rows=max(each.size for each in self._families),
         )
 
 

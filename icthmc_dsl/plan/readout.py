@@ -15,12 +15,12 @@ ENDS = ("lower", "lower_inner", "upper_inner", "upper")
 # terms are right to `least_rounding` and `rounding`. An error is measured against `unit`, or against the
 # value if that is larger and `is_relative` is 1. An end that is not NaN replaces the outcome's.
 SCALE = record(floats="sign least half_range most least_rounding rounding unit is_relative " + " ".join(ENDS))
-_PLAIN = np.array([1, 0, 0.5, np.inf, 0, 0, np.inf, 0, *[np.nan] * len(ENDS)])
+_PLAIN = np.array([1, 0, 0.5, np.inf, 0, 0, np.inf, 0, *[np.nan] * len(ENDS)]).view(SCALE)
 
 
 def plain_scales(count: int) -> Table:
     """For outcomes that are the answers as they stand."""
-    return np.repeat(_PLAIN[None], count, axis=0).view(SCALE)[:, 0]
+    return _PLAIN.repeat(count)
 
 
 def set_range(scales: Table, least: Floats, most: Floats) -> None:
@@ -61,23 +61,21 @@ class Readout:
     def answers(self, outcomes: Table, tolerance: float) -> Answers:
         ends = np.array([outcomes[name] for name in ENDS])
         is_loose = outcomes["is_loose"] > 0
-        if is_scaled := self.scales["rounding"].any():
+        if is_scaled := np.count_nonzero(self.scales["rounding"]):
             ends = _scaled(self.scales, ends)
-        errors = np.subtract(
-            ends[1::2], ends[::2], out=np.zeros(ends[::2].shape), where=ends[1::2] != ends[::2]
-        )
+        below, above = ends[::2], ends[1::2]
+        errors = np.subtract(above, below, out=np.zeros(below.shape), where=above != below)
         if is_scaled:
-            values = np.where(
-                self.scales["is_relative"] > 0, np.minimum(np.abs(ends[::2]), np.abs(ends[1::2])), 0
-            )
+            values = np.where(self.scales["is_relative"] > 0, np.minimum(np.abs(below), np.abs(above)), 0)
             is_loose |= (
                 np.isinf(errors) | (errors > tolerance * np.maximum(self.scales["unit"], values))
             ).any(axis=0)
-        numbers = np.full((3, len(self.status)), np.nan)
-        numbers[:, self.possible] = ends[0] + 0.0, ends[3] + 0.0, errors.max(axis=0) * (1 + ROUNDING)
+        lower, upper, error = np.full((3, len(self.status)), np.nan)
+        lower[self.possible], upper[self.possible] = ends[0] + 0.0, ends[3] + 0.0
+        error[self.possible] = np.maximum(errors[0], errors[1]) * (1 + ROUNDING)
         status = self.status.copy()
         status[self.possible[is_loose]] = Status.LOOSE.value
-        return Answers(numbers[0], numbers[1], numbers[2], status, self.impossible_row)
+        return Answers(lower, upper, error, status, self.impossible_row)
 
 
 def _scaled(scales: Table, outcomes: Floats) -> Floats:

@@ -27,7 +27,7 @@ ROWS_PER_JOB = 200  # with fewer jobs, their sweeps would not cover the rows tha
 def add_boxes(jobs: Table, stages: Table, boxes: Floats, initial_sets: int) -> tuple[Table, Floats]:
     """Jobs that tighten the boxes of the tracks with many queries, and boxes of their own for those."""
     tracks, boxes = _add_plain_boxes(jobs, stages, boxes, initial_sets)
-    if not jobs["boxed"].any():
+    if not np.count_nonzero(jobs["boxed"]):
         return tracks, boxes
     wide_tracks, boxes = _add_wide_boxes(jobs.compress(jobs["boxed"] > 0), stages, boxes)
     return join([tracks, wide_tracks]), boxes
@@ -103,7 +103,7 @@ def arrange(jobs: Table, subject: Ints, stages: Table) -> tuple[Table, Ints]:
     group[is_long] = jobs["origin"][is_long]
     distance[is_long] = jobs["end"][is_long]
     order = np.lexsort((distance, group, style, subject))
-    keys = np.stack([subject, style, group])[:, order]
+    keys = np.array([subject[order], style[order], group[order]])
     starts = np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)))
     sizes = np.diff(starts, append=len(jobs))
     styles = keys[1, starts]
@@ -122,16 +122,18 @@ def measure(boxes: Table, jobs: Table, stages: Table, speeds: Floats) -> Table:
     with np.errstate(over="ignore"):
         # Whole numbers keep one subject's count from depending on the others'.
         each = np.minimum(speeds[stages["rate_set"]] * stages["duration"], MOST_COUNTED_JUMPS) + 1
-    total = np.concatenate([[0], np.ceil(4 * each).astype(np.int64).cumsum()])
-    spans = [
-        (jobs[a], jobs[b]) for a, b in (("first", "end"), ("ahead", "ahead_end"), ("earlier", "earlier_end"))
-    ]
-    jumps = 1 + sum(total[end] - total[first] for first, end in spans) / 4
-    jobs["gaps"] = 1 + sum(end - first for first, end in spans)
+    total = np.zeros(len(each) + 1, np.int64)
+    np.ceil(4 * each).cumsum(dtype=np.int64, out=total[1:])
+    jobs["jumps"] = jobs["gaps"] = 1
+    jumps, gaps = jobs["jumps"], jobs["gaps"]
+    for first, end in (("first", "end"), ("ahead", "ahead_end"), ("earlier", "earlier_end")):
+        firsts, ends = jobs[first], jobs[end]
+        if np.count_nonzero(ends):
+            jumps += (total[ends] - total[firsts]) / 4
+            gaps += ends - firsts
     if len(jobs) > 1:
         # A run's jobs carry on from each other, so its longest sets the accuracy.
         starts = np.flatnonzero(jobs["fresh"])
         longest = np.repeat(np.maximum.reduceat(jumps, starts), np.diff(starts, append=len(jobs)))
-        jumps = np.where(jobs["ahead"] < jobs["ahead_end"], longest, jumps)
-    jobs["jumps"] = jumps
+        jobs["jumps"] = np.where(jobs["ahead"] < jobs["ahead_end"], longest, jumps)
     return jobs

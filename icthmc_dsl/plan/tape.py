@@ -107,6 +107,7 @@ class RateSets:
     pairs: Floats  # in the order of their blocks: pairs x vertices x edges
     segments: Segments
     has_choices: bool
+    most_rows: int  # in one rate set
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,10 @@ def run_queries(
     check_settings(tol, jobs)
     solve = Engine(workers_for(jobs, client, progress), progress)
     with Progress(progress, "reading the data") as shown:
-        observations = gather(replace(specification, queries=tuple(queries)), data)
+        is_stated = queries is specification.queries
+        observations = gather(
+            specification if is_stated else replace(specification, queries=tuple(queries)), data
+        )
         shown.phase = "laying out the rates"
         found = answer_queries(specification, queries, observations, tol, solve, is_estimated)
     if not (isinstance(data, Table) and data.context):  # a batch may lack the subjects that a `with` bears on

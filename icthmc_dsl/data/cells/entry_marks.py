@@ -34,7 +34,7 @@ def _mark(text: str) -> Mark | None:
 
 def apply_marks(table: Table, marks: Ints, log_likelihood: Floats, specification: Specification) -> None:
     """A marked row is a jump into an `exact` state, whatever else its readings would allow."""
-    rows = np.flatnonzero(marks == Mark.ENTRY)
+    rows = (marks == Mark.ENTRY.value).nonzero()[0]
     if not len(rows):
         return
     exact = specification.chain.exact

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -110,7 +110,7 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
     logs = log_likelihood(specification, columns, values, len(times), table.place)
     apply_marks(table, marks, logs, specification)
     are_read = list(map(has_reading, columns.values()))
-    is_reading = np.any([marks == Mark.ENTRY, *are_read], axis=0)
+    is_reading = reduce(np.logical_or, are_read, marks == Mark.ENTRY.value)
     states = _states(specification, columns, len(times))
     rows = np.arange(len(times))
     lines = Lines(subject, times, logs, table.lines, is_reading, marks, actions, states, rows)
@@ -125,7 +125,7 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
         warnings += check_repeats(table, specification, columns, values, rows, is_tied)
     ordered = {name: each[rows] for name, each in values.items()}
     covariates = Covariates(lines.subject, lines.times, ordered, specification.covariates)
-    missing = sum(int((~is_read).sum()) for is_read in are_read)
+    missing = sum(len(is_read) - int(np.count_nonzero(is_read)) for is_read in are_read)
     summary = Summary(len(ids), len(times), missing, table.remark, empty, int((actions != NO_ACTION).sum()))
     return Contents(
         lines, ids, table.file, covariates, calendar, summary, tuple(warnings), Readings(columns, values)

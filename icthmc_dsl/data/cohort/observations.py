@@ -33,7 +33,7 @@ from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.specification import Observation, Specification
-from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.model.timeline.cohort import Cohort, least_side
 from icthmc_dsl.model.timeline.exact import EntryOrStay, entries_within, find_entries
 from icthmc_dsl.records import dataclass
 
@@ -197,8 +197,8 @@ def _row_bounds(lines: Lines, listed: Bools) -> Ints:
     """The lines of one subject and time make one row, unless an exact entry falls between them."""
     is_first = np.ones(len(lines.times) + 1, dtype=bool)
     is_first[1:-1] = (lines.times[1:] != lines.times[:-1]) | (lines.subject[1:] != lines.subject[:-1])
-    bounds = np.flatnonzero(is_first)
-    if is_first.all() or not listed.any():
+    bounds = is_first.nonzero()[0]
+    if len(bounds) == len(is_first) or not listed.any():
         return bounds
     allows = lines.log_likelihood[:, 0] > -np.inf
     for row in np.flatnonzero(~np.logical_and.reduceat(allows, bounds[:-1]).any(axis=1)):
@@ -245,12 +245,20 @@ def _cohort(
     subject, times, logs = lines.subject, lines.times, lines.log_likelihood
     if len(firsts) < len(times):
         subject, times, logs = subject[firsts], times[firsts], np.add.reduceat(logs, firsts, axis=0)
-    offsets = np.searchsorted(subject, np.arange(len(subjects) + 1))
+    offsets = subject.searchsorted(np.arange(len(subjects) + 1))
     is_reading = np.logical_or.reduceat(lines.is_reading, firsts)
     starts = _starts(times, offsets, start)
     return Cohort(
-        subjects, offsets, starts, times, logs[:, 0], is_reading, np.zeros_like(is_reading), calendar=calendar
-    ).with_likelihoods(logs)
+        subjects,
+        offsets,
+        starts,
+        times,
+        logs[:, 0],
+        is_reading,
+        np.zeros(len(times), dtype=bool),
+        lower_log_likelihood=least_side(logs),
+        calendar=calendar,
+    )
 
 
 def _starts(times: Floats, offsets: Ints, start: float | None) -> Floats:

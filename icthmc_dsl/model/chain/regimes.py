@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows
+from icthmc_dsl.model.arrays import Bools, Floats, Ints, number_rows, owners
 from icthmc_dsl.model.chain.curves import Curves
 from icthmc_dsl.model.chain.rows import Block, Rows, blocks_on
 from icthmc_dsl.records import dataclass
@@ -56,7 +56,7 @@ class Regimes:
 
     @cached_property
     def source(self) -> Ints:
-        return self[0].source
+        return owners(self.start)
 
     @property
     def is_uncertain(self) -> Bools:

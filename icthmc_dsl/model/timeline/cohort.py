@@ -15,6 +15,10 @@ from icthmc_dsl.model.timeline.schedule import Schedule
 from icthmc_dsl.records import dataclass
 
 
+def least_side(logs: Floats) -> Floats | None:
+    return logs[:, 1] if logs.shape[1] > 1 else None
+
+
 @dataclass(frozen=True, eq=False)
 class Cohort:
     """Subject `s` owns the rows `offsets[s]:offsets[s + 1]`, in order of time.
@@ -53,9 +57,7 @@ class Cohort:
 
     def with_likelihoods(self, logs: Floats) -> "Cohort":
         """`logs` is rows x sides x states: the greatest, and then any least."""
-        return replace(
-            self, log_likelihood=logs[:, 0], lower_log_likelihood=logs[:, 1] if logs.shape[1] > 1 else None
-        )
+        return replace(self, log_likelihood=logs[:, 0], lower_log_likelihood=least_side(logs))
 
     def only(self, subject: int) -> "Cohort":
         rows = np.arange(*self.offsets[subject : subject + 2])

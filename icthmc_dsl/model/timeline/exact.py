@@ -93,9 +93,11 @@ class EntryRule:
 def find_entries(chain: Chain, cohort: Cohort, marks: Ints) -> Bools:
     """Whether each row is an exact entry. Raises EntryOrStay."""
     is_entry = np.zeros(len(cohort.times), dtype=bool)
+    if not chain.exact.any():
+        return is_entry
     allows = cohort.log_likelihood > -np.inf
     is_listed = cohort.is_reading & ~allows[:, ~chain.exact].any(axis=1)
-    if not (chain.exact.any() and is_listed.any()):
+    if not is_listed.any():
         return is_entry
     rule = EntryRule(chain)
     examples, pattern = number_rows(allows)

@@ -1,12 +1,13 @@
 """The paper's three cases: whether every process, only some, or none can produce the observations."""
 
 from bisect import bisect_left
-from functools import cache, reduce
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 
 from icthmc_dsl.model.arrays import Bools, Ints, number_rows
+from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.timeline.problem import Problem
 from icthmc_dsl.model.timeline.signs import Signs, Step, initial_states, must_start_in
 from icthmc_dsl.model.timeline.timeline import NO_ACTION
@@ -27,10 +28,12 @@ class Possibility:
         timeline = problem.timeline
         steps = _steps(judge.signs, problem)
         initials = problem.initial.alike[timeline.initial] if problem.initial else timeline.initial
-        verdict_on = cache(judge.verdict)
+        verdicts: dict[tuple[int, tuple[int, ...]], tuple[int, list[int], int, int]] = {}
         support, starts, possible, certain = [], [], [], []
         for initial, (first, end) in zip(initials.tolist(), pairwise(timeline.offsets.tolist()), strict=True):
-            start, sets, possible_count, certain_count = verdict_on(initial, tuple(steps[first:end]))
+            record = initial, tuple(steps[first:end])
+            verdict = verdicts.get(record) or verdicts.setdefault(record, judge.verdict(*record))
+            start, sets, possible_count, certain_count = verdict
             support += sets
             starts.append(start)
             possible.append(possible_count)
@@ -42,9 +45,9 @@ class Possibility:
 def _steps(signs: Signs, problem: Problem) -> list[int]:
     """The number of each point's step."""
     timeline = problem.timeline
-    anything = np.ones((1, len(problem.states)), dtype=bool)
     if not len(timeline.times):
         return []
+    anything = np.ones((1, len(problem.states)), dtype=bool)
     # A point without a reading finds the last of these.
     allows = assures = np.concatenate([problem.log_likelihood > -np.inf, anything])
     if problem.lower_log_likelihood is not None:
@@ -69,20 +72,20 @@ def _steps(signs: Signs, problem: Problem) -> list[int]:
 
 class _Judge:
     def __init__(self, problem: Problem) -> None:
-        size = len(problem.states)
-        self.signs = Signs(size)
-        sets = self.signs.sets
-        initial = problem.initial
-        self._start = cache(
-            lambda which: sets.number(initial_states(initial[which] if initial else None, size))
-        )
-        self._must_start_in = cache(
-            lambda which, states: must_start_in(initial[which] if initial else None, sets[states])
-        )
+        self._size = len(problem.states)
+        self._initial = problem.initial
+        self.signs = Signs(self._size)
+        self._starts: dict[int, int] = {}
+        self._must_start: dict[tuple[int, int], bool] = {}
+
+    def _row(self, initial: int) -> Rows | None:
+        return self._initial[initial] if self._initial else None
 
     def verdict(self, initial: int, steps: tuple[int, ...]) -> tuple[int, list[int], int, int]:
         """The possible states at the start and after each step, and the two counts."""
-        start = current = self._start(initial)
+        if initial not in self._starts:
+            self._starts[initial] = self.signs.sets.number(initial_states(self._row(initial), self._size))
+        start = current = self._starts[initial]
         forward = self.signs.possible_after
         nothing = self.signs.sets.nothing
         sets = [current := forward(current, step) for step in steps]
@@ -97,4 +100,6 @@ class _Judge:
         if not steps:
             return True
         states = reduce(self.signs.certain_before, reversed(steps), self.signs.sets.everything)
-        return self._must_start_in(initial, states)
+        if (initial, states) not in self._must_start:
+            self._must_start[initial, states] = must_start_in(self._row(initial), self.signs.sets[states])
+        return self._must_start[initial, states]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from icthmc_dsl.model.arrays import Bools, Floats
+from icthmc_dsl.model.arrays import Bools, Floats, Ints
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.regimes import Regimes
 from icthmc_dsl.model.chain.rows import Rows
@@ -89,9 +89,10 @@ def pose(
         from icthmc_dsl.model.segments.following import follow  # most models need not load it
 
         rates, segments, timeline, posed = follow(chain, cohort, cases, tol)
+        timeline = replace(timeline, initial=initial.of_subject)
         covariates = segments.values
     else:
-        rates, covariates, timeline, posed = _in_steps(chain, cohort, cases)
+        rates, covariates, timeline, posed = _in_steps(chain, cohort, cases, initial.of_subject)
     if cohort.actions:
         timeline = with_actions(timeline, cohort.actions)
     if chain.actions:
@@ -108,7 +109,7 @@ def pose(
         initial=initial.sets,
         log_likelihood=cohort.log_likelihood,
         lower_log_likelihood=cohort.lower_log_likelihood,
-        timeline=replace(timeline, initial=initial.of_subject),
+        timeline=timeline,
         covariates=covariates,
         segments=segments,
         actions=actions,
@@ -120,7 +121,7 @@ def pose(
 
 
 def _in_steps(
-    chain: Chain, cohort: Cohort, cases: Sequence[Cases]
+    chain: Chain, cohort: Cohort, cases: Sequence[Cases], initial: Ints
 ) -> tuple[Regimes, dict[str, Floats], Timeline, list[Cases]]:
     """For rates that change only at the table's rows."""
     own = len(cohort.times) + len(cohort.subjects)
@@ -143,7 +144,7 @@ def _in_steps(
             for each, found, regimes in zip(cases, hidden, later, strict=True)
         ]
     check_rates(chain, rates)
-    return rates, covariates, Timeline.of(cohort, regime), posed
+    return rates, covariates, Timeline.of(cohort, regime, initial), posed
 
 
 def _changes_ahead(chain: Chain, cohort: Cohort, cases: Cases) -> HiddenChanges:

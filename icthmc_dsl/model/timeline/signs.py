@@ -55,7 +55,7 @@ class Step(NamedTuple):
 def initial_states(initial: Rows | None, size: int) -> Bools:
     if initial is None:
         return np.ones(size, dtype=bool)
-    return can_jump_to(initial, np.ones(1, dtype=bool), size)
+    return np.bincount(initial.target, initial.upper, size) > 0
 
 
 def must_start_in(initial: Rows | None, states: Bools) -> bool:
@@ -68,29 +68,29 @@ class Signs:
         self.sets = StateSets(size)
         self._steps: list[Step] = []
         self._step_numbers: dict[Hashable, int] = {}
-        self._forward: dict[tuple[int, int], int] = {}
-        self._backward: dict[tuple[int, int], int] = {}
+        self._forward: list[dict[int, int]] = []  # for each step
+        self._backward: list[dict[int, int]] = []
 
     def step(self, step: Step) -> int:
         key = _signs_of(step.gap), _signs_of(step.entry), step.allows.tobytes(), step.assures.tobytes()
         number = self._step_numbers.setdefault(key, len(self._steps))
         if number == len(self._steps):
             self._steps.append(step)
+            self._forward.append({})
+            self._backward.append({})
         return number
 
     def possible_after(self, states: int, step: int) -> int:
-        if (states, step) not in self._forward:
-            self._forward[states, step] = self.sets.number(
-                self._steps[step].possible_after(self.sets[states])
-            )
-        return self._forward[states, step]
+        known = self._forward[step]
+        if states not in known:
+            known[states] = self.sets.number(self._steps[step].possible_after(self.sets[states]))
+        return known[states]
 
     def certain_before(self, states: int, step: int) -> int:
-        if (states, step) not in self._backward:
-            self._backward[states, step] = self.sets.number(
-                self._steps[step].certain_before(self.sets[states])
-            )
-        return self._backward[states, step]
+        known = self._backward[step]
+        if states not in known:
+            known[states] = self.sets.number(self._steps[step].certain_before(self.sets[states]))
+        return known[states]
 
 
 def _signs_of(rates: Rows | None) -> Hashable:

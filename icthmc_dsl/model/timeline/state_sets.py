@@ -10,7 +10,7 @@ class StateSets:
         self._sets: list[Bools] = []
         self._numbers: dict[bytes, int] = {}
         self.nothing = self.number(np.zeros(states, dtype=bool))
-        self.everything = self.number(np.ones(states, dtype=bool))
+        self.everything = self.number(~self[self.nothing])
 
     def number(self, states: Bools) -> int:
         number = self._numbers.setdefault(states.tobytes(), len(self._sets))

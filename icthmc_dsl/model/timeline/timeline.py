@@ -29,13 +29,13 @@ class Timeline:
     regime: Ints  # the rates from the point on
 
     @classmethod
-    def of(cls, cohort: Cohort, regime: Ints) -> "Timeline":
+    def of(cls, cohort: Cohort, regime: Ints, initial: Ints | None = None) -> "Timeline":
         """`regime` is laid out as `Cohort.covariates`. A row that neither reads nor changes is left out."""
         count = len(cohort.times)
         whole = cls(
             offsets=cohort.offsets,
             starts=cohort.starts,
-            initial=np.zeros(len(cohort.subjects), dtype=np.int64),
+            initial=np.zeros(len(cohort.subjects), dtype=np.int64) if initial is None else initial,
             first_regime=regime[count:],
             times=cohort.times,
             row=np.where(cohort.is_reading, np.arange(count), NO_ROW),

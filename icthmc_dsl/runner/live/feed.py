@@ -22,6 +22,7 @@ from icthmc_dsl.records import dataclass
 
 Row = Mapping[str, Any]
 Witnesses = Mapping[tuple[str, str], tuple[int, Row]]  # by covariate and kind: a row and its number
+_EMPTY = np.nan  # unlike None, it leaves a column of floats one, which is read far sooner than text
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,11 @@ class Feed:
         first = self.first or self._without_readings(row)
         earlier = dict(sorted(self.witnesses.values(), key=itemgetter(0)))
         rows = [first, *earlier.values(), *self.latest, row]
+        table = {name: [each[name] for each in rows] for name in row}
+        if self._can_spare_states() and all(cell is _EMPTY for cell in table["state"]):
+            del table["state"]
         try:
-            observations = merged_rows(
-                self.specification, {name: [each[name] for each in rows] for name in row}
-            )
+            observations = merged_rows(self.specification, table)
         except ModelError as failure:
             raise ModelError(*dict.fromkeys(self._moved(d, row) for d in failure.diagnostics)) from None
         if observations.warnings:
@@ -70,6 +72,10 @@ class Feed:
             later_witnesses={**self.later_witnesses, **self._witnessed(row, observations.cohort, place)},
         )
 
+    def _can_spare_states(self) -> bool:
+        stated = self.specification
+        return bool(stated.outputs) and not ("state" in stated.recodings or stated.chain.is_initial_observed)
+
     def _witnessed(self, row: Row, cohort: Cohort, place: int) -> Witnesses:
         kinds = []
         for name, values in cohort.covariates.items():
@@ -82,7 +88,7 @@ class Feed:
         return dict.fromkeys(kinds, (self.count, self._without_readings(row)))
 
     def _without_readings(self, row: Row) -> Row:
-        return {**row, **dict.fromkeys(self._readable()), **self._no_mark()}
+        return {**row, **dict.fromkeys(self._readable(), _EMPTY), **self._no_mark()}
 
     def _no_mark(self) -> Row:
         return {"entry": UNSTATED} if "entry" in self.specification.columns else {}
@@ -104,7 +110,7 @@ class Feed:
                 wanted = "an output, a covariate or `state`"
                 raise ModelError(names.unknown_name(self.span, name, wanted, known))
         given = {name: _as_cell(value) for name, value in values.items() if value is not None}
-        return {"time": time, **dict.fromkeys(known), **self._no_mark(), **given}
+        return {"time": time, **dict.fromkeys(known, _EMPTY), **self._no_mark(), **given}
 
     def _moved(self, found: Diagnostic, row: Row) -> Diagnostic:
         """A message about the short table, as one about the reading."""

@@ -14,7 +14,7 @@ from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.covariates import Covariate
 from icthmc_dsl.model.chain.rows import Rows
 from icthmc_dsl.model.timeline.clock import with_clock
-from icthmc_dsl.model.timeline.cohort import Cohort
+from icthmc_dsl.model.timeline.cohort import Cohort, least_side
 from icthmc_dsl.model.timeline.exact import LATER, EntryRule, Mark, Row, Stay
 from icthmc_dsl.model.timeline.initial import InitialSets
 from icthmc_dsl.model.timeline.schedule import Schedule
@@ -72,7 +72,7 @@ class History:
         kept, skipped = int(self.times.searchsorted(since)), int(source.times.searchsorted(since))
         sides = (source.log_likelihood, source.lower_log_likelihood)
         times = source.times[skipped:]
-        logs = np.stack([s[skipped:] for s in sides if s is not None], axis=1)
+        logs = np.array([s[skipped:] for s in sides if s is not None]).swapaxes(0, 1)
         if not self._count:
             self._logs = logs[:0]
         values = np.array([source.covariates[name] for name in self._declared])
@@ -94,7 +94,7 @@ class History:
         self._times = _written(self._times, kept, times)
         self._logs = _written(self._logs, kept, logs)
         self._notes = _written(self._notes, kept, notes)
-        values = np.vstack([values, self._first_values])  # as a cohort has them, so `outline` copies nothing
+        values = np.concatenate([values, [self._first_values]])  # as a cohort has them, for `outline`
         self._values = _written(self._values, kept, values)
         self._count = kept + len(times)
         self._actions = _written(self._actions, settled, actions)
@@ -123,13 +123,13 @@ class History:
     ) -> Iterator[tuple]:
         """The notes of new rows."""
         chain, signs, rule = self._chain, self._signs, self._rule
-        states = initial_states(initial, len(chain.states))
         if kept:
             last = self._notes[kept - 1]
             before = self._times[kept - 1]
             possible = int(last["possible"])
             stay = Stay(last["held"], last["left"])
         else:
+            states = initial_states(initial, len(chain.states))
             before = self._start
             stay = rule.stay_in(states)
             possible = signs.sets.number(states)
@@ -245,9 +245,15 @@ class History:
     def _cohort(self, rows: slice, values: Floats) -> Cohort:
         times, logs, notes = self._times[rows], self._logs[rows], self._notes[rows]
         offsets, starts = np.array([0, len(times)]), np.array([self._start])
-        cohort = Cohort(("",), offsets, starts, times, logs[:, 0], notes["is_reading"], notes["is_entry"])
-        return replace(
-            cohort.with_likelihoods(logs),
+        return Cohort(
+            ("",),
+            offsets,
+            starts,
+            times,
+            logs[:, 0],
+            notes["is_reading"],
+            notes["is_entry"],
+            lower_log_likelihood=least_side(logs),
             covariates=self._named(values),
             declared=self._declared,
             first_table_times=np.array([self._first_table_time]),

@@ -174,7 +174,7 @@ class Monitor:
                 self._chain, self._history.excerpt(head, self._end(cases)), [cases], self._tol
             )
             (answers,) = _ENGINE(replace(narrowed(problem), initial=None), posed, self._tol)
-            if (answers.status <= Status.PARTIAL).all():
+            if (answers.status <= Status.PARTIAL.value).all():
                 self._window = max(LEAST_WINDOW, int(DECAY * self._window))
                 return self._with_statuses(answers, cases)
             self._window *= 2
