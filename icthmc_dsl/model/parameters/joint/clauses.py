@@ -19,6 +19,11 @@ CONSTANT = -1  # in place of an unknown
 UNTIED = -1
 
 
+def _repeated(value: np.number, count: int) -> np.ndarray:
+    """As `np.broadcast_to`, whose checks took a tenth of the time for a model of many short lines."""
+    return np.ndarray(count, value.dtype, value.tobytes(), strides=(0,))
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """Entry `k` adds the coefficient at iteration `k` of the frame, times `unknowns[k]`, to `rows[k]`."""
@@ -34,7 +39,7 @@ class Term:
     def of(cls, coefficient: Expression, frame: Frame) -> "Term":
         """A constant for each iteration."""
         covariates = variables_of(coefficient).difference(frame.values)
-        nothing = np.broadcast_to(np.int64(CONSTANT), frame.size)
+        nothing = _repeated(np.int64(CONSTANT), frame.size)
         return cls(counting(frame.size), nothing, coefficient, frame, covariates)
 
     @cached_property
@@ -43,7 +48,7 @@ class Term:
         if self.covariates.difference(self.frame.values):
             return np.full(self.frame.size, np.nan)
         if isinstance(self.coefficient, Fraction):
-            return np.broadcast_to(float(self.coefficient), self.frame.size)
+            return _repeated(np.float64(float(self.coefficient)), self.frame.size)
         return self.frame.evaluate(self.coefficient)
 
     def entries(self, row: int) -> range:
