@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 from icthmc_dsl.engine.likelihood.passes import run_passes
-from icthmc_dsl.engine.likelihood.tables import NONE, Flow, Gaps, Labels, Steps, Transitions, Values
+from icthmc_dsl.engine.likelihood.tables import LINES, NONE, Flow, Gaps, Labels, Steps, Transitions, Values
 
 
 @pytest.fixture(params=["by series", "by table"])
@@ -40,7 +40,7 @@ def both_passes(source, target, rates, initial, logs, gaps, is_tabled=False):
     table = Transitions.of(kept if is_tabled else Gaps(*(each[:0] for each in kept)), labels)
     values = Values(value, np.arange(len(value) + 1), every, np.ones(len(value)))
     total, scores = np.zeros(1), np.zeros((1, len(value)))
-    messages = np.empty((len(gaps) + 2, 3, len(initial) + 1))
+    messages = np.empty((len(gaps) + 2, LINES, len(initial) + 1))
     run_passes(
         steps,
         labels,

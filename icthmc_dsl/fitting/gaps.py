@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from icthmc_dsl.engine.likelihood.tables import MOST_TABLED_TERMS, NONE, Gaps
+from icthmc_dsl.engine.likelihood.tables import MOST_TABLED_TERMS, NONE, Gaps, slot_count
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
 _MOST_FLOATS = 2**22  # in each of a share's two tables
@@ -25,7 +25,7 @@ def tabled(
     needed = np.minimum(step_count * allowed**2, gap_count * states**2)
     by_table = (edges + 1) * (needed + 2 * states * (states + edges))
     is_chosen = by_table < _SERIES_WORK * step_count * (2 * states + edges)
-    matrices = _MOST_FLOATS // (states**2 * (edges + 1))
+    matrices = _MOST_FLOATS // (states**2 * slot_count(edges))
     is_chosen &= is_chosen.cumsum() * (MOST_TABLED_TERMS + states) <= matrices
     is_kept = is_chosen[own] & (is_chosen[own].cumsum() <= matrices)
     of_step = np.full(len(regime), NONE)

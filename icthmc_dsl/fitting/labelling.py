@@ -78,7 +78,9 @@ class Labelling:
 
     def filled(self, blank: Values, numbers: Floats) -> Values:
         values, slopes = blank.value.copy(), np.zeros(self._slope_count)
-        for label, slope, each in self._formulas:
-            own = slopes[slope : slope + each.coordinate.size].reshape(each.coordinate.shape)
-            each.fill(numbers, values[label : label + each.size], own)
+        with np.errstate(all="ignore"):
+            for label, slope, each in self._formulas:
+                own = slopes[slope : slope + each.coordinate.size].reshape(each.coordinate.shape)
+                each.fill(numbers, values[label : label + each.size], own)
+        slopes[~np.isfinite(slopes)] = 0  # as in `0 ^ x`, or where the number itself is ruled out
         return blank._replace(value=values, slope=slopes)

@@ -7,7 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from icthmc_dsl.engine.likelihood.passes import run_passes
-from icthmc_dsl.engine.likelihood.tables import ENTRY, NONE, Flow, Gaps, Labels, Steps, Transitions, Values
+from icthmc_dsl.engine.likelihood.tables import (
+    ENTRY,
+    LINES,
+    NONE,
+    Flow,
+    Gaps,
+    Labels,
+    Steps,
+    Transitions,
+    Values,
+)
 from icthmc_dsl.fitting.gaps import tabled
 from icthmc_dsl.fitting.labelling import Labelling, at_positions, only
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
@@ -123,7 +133,7 @@ class Share:
         if not ((values.value < np.inf).all() and (values.value[:chance_count] >= 0).all()):
             return Passed(logs, scores, NO_ROW)
         failures = np.full(len(logs), NONE)
-        messages = np.empty((np.diff(steps.offsets).max() + 2, 3, len(self.exact) + 1))
+        messages = np.empty((np.diff(steps.offsets).max() + 2, LINES, len(self.exact) + 1))
         table = Transitions.of(gaps, labels)
         run_passes(steps, labels, values, Flow.of(labels), table, messages, stop, logs, failures, scores)
         if not len(failed := failures[failures != NONE]):

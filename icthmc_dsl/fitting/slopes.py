@@ -73,25 +73,20 @@ class Differentiable:
         self.coordinate = np.hstack([np.zeros((self.size, 0), np.int64), *columns])  # entries x terms
 
     def fill(self, numbers: Floats, values: Floats, slopes: Floats) -> None:
-        """At these fitted numbers. `slopes` is laid out as `coordinate`."""
+        """At these fitted numbers. `slopes` is laid out as `coordinate`, and some may not be finite."""
 
         def leaf(item: Fraction | Variable) -> _Dual:
             if isinstance(item, Fraction):
                 return _Dual(np.float64(item), {})
             if (form := self._inputs.get(item.name)) is None:
                 return _Dual(self._known[item.name], {})
-            return _Dual(
-                form.constant + (form.factor * numbers[form.coordinate]).sum(axis=1), {item.name: 1.0}
-            )
+            return _Dual(form.constant + np.vecdot(form.factor, numbers[form.coordinate]), {item.name: 1.0})
 
-        with np.errstate(all="ignore"):
-            values[:], by_input = fold(self._expression, leaf, _apply)
-            first = 0
-            for name, form in self._inputs.items():
-                end = first + form.factor.shape[1]
-                slopes[:, first:end] = np.reshape(by_input.get(name, 0.0), (-1, 1)) * form.factor
-                first = end
-        slopes[~np.isfinite(slopes)] = 0  # as in `0 ^ x`, or where the number itself is ruled out
+        values[:], by_input = fold(self._expression, leaf, _apply)
+        columns = iter(slopes.T)
+        for name, form in self._inputs.items():
+            for factor in form.factor.T:
+                np.multiply(by_input.get(name, 0.0), factor, out=next(columns))
 
     def _with_known_parts(self, expression: Expression) -> Expression:
         if not isinstance(expression, Operation):

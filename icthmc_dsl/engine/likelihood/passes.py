@@ -7,6 +7,7 @@ from icthmc_dsl.engine.likelihood.gap import copy, cross
 from icthmc_dsl.engine.likelihood.series import log_add
 from icthmc_dsl.engine.likelihood.tables import (
     ENTRY,
+    LINES,
     NONE,
     OWN_SHARE,
     Flow,
@@ -18,7 +19,7 @@ from icthmc_dsl.engine.likelihood.tables import (
 from icthmc_dsl.engine.likelihood.transitions import cross_by_table
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
-_BEFORE, _CROSSED, _JUMPED = range(3)
+_BEFORE, _CHANCES, _CROSSED, _JUMPED = range(LINES)
 
 
 @entry_point
@@ -37,7 +38,7 @@ def run_passes(
     """Fills each subject's log-likelihood, and the step at which it becomes impossible, if any.
 
     Adds the gradient to `scores`, which is blocks x fitted numbers, unless that is empty.
-    `messages` is (the most steps of a subject + 2) x 3 x (states + 1).
+    `messages` is (the most steps of a subject + 2) x LINES x (states + 1).
     """
     states = labels.initial.shape[1]
     posterior = messages[-1, 0]
@@ -66,17 +67,10 @@ def run_passes(
         for step in range(end - 1, first - 1, -1):
             if stop[0]:
                 return
-            _retreat(
-                steps,
-                labels,
-                values,
-                flow,
-                table,
-                step,
-                messages[step - first],
-                messages[-1],
-                scores[steps.block[step]],
-            )
+            score = scores[steps.block[step]]
+            _retreat(steps, labels, values, flow, table, step, messages[step - first], messages[-1], score)
+            if step == first or not _are_alike(steps, step - 1, step):
+                _score_rates(steps, labels, values, flow, step, score)
         for state in range(states):
             if posterior[state] > 0:
                 slope = posterior[state] / values.value[initial[state]]
@@ -109,9 +103,9 @@ def _advance(
     """Returns the logarithm that was taken out of the new message."""
     states, row = len(after) - 1, steps.row[step]
     own[_BEFORE, states] = -inf
-    _prepare(steps, labels, values, flow, step)
     if steps.duration[step] > 0:
-        _cross(steps, flow, table, step, own, after, False)
+        _set_wanted(steps, labels, values, flow, step)
+        _cross(steps, labels, values, flow, table, step, own, after, False)
     else:
         copy(own[_BEFORE], own[_CROSSED])
     if steps.jump[step] == NONE:
@@ -147,36 +141,65 @@ def _retreat(
     if steps.jump[step] != NONE:
         _jump_back(labels, values, steps.jump[step], steps.regime[step], own, spare, score)
     if steps.duration[step] > 0:
-        _prepare(steps, labels, values, flow, step)
-        _cross(steps, flow, table, step, own, posterior, True)
-        regime, other = steps.regime[step], steps.other[step]
-        for edge in range(len(flow.rate)):
-            slope = flow.slope[edge]
-            if other == regime:
-                _add_score(values, labels.rates[regime, edge], slope, score)
-            elif flow.rate[edge] > 0:
-                _add_score(values, labels.rates[regime, edge], OWN_SHARE * slope, score)
-                _add_score(values, labels.rates[other, edge], (1 - OWN_SHARE) * slope, score)
+        for state in range(len(posterior)):
+            flow.is_wanted[state] = posterior[state] > 0
+        _cross(steps, labels, values, flow, table, step, own, posterior, True)
+
+
+@inlined
+def _are_alike(steps: Steps, first: int, second: int) -> bool:
+    """Whether their slopes by the rates can be added up before they are scored."""
+    has_same_rates = steps.regime[first] == steps.regime[second] and steps.other[first] == steps.other[second]
+    return has_same_rates and steps.block[first] == steps.block[second]
+
+
+@inlined
+def _score_rates(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int, score: Floats) -> None:
+    """Uses up the flow's slopes."""
+    regime, other = steps.regime[step], steps.other[step]
+    for edge in range(len(flow.rate)):
+        slope = flow.slope[edge]
+        flow.slope[edge] = 0.0
+        if other == regime:
+            _add_score(values, labels.rates[regime, edge], slope, score)
+        elif flow.rate[edge] > 0:
+            _add_score(values, labels.rates[regime, edge], OWN_SHARE * slope, score)
+            _add_score(values, labels.rates[other, edge], (1 - OWN_SHARE) * slope, score)
 
 
 @inlined
 def _cross(
-    steps: Steps, flow: Flow, table: Transitions, step: int, own: Floats, posterior: Floats, is_back: bool
+    steps: Steps,
+    labels: Labels,
+    values: Values,
+    flow: Flow,
+    table: Transitions,
+    step: int,
+    own: Floats,
+    posterior: Floats,
+    is_back: bool,
 ) -> None:
+    _set_rates(labels, values, flow, steps.regime[step], steps.other[step])
     gap, before, after = steps.gap[step], own[_BEFORE], own[_CROSSED]
-    if gap == NONE or not cross_by_table(table, flow, gap, before, after, posterior, is_back):
+    if gap == NONE or not cross_by_table(table, flow, gap, before, own[_CHANCES], after, posterior, is_back):
         cross(flow, steps.duration[step], before, after, posterior, is_back)
 
 
 @inlined
-def _prepare(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int) -> None:
-    regime, other, row = steps.regime[step], steps.other[step], steps.row[step]
+def _set_rates(labels: Labels, values: Values, flow: Flow, regime: int, other: int) -> None:
+    if flow.regimes[0] == regime and flow.regimes[1] == other:
+        return
+    flow.regimes[0], flow.regimes[1] = regime, other
     for edge in range(len(flow.rate)):
         rate = values.value[labels.rates[regime, edge]]
         if other != regime:
             rate = max(OWN_SHARE * rate + (1 - OWN_SHARE) * values.value[labels.rates[other, edge]], 0.0)
         flow.rate[edge] = rate if flow.source[edge] != flow.target[edge] else 0.0
-        flow.slope[edge] = 0.0
+
+
+@inlined
+def _set_wanted(steps: Steps, labels: Labels, values: Values, flow: Flow, step: int) -> None:
+    row = steps.row[step]
     is_read = row != NONE and steps.jump[step] == NONE
     for state in range(len(flow.stay) - 1):
         flow.is_wanted[state] = not is_read or values.value[labels.log_likelihoods[row, state]] > -inf

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from icthmc_dsl.engine.compilation.lanes import WIDTH
 from icthmc_dsl.model.arrays import Bools, Floats, Ints
 
 NONE = -1
 ENTRY = -2
+LINES = 4  # of a step's message: its logs, those as chances, and the logs after the gap and after the jump
 # A step whose two regimes differ has the rates `OWN_SHARE * regime + (1 - OWN_SHARE) * other`. Two such
 # halves, with the rates at Gauss's two points, make a commutator-free Magnus step of the fourth order.
 OWN_SHARE = 0.5 + 3**-0.5
@@ -62,20 +64,25 @@ class Gaps(NamedTuple):
     longest: Floats  # for each regime
 
 
+def slot_count(edges: int) -> int:
+    """A slope for each edge and the chance itself, in whole lanes."""
+    return (edges // WIDTH + 1) * WIDTH
+
+
 class Transitions(NamedTuple):
-    """The `Gaps`, and what one evaluation has found of them. A last axis has slopes, then the chance."""
+    """The `Gaps`, and what one evaluation has found of them. The last slot holds the chance."""
 
     regime: Ints
     duration: Floats
     longest: Floats
     fastest: Floats  # each regime's greatest exit rate; negative until its terms are known
-    terms: Floats  # regimes x states x states x terms x (edges + 1)
+    terms: Floats  # regimes x states x states x terms x slots
     is_known: Bools  # gaps x states x states
-    chances: Floats  # that x (edges + 1)
+    chances: Floats  # that x slots
 
     @classmethod
     def of(cls, gaps: Gaps, labels: Labels) -> "Transitions":
-        regimes, states, slots = len(gaps.longest), labels.initial.shape[1], len(labels.sunk) + 1
+        regimes, states, slots = len(gaps.longest), labels.initial.shape[1], slot_count(len(labels.sunk))
         return cls(
             *gaps,
             np.full(regimes, -1.0),
@@ -90,10 +97,11 @@ class Flow(NamedTuple):
 
     source: NDArray[np.uint64]  # unsigned, or numba would test each for counting from the end
     target: NDArray[np.uint64]
+    regimes: Ints  # the two that its rates are from
     rate: Floats
-    slope: Floats  # of the log-likelihood, by each rate
+    slope: Floats  # of the log-likelihood, by each rate; the further slots mean nothing
     stay: Floats  # the greatest exit rate, less each state's
-    is_wanted: Bools  # the states that the next row may allow
+    is_wanted: Bools  # the states whose chances after the gap matter
     terms: Floats
     vectors: Floats
     spare: Floats
@@ -104,8 +112,9 @@ class Flow(NamedTuple):
         return cls(
             labels.source[:edges].astype(np.uint64),
             labels.sunk.astype(np.uint64),
+            np.full(2, NONE),
             np.zeros(edges),
-            np.zeros(edges),
+            np.zeros(slot_count(edges)),
             np.zeros(size),
             np.ones(size, dtype=bool),
             np.empty((MOST_TERMS, size)),
