@@ -31,7 +31,8 @@ def ends(amount: Fixed | Margin | Within, frame: Frame, scope: Scope) -> _Ends:
 def _within(amount: Within, frame: Frame, scope: Scope) -> _Ends:
     low, high = formula(amount.interval.low, scope), formula(amount.interval.high, scope)
     span = amount.interval.span
-    if (is_reversed := Term.of(operate([">"], [low, high], span), frame).values > 0).any():
+    test = operate([">"], [low, high], span)  # already 0 for plain numbers in order
+    if test != 0 and (is_reversed := Term.of(test, frame).values > 0).any():
         values = (frame.evaluate(end)[is_reversed.argmax()] for end in (low, high))
         raise ModelError(numbers.reversed_interval(span, *values))
     if amount.estimate:
