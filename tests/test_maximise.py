@@ -95,6 +95,15 @@ def test_a_rate_at_zero_gets_the_profile_limit_and_spares_the_others(level):
     assert [each.code for each in fit.diagnostics] == ["fit-at-edge"]
 
 
+def test_an_edge_that_no_range_states_is_named_and_the_remedy_gives_its_limit():
+    text = DEATH + "covariate x\nparam extra = fit(0.2)\nrate a -> b = base + extra * x\nparam base = fit(1)"
+    exposed = np.arange(60) % 2
+    data = deaths(state=np.where(exposed, "b", "a"), x=exposed)
+    assert "`base` does best at" in refusal(text, data).message
+    _, upper = fitted(text + " in [0, infinity]", data).limits(0.95)
+    assert upper[1] == pytest.approx(FALL / TIMES[::2].sum(), rel=5e-3)
+
+
 def test_a_limit_from_an_edge_reaches_the_bounds():
     model = icm.compile(DEATH + "rate a -> b = fit(1)  # icm: allow fit-at-edge")
     fit = model.fit(deaths(state="a"), progress=False)

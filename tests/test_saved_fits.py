@@ -126,24 +126,27 @@ Q <- rbind(well = c(0, 0.2, 0.02), ill = c(0, 0, 0.3), dead = 0)
 E <- rbind(c(0, 0.1, 0), c(0.2, 0, 0), 0)
 colnames(Q) <- rownames(Q)
 fit <- msm(grade ~ time, subject, data = visits, qmatrix = Q, ematrix = E, deathexact = 3,
-           covariates = list("1-2" = ~treated), control = list(reltol = 1e-12, fnscale = 1000))
+           covariates = list("1-2" = ~treated), control = list(reltol = 1e-12, fnscale = 1000, maxit = 1000)%s)
 export_fit(fit)
 """
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
-def test_the_export_from_msm_agrees_with_our_own_fit(tmp_path, monkeypatch):
+@pytest.mark.parametrize("fits_start", [False, True])
+def test_the_export_from_msm_agrees_with_our_own_fit(tmp_path, monkeypatch, fits_start):
     if subprocess.run(["Rscript", "-e", "library(msm)"], capture_output=True, check=False).returncode:
         pytest.skip("needs msm")
     import pandas as pd
 
     monkeypatch.chdir(tmp_path)
-    truth = icm.compile(TEXT.replace("fit(0)", "fit(-0.2)").replace("= 0.02", "= 0.06"))
+    text = TEXT.replace("fit(0)", "fit(-0.2)").replace("= 0.02", "= 0.06")
+    truth = icm.compile(text.replace("well = 1", "well = 0.7\ninitial ill = 0.3") if fits_start else text)
     visits = truth.simulate(300, "0..6", seed=2, covariates={"treated": [2, 3, 6]})
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
-    Path("fit.R").write_text(blocks(ROOT / "docs/msm.md", "r")[0][1] + R_FIT)
+    options = ", initprobs = c(0.5, 0.5, 0), est.initprobs = TRUE" * fits_start
+    Path("fit.R").write_text(blocks(ROOT / "docs/msm.md", "r")[0][1] + R_FIT % options)
     subprocess.run(["Rscript", "fit.R"], check=True, capture_output=True)
-    model = icm.compile(Path("fit.icm").read_text() + "initial well = 1\nexact dead")
+    model = icm.compile(Path("fit.icm").read_text() + "initial well = 1\n" * (not fits_start) + "exact dead")
     theirs, ours = model.load_fit("fit.json"), model.fit("visits.csv")
     assert not theirs.diagnostics
     assert theirs.aic == pytest.approx(ours.aic, abs=1e-3)

@@ -15,6 +15,7 @@ _TIE = 2e-3  # of log-likelihood that the edge may cost: a best value within 0.0
 FELT = 1e-5  # the least change of log-likelihood that is no accident of where a climb ended
 _CLEARLY_WORSE = 2.0
 _MOST_DECADES = 30
+_BEYOND = 1e-3  # of a number's size: a climb that is blocked ends far nearer than that to what blocks it
 
 
 class Edge(NamedTuple):
@@ -39,6 +40,16 @@ def vagueness(summit: Summit) -> Floats:
     """Each number's standard deviation, over its distance from the nearer edge."""
     room = summit.surface.ranges.room(summit.point.values)
     return np.divide(summit.deviations, room, out=np.zeros(len(room)), where=room > 0)
+
+
+def unstated_edges(summit: Summit, start: Floats) -> Iterator[tuple[int, float]]:
+    """The numbers that the data pull to where the model ends, as at a rate of 0, and the way that they do."""
+    surface, best = summit.surface, summit.point
+    steps = _BEYOND * np.maximum(np.abs(start), np.abs(best.values)) * np.sign(best.gradient)
+    is_pulled = (steps * best.gradient > FELT) & (surface.ranges.room(best.values + steps) > 0)
+    for k in np.flatnonzero(is_pulled & ~surface.is_held).tolist():
+        if with_value(surface, best.values, k, best.values[k] + steps[k]).log_likelihood == -np.inf:
+            yield k, float(np.sign(steps[k]))
 
 
 def _changes(summit: Summit, start: Floats) -> Iterator[tuple[Evaluation, Edge | None]]:

@@ -14,7 +14,7 @@ from icthmc_dsl.diagnostics.catalogue import estimates as messages
 from icthmc_dsl.engine.compilation.watching import on_compiling
 from icthmc_dsl.fitting.climbing import Surface, climb
 from icthmc_dsl.fitting.coordinates import Ranges
-from icthmc_dsl.fitting.edges import VAGUE, Edge, settled, vagueness
+from icthmc_dsl.fitting.edges import VAGUE, Edge, settled, unstated_edges, vagueness
 from icthmc_dsl.fitting.estimate import Estimate
 from icthmc_dsl.fitting.likelihood import Evaluation, Likelihood
 from icthmc_dsl.fitting.profile import limit
@@ -120,6 +120,9 @@ def _is_hidden(posed: Posed) -> bool:
 
 def _check(summit: Summit, start: Floats, numbers: Sequence[FittedNumber]) -> None:
     values, ranges = summit.point.values, summit.surface.ranges
+    if not summit.is_reached or summit.unidentified():
+        for k, side in unstated_edges(summit, start):
+            raise ModelError(messages.unstated_edge(numbers[k].span, numbers[k].name, values[k], side))
     if not summit.is_reached:
         has_collapsed = ranges.room(values) < _COLLAPSED * ranges.room(start)
         still_gains = summit.point.gradient * (values - ranges.low).clip(0, 1) < -_NOTICEABLE

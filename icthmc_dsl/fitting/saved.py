@@ -153,7 +153,7 @@ def _estimate(file: _Value, unfitted: Unfitted) -> tuple[Estimate, float]:
         level.refuse("between 0 and 1")
     numbers = unfitted.numbers
     parameters = file.field("parameters").entries()
-    order = _order(parameters, numbers, file.span)
+    order = _order(parameters, numbers)
     if "model" in file.content:
         _check_model(file.field("model"), unfitted)
     parameters = [parameters[k] for k in order]
@@ -187,7 +187,7 @@ def _estimate(file: _Value, unfitted: Unfitted) -> tuple[Estimate, float]:
     return estimate, level.number()
 
 
-def _order(parameters: Sequence[_Value], numbers: Sequence[FittedNumber], span: Span) -> list[int]:
+def _order(parameters: Sequence[_Value], numbers: Sequence[FittedNumber]) -> list[int]:
     """Where the file has each of the model's numbers."""
     places: dict[str, int] = {}
     for place, each in enumerate(parameters):
@@ -196,9 +196,9 @@ def _order(parameters: Sequence[_Value], numbers: Sequence[FittedNumber], span: 
     names = [each.name for each in numbers]
     if places.keys() != set(names):
         missing = [name for name in names if name not in places]
-        raise ModelError(
-            messages.other_numbers(span, missing, [name for name in places if name not in names])
-        )
+        extra = [name for name in places if name not in names]
+        span = parameters[places[extra[0]]].place() if extra else numbers[names.index(missing[0])].span
+        raise ModelError(messages.other_numbers(span, missing, extra))
     return [places[name] for name in names]
 
 
@@ -207,7 +207,7 @@ def _check_model(saved: _Value, unfitted: Unfitted) -> None:
         saved.refuse("an object")
     ours = json.loads(json.dumps(unfitted.signature), parse_int=float)
     for path, then, now in _differences(saved.content, ours, ()):
-        raise ModelError(messages.other_model(saved.span, path, then, now))
+        raise ModelError(messages.other_model(saved.place(), path, then, now))
 
 
 def _differences(saved: Any, ours: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, Any]]:

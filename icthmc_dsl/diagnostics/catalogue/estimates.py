@@ -40,9 +40,21 @@ def not_converged(span: Span, values: Mapping[str, float]) -> Diagnostic:
     shown = ", ".join(f"`{name}` = {value:.4g}" for name, value in list(values.items())[:MOST_LISTED])
     message = f"the fit did not converge: the likelihood was not yet level at {shown}"
     hint = (
-        "start from these values; if it stops there again, the best value lies where a rate or a reading "
-        "becomes impossible, or at a kink: write a known value in place of that `fit`, or an effect on a "
-        "rate as a factor `exp(b * x)`"
+        "start from these values; if it stops there again, the best value may lie at a kink, as of `abs` "
+        "or `max`: write a known value in place of that `fit`"
+    )
+    return error("fit-not-converged", span, message, hint)
+
+
+def unstated_edge(span: Span, name: str, value: float, side: float) -> Diagnostic:
+    """`side` is 1 if the model ends above the value."""
+    message = (
+        f"`{name}` does best at {value:.4g}, {'above' if side > 0 else 'below'} which a rate, a "
+        "probability or a reading is no longer possible"
+    )
+    hint = (
+        "end its range at that edge, as in `param base = fit(1) in [0, infinity]`, to get a profile "
+        "limit; or write an effect on a rate as a factor `exp(b * x)`"
     )
     return error("fit-not-converged", span, message, hint)
 
