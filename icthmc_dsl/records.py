@@ -1,7 +1,8 @@
 """`dataclass`, with less to do at import.
 
 The standard one compiles six methods from text, for each class. For our hundreds of classes that took a
-quarter of a lint. Here it compiles only `__init__`, and the other methods are shared.
+quarter of a lint. Here it compiles only `__init__`, and the other methods are shared. It is mypy that keeps a
+frozen one from changing, as a guard on each assignment would slow small runs by a tenth.
 """
 
 import dataclasses
@@ -17,8 +18,6 @@ def dataclass(cls: type | None = None, *, frozen: bool = False, eq: bool = True,
         cls.__doc__ = cls.__doc__ or cls.__name__  # or one is made, slowly, from the signature
         dataclasses.dataclass(eq=False, repr=False)(cls)
         methods: dict[str, Any] = {"__repr__": _repr} if repr else {}
-        if frozen:
-            methods |= {"__setattr__": _set_once, "__delattr__": _refuse}
         if eq:
             methods |= _by_value(cls, frozen)
         for name in methods.keys() - vars(cls).keys():
@@ -37,16 +36,6 @@ def _by_value(cls: type, is_hashable: bool) -> dict[str, Any]:
         return key(self) == key(other) if type(other) is type(self) else NotImplemented
 
     return {"__eq__": equals, "__hash__": (lambda self: hash(key(self))) if is_hashable else None}
-
-
-def _set_once(self: Any, name: str, value: Any) -> None:
-    if name in (values := self.__dict__):
-        _refuse(self, name)
-    values[name] = value
-
-
-def _refuse(self: Any, name: str) -> None:
-    raise dataclasses.FrozenInstanceError(f"cannot change field {name!r}")
 
 
 def _repr(self: Any) -> str:

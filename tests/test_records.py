@@ -46,10 +46,6 @@ class Square:
         return self.side**2
 
 
-def test_a_frozen_field_cannot_change_even_in_a_copy():
+def test_copies_are_equal_whatever_they_have_cached():
     for square in (Square(3), dataclasses.replace(Square(), side=3), pickle.loads(pickle.dumps(Square(3)))):
-        with pytest.raises(dataclasses.FrozenInstanceError):
-            square.side = 4
-        with pytest.raises(dataclasses.FrozenInstanceError):
-            del square.side
-        assert (square, square.area) == (Square(3), 9)
+        assert (square.area, square) == (9, Square(3))

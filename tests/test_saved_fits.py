@@ -126,7 +126,7 @@ Q <- rbind(well = c(0, 0.2, 0.02), ill = c(0, 0, 0.3), dead = 0)
 E <- rbind(c(0, 0.1, 0), c(0.2, 0, 0), 0)
 colnames(Q) <- rownames(Q)
 fit <- msm(grade ~ time, subject, data = visits, qmatrix = Q, ematrix = E, deathexact = 3,
-           covariates = list("1-2" = ~treated), control = list(reltol = 1e-12, fnscale = 1000, maxit = 1000)%s)
+           covariates = list("1-2" = ~treated), %s)
 export_fit(fit)
 """
 
@@ -143,7 +143,9 @@ def test_the_export_from_msm_agrees_with_our_own_fit(tmp_path, monkeypatch, fits
     truth = icm.compile(text.replace("well = 1", "well = 0.7\ninitial ill = 0.3") if fits_start else text)
     visits = truth.simulate(300, "0..6", seed=2, covariates={"treated": [2, 3, 6]})
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
-    options = ", initprobs = c(0.5, 0.5, 0), est.initprobs = TRUE" * fits_start
+    options = "control = list(reltol = 1e-12, fnscale = 1000)"
+    if fits_start:  # msm's default method stops short of this maximum
+        options = 'initprobs = c(0.5, 0.5, 0), est.initprobs = TRUE, opt.method = "nlm"'
     Path("fit.R").write_text(blocks(ROOT / "docs/msm.md", "r")[0][1] + R_FIT % options)
     subprocess.run(["Rscript", "fit.R"], check=True, capture_output=True)
     model = icm.compile(Path("fit.icm").read_text() + "initial well = 1\n" * (not fits_start) + "exact dead")

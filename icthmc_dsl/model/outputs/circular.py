@@ -10,6 +10,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import Distribution, Parameter, Ranges, possible
 from icthmc_dsl.model.outputs.formula import Formula
+from icthmc_dsl.model.outputs.special import gauss_legendre
 from icthmc_dsl.records import dataclass
 
 _TURN = 2 * np.pi
@@ -86,7 +87,7 @@ class VonMises(Distribution):
         reach = 2 * np.arcsin(rise / (np.sqrt(sine**2 + rise) * cosine + np.sqrt(cosine**2 - rise) * sine))
         width = np.fmin(width, reach)  # the reach is NaN if the density never falls that far
         relative_mean: Parameter = 0.0
-        for node, weight in zip(*np.polynomial.legendre.leggauss(_NODES), strict=True):
+        for node, weight in zip(*gauss_legendre(_NODES), strict=True):
             half = width * (node + 1) / 4
             relative_mean = relative_mean + weight / 2 * np.exp(
                 -2 * (self.kappa * np.sin(half)) * np.sin(distance + half)

@@ -13,7 +13,7 @@ from icthmc_dsl.model.outputs import special
 from icthmc_dsl.model.outputs.distribution import Distribution, Fault, Parameter, Ranges, possible
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.normal import Normal, log_below
-from icthmc_dsl.model.outputs.special import Tails, log_complement
+from icthmc_dsl.model.outputs.special import Tails, gauss_legendre, log_complement
 from icthmc_dsl.records import dataclass
 
 
@@ -56,7 +56,7 @@ class Continuous(Distribution):
 
     def _by_quadrature(self, low: Floats, high: Floats, order: int) -> Floats:
         total: Parameter = -np.inf
-        for node, weight in zip(*np.polynomial.legendre.leggauss(order), strict=True):
+        for node, weight in zip(*gauss_legendre(order), strict=True):
             points = low + (high - low) * (node + 1) / 2
             total = np.logaddexp(total, self._log_inside(points) + np.log(weight / 2))
         return total + np.log(high - low)

@@ -10,6 +10,7 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Parameter, Ranges
 from icthmc_dsl.model.outputs.formula import Formula
+from icthmc_dsl.model.outputs.special import gauss_legendre
 from icthmc_dsl.records import dataclass
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
@@ -67,7 +68,7 @@ def log_below(z: Floats) -> Floats:
 
 def _log_mean_density(middle: Floats, width: Floats) -> Floats:
     """Tails cancel on a narrow range, but there the density is smooth enough for Gauss-Legendre."""
-    nodes, weights = np.polynomial.legendre.leggauss(8)
+    nodes, weights = gauss_legendre(8)
     relative = np.zeros_like(middle)
     for node, weight in zip(nodes / 2, weights / 2, strict=True):
         relative += weight * np.exp(-node * width * (middle + node * width / 2))

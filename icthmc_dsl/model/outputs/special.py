@@ -1,6 +1,7 @@
 """Logarithms of the gamma and beta families' terms and tails, where scipy's values cancel or underflow."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from icthmc_dsl.model.outputs.distribution import Parameter
 Tails = tuple[Floats, Floats]  # the logarithms of the probabilities below and above a point
 
 _MOST_TERMS = 5000  # in the tails where they are used, the fractions need under a hundred
+
+
+@cache
+def gauss_legendre(order: int) -> tuple[Floats, Floats]:
+    """The nodes from -1 to 1, and their weights."""
+    return np.polynomial.legendre.leggauss(order)
 
 
 def log_complement(log: Parameter) -> Floats:

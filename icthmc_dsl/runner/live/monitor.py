@@ -36,6 +36,7 @@ from icthmc_dsl.runner.verdicts import completed
 
 _ENGINE = Engine()
 LEAST_WINDOW = 64  # rows; planning a query costs about as much as sweeping them
+MOST_ASKED = 64  # queries kept analysed; a caller that writes the time into each never repeats one
 DECAY = 0.99  # of the window after each success, so that one hard query does not slow all later ones
 
 
@@ -56,6 +57,7 @@ class Monitor:
         }
         specification = replace(stated, data=None, columns=columns, recodings=codes, queries=(), ignored={})
         self._asking = asking
+        self._asked: dict[str, tuple[Specification, AnyQuery]] = {}  # the same few come after each reading
         self._chain = specification.chain
         self._tol = tol
         self._specification = specification
@@ -105,7 +107,7 @@ class Monitor:
 
     def query(self, text: str) -> QueryResult:
         """What `Model.query` gives for a table of the readings so far, to within the tolerance."""
-        ready, query = self._asking(text)
+        ready, query = self._analysed(text)
         if isinstance(query, Compound) and query.has_aggregate:
             raise ModelError(comparisons.mean_of_one(query.span))
         specification = replace(
@@ -125,6 +127,13 @@ class Monitor:
             answers = self._with_estimate(cases, answers)
         cases, answers = filtered(query.filter, cases, answers)
         return Results(observations, [cases], [answers], self._tol)[query.name]
+
+    def _analysed(self, text: str) -> tuple[Specification, AnyQuery]:
+        if not isinstance(text, str) or text not in self._asked:
+            if len(self._asked) >= MOST_ASKED:
+                self._asked.clear()
+            self._asked[text] = self._asking(text)
+        return self._asked[text]
 
     def _compared(self, specification: Specification, query: AnyQuery, latest: Observations) -> QueryResult:
         """A comparison or a path is answered from all the rows."""
