@@ -11,6 +11,8 @@ import pytest
 from test_docs import ROOT, blocks
 
 import icthmc_dsl as icm
+from icthmc_dsl.analysis import analyse
+from icthmc_dsl.model.outputs import FAMILIES
 
 SAMPLE = ROOT / "tests/saved/format_1.json"
 TEXT = (ROOT / "tests/saved/model.icm").read_text()
@@ -36,6 +38,14 @@ def test_the_first_format_opens_and_is_written_again(content, load):
     assert not fit.diagnostics
     assert fit.estimates == pytest.approx({each["name"]: each["estimate"] for each in content["parameters"]})
     assert load(fit.to_json()).to_table() == fit.to_table()
+
+
+def test_every_family_is_spelt_as_in_the_first_format():
+    """A renamed class or a moved field would refuse users' saved fits. Never renew every_family.json."""
+    path = ROOT / "tests/saved/every_family.icm"
+    pinned = path.with_suffix(".json").read_text()
+    assert analyse(path.read_text(), file=str(path)).unfitted.signature == json.loads(pinned)
+    assert all(f'"{family}(' in pinned for family in FAMILIES)
 
 
 def test_only_five_fields_are_needed_and_parameters_have_any_order(content, load):
