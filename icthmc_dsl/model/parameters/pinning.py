@@ -24,8 +24,7 @@ from icthmc_dsl.model.timeline.initial import InitialSets
 
 
 def has_estimates(chain: Chain) -> bool:
-    clauses = (each for joint in (chain.joint, chain.initial_rule) if joint for each in joint.clauses)
-    return any((each.formula or each).estimate is not None for each in clauses)
+    return any(joint.has_estimates for joint in (chain.joint, chain.initial_rule) if joint)
 
 
 class Pins:

@@ -178,6 +178,10 @@ class Joint:
         return len(self.source)
 
     @cached_property
+    def has_estimates(self) -> bool:
+        return any((each.formula or each).estimate is not None for each in self.clauses)
+
+    @cached_property
     def is_initial(self) -> Bools:
         return self.source == len(self.states)
 
