@@ -175,7 +175,7 @@ _NODES: dict[str, Callable[..., Any]] = {
     "group": lambda span, inner: replace(inner, span=span),
     "choice": ex.Choice,
     "call": ex.Call,
-    "vector": ex.Vector,
+    "vector": lambda span, *items: ex.Vector(span, items),
     "point": lambda span, *items: ex.Point(span, items),
     "named": ex.Named,
     "labelled": ex.Labelled,

@@ -55,6 +55,11 @@ class Drift:
             end = fm.call("max" if sign < 0 else "min", end, stated) if np.isfinite(stated) else end
         return simplify(_placed(end.expression, span))
 
+    def correlation_limit(self, sign: int, span: Span, expression: Expression) -> Expression:
+        """On Fisher's scale, which is the logit of the way from -1 to 1."""
+        share = self.limit(Scale.LOGIT, sign, span, ((Formula(expression) + 1) / 2).expression)
+        return simplify(_placed((Formula(share) * 2 - 1).expression, span))
+
     def _moved(self, axis: Floats) -> "Drift":
         values = np.array(self.values, dtype=np.float64) + self.deviations * axis
         return replace(self, values=list(map(meant_by, values.clip(*ends_of(self.numbers)).tolist())))

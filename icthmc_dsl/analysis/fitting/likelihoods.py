@@ -62,6 +62,13 @@ class Readings:
         except BadRow:
             return np.full(self.rest.shape, np.nan)
 
+    def lacks_vector(self, values: Floats) -> bool:
+        """Whether a vector has no likelihood at these values, as when censored components are correlated."""
+        try:
+            return any(np.isnan(_weighed(each, values)).any() for each in self.draws if each.columns[1:])
+        except BadRow:
+            return False
+
     def total(self, logs: Sequence[Floats]) -> Floats:
         result = self.rest.copy()
         for draws, own in zip(self.draws, logs, strict=True):
@@ -162,5 +169,4 @@ def _factors(draws: Draws, values: Floats) -> Iterator[tuple[Factor, Ints, Bools
         are_masses = output.are_masses(column, _with_values(draws, values), rows) if is_point else none
         for part in _fitted_parts(output):
             for factor, group, lacks in factors_of(draws, part, kinds, rows, are_masses, may_vanish=False):
-                # Of a vector, only the weights of a mixture are fitted.
-                yield factor, rows[group], lacks | (len(columns) > 1)
+                yield factor, rows[group], lacks

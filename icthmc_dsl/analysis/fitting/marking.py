@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -14,9 +15,11 @@ from icthmc_dsl.analysis.fitting.numbering import Numbering
 from icthmc_dsl.analysis.fitting.parameters import Parameter, fitted_number
 from icthmc_dsl.analysis.fitting.realisation import Realisation, estimate_in
 from icthmc_dsl.analysis.fitting.rewriting import note_fixed, rewritten, unrolled, with_children, without_loop
+from icthmc_dsl.analysis.fitting.vectors import marked_vector
 from icthmc_dsl.analysis.formulas import formula, state
 from icthmc_dsl.analysis.listings import loop, states_in
 from icthmc_dsl.analysis.readings.outputs import by_parameter, labels_of
+from icthmc_dsl.analysis.readings.vectors import Entry
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.states import members_of, name_of
 from icthmc_dsl.analysis.systems.statements import WrittenRate
@@ -49,7 +52,6 @@ _REFUSED = {
     "Constant": Obstacle.CONSTANT,
     "Uniform": Obstacle.SUPPORT,
     "Density": Obstacle.DENSITY,
-    "MultivariateNormal": Obstacle.MULTIVARIATE,
 }
 _MOST_NAMED = 4  # states in the name of a number that they share
 
@@ -91,6 +93,7 @@ class _Marker:
         self.has_failed = False
         self._namespace = namespace
         self._scope = Scope(namespace)
+        self._components: list[str] = []  # of the output that is being marked
         # All are defined at once, as a rate may come before its `param`.
         for each in (each for each in statements if isinstance(each, st.Param)):
             if namespace.attempt(self._define, each) is None:
@@ -118,8 +121,8 @@ class _Marker:
             case st.Initial():
                 marked = self._initial(statement)
             case st.Output():
-                name = ", ".join(each.text for each in statement.components)
-                marked = [self._table(statement, name, Form.PARAMETER)]
+                self._components = [each.text for each in statement.components]
+                marked = [self._table(statement, ", ".join(self._components), Form.PARAMETER)]
             case st.Action():
                 marked = [self._table(statement, statement.name.text, Form.CHANCE)]
             case st.Constraint():
@@ -208,7 +211,7 @@ class _Marker:
 
     def _table(self, statement: st.Output | st.Action, name: str, form: Form) -> ex.Node:
         rows = []
-        for row in (copy for each in statement.rows for copy in self._copies(each)):
+        for row in (own for each in statement.rows for own in self._copies(each)):
             own = f"{name}[{self._keys_name(row.keys)}]" if _has_fit(row.value) else ""
             rows.append(replace(row, value=self._distribution(row.value, form, own, self._inside(row))))
         return replace(statement, rows=tuple(rows))
@@ -233,6 +236,9 @@ class _Marker:
         family = node.name.text
         if family in _REFUSED and self._is_fitted(node):
             raise ModelError(messages.cannot_fit(node.span, _REFUSED[family]))
+        if family == "MultivariateNormal" and form is Form.PARAMETER:
+            mark_entry = partial(self._entry, name, scope)
+            return marked_vector(node, self._components, self.numbering, mark_entry, scope)
         if family in ("Categorical", "Mixture"):
             return self._choice(node, form, name, scope)
         if family not in FAMILIES or family == "Constant":
@@ -274,6 +280,14 @@ class _Marker:
         if is_fitted:
             self.numbering.note_probabilities(call.span, expressions)
         return replace(call, arguments=tuple(arguments))
+
+    def _entry(
+        self, name: str, scope: Scope, entry: Entry, scale: Scale, numbering: Numbering
+    ) -> tuple[Place, Expression]:
+        marker = copy(self)
+        marker.numbering = numbering
+        place = marker._place(entry.value, Form.PARAMETER, scale, f"{name}.{entry.name}", scope)
+        return place, _expression(place, scope)
 
     def _label(self, argument: ex.Labelled, count: int, form: Form) -> str:
         """One that follows a system's variables goes by its place in the list."""
@@ -327,9 +341,7 @@ class _Marker:
             case ex.Indexed() if self._scope.kind_of(node.name) is Kind.PARAMETER:
                 return self._reference(node, node.indices, scope)
             case ex.Call(name=ex.Name(text="sum")) if node.loop and self._is_fitted(node):
-                terms = [
-                    each for copy in unrolled(node.arguments, node.loop, self._namespace) for each in copy
-                ]
+                terms = [each for own in unrolled(node.arguments, node.loop, self._namespace) for each in own]
                 whole = ex.Infix(node.span, ("+",) * len(terms), (Resolved(node.span, Fraction(0)), *terms))
                 return with_children(whole, change)
             case ex.Choice() if self._differs_by_iteration(node) and self._is_constant(node.condition):

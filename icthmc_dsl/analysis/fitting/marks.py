@@ -50,3 +50,4 @@ class Place(Node):
     form: Form
     scale: Scale  # on which it drifts
     is_fitted: bool
+    variances: tuple[Node, ...] = ()  # of a covariance that drifts as a correlation

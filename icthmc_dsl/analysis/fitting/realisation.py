@@ -9,6 +9,7 @@ from icthmc_dsl.analysis.fitting.drift import Drift
 from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference, variable_name
 from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
+from icthmc_dsl.analysis.readings.vectors import as_correlation, product_of_sds
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.model.fitting import Scale
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operation, simplify
@@ -47,6 +48,8 @@ class Realisation:
                 return Computed(node.span, sources, partial(_member, node.keys, node.span))
             case Reference():
                 return self.of(node.members[0])
+            case Place() if self.drift and node.variances:
+                return self._drifting_correlation(node, self.drift)
             case Place() if self.drift and node.is_fitted:
                 return self._drifting(node, self.drift)
             case Place() if self.keeps_ranges:
@@ -73,6 +76,14 @@ class Realisation:
         if place.form is Form.CHANCE:
             return ex.Vector(span, tuple(ends))
         return st.Within(span, ex.Interval(span, *ends), self.of(estimate_in(value)))
+
+    def _drifting_correlation(self, place: Place, drift: Drift) -> ex.Node:
+        """A covariance at its limit, beside variances at theirs, is often not positive definite."""
+        span = place.span
+        whole = ex.Infix(span, ("/",), (place.value, product_of_sds(*place.variances)))
+        symbolic = Realisation(keeps_ranges=True).of(whole)
+        ends = (Computed(span, (symbolic,), partial(drift.correlation_limit, sign, span)) for sign in (-1, 1))
+        return as_correlation(ex.Vector(span, tuple(ends)))
 
 
 def estimate_in(value: ex.Node) -> Any:

@@ -188,6 +188,9 @@ class MarkedModel:
             plain = self.at(values)
             pose(plain.chain, observations.reread(plain), [])
             raise
+        nudged = values + _NUDGE * (values == 0)  # a covariance often starts there
+        if is_numeric.any() and readings.lacks_vector(nudged):
+            observations.reread(self.at(nudged))  # it names the row
         return Posed(
             problem,
             rate_numbers(chain, problem),

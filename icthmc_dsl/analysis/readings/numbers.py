@@ -100,6 +100,8 @@ def at_estimates(node: Any) -> Any:
             return replace(node, value=at_estimates(node.value))
         case Labelled():
             return replace(node, label=at_estimates(node.label), value=at_estimates(node.value))
+        case Vector():
+            return replace(node, items=tuple(map(at_estimates, node.items)))
         case Call():
             return replace(node, arguments=tuple(map(at_estimates, node.arguments)))
     return node

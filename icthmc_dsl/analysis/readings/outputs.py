@@ -9,7 +9,7 @@ import numpy as np
 
 from icthmc_dsl.analysis.formulas import formula, is_number_word, is_state, state
 from icthmc_dsl.analysis.listings import loop
-from icthmc_dsl.analysis.readings import numbers
+from icthmc_dsl.analysis.readings import numbers, vectors
 from icthmc_dsl.analysis.readings.densities import density
 from icthmc_dsl.analysis.scope import DATA_COLUMNS, Kind, Namespace, Scope
 from icthmc_dsl.analysis.systems.values import family_of, read
@@ -21,7 +21,6 @@ from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import (
     FAMILIES,
-    FINITE,
     PROBABILITY,
     BadRow,
     Categorical,
@@ -30,7 +29,6 @@ from icthmc_dsl.model.outputs import (
     Distribution,
     Imprecise,
     Mixture,
-    MultivariateNormal,
     Output,
     Parameter,
     Part,
@@ -43,7 +41,7 @@ from icthmc_dsl.model.outputs.readings import Value
 from icthmc_dsl.model.outputs.varying import bind, covariates_of
 from icthmc_dsl.model.system.conditions import resolved
 from icthmc_dsl.syntax import statements as st
-from icthmc_dsl.syntax.expressions import Call, Indexed, Labelled, Name, Named, Node, Vector
+from icthmc_dsl.syntax.expressions import Call, Indexed, Labelled, Name, Named, Node
 from icthmc_dsl.syntax.traversal import nodes_in, own_words, words_in
 
 _Entry = tuple[Node, Frame, Scope]
@@ -57,7 +55,7 @@ def output(statement: st.Output, namespace: Namespace) -> Output:
         if name.text in DATA_COLUMNS:
             raise ModelError(names.reserved_name(name.span, name.text, "data"))
     _check_labels(statement, namespace)
-    reader = partial(_parts, size=len(components))
+    reader = partial(_parts, components=tuple(name.text for name in components))
     rows = read_table(components[0], statement.rows, "distribution", reader, namespace)
     parts = tuple(part for parts in rows for part in parts if len(part.states))
     calls = (node for node in nodes_in(statement.rows) if isinstance(node, Call))
@@ -78,34 +76,38 @@ def _check_labels(statement: st.Output, namespace: Namespace) -> None:
             raise ModelError(systems.label_or_name(word.span, word.text, f"its value, `1 * {word.text}`"))
 
 
-def _parts(node: Node, states: Ints, frame: Frame, scope: Scope, size: int) -> list[Part]:
+def _parts(node: Node, states: Ints, frame: Frame, scope: Scope, components: tuple[str, ...]) -> list[Part]:
     call = _call(node)
     if scope.variables and not frame.size:
         return []
     if scope.variables and not scope.looped and _form_varies(call, 0, scope):
-        return _by_values(call, states, frame, scope, size)
+        return _by_values(call, states, frame, scope, components)
     if not (scope.variables and _form_varies(call, len(states), scope)):
-        return [_part(states, call, size, frame if scope.variables else Frame(), scope)]
+        return [_part(states, call, components, frame if scope.variables else Frame(), scope)]
     frames = (frame.take(np.array([k])) for k in range(frame.size))
-    return [_part(states[[k]], call, size, each, scope) for k, each in enumerate(frames)]
+    return [_part(states[[k]], call, components, each, scope) for k, each in enumerate(frames)]
 
 
-def _by_values(call: Call, states: Ints, frame: Frame, scope: Scope, size: int) -> list[Part]:
+def _by_values(
+    call: Call, states: Ints, frame: Frame, scope: Scope, components: tuple[str, ...]
+) -> list[Part]:
     """A system's states share a part if the variables that it reads are equal in them."""
     _, firsts, kind = np.unique(
         np.column_stack([*frame.values.values()]), axis=0, return_index=True, return_inverse=True
     )
     _form_varies(call, len(firsts), scope)  # for its limit
     groups = (np.flatnonzero(kind.ravel() == each) for each in range(len(firsts)))
-    return [_part(states[each], call, size, frame.take(each[:1]), scope) for each in groups]
+    return [_part(states[each], call, components, frame.take(each[:1]), scope) for each in groups]
 
 
-def _part(states: Ints, call: Call, size: int, frame: Frame, scope: Scope) -> Part:
-    whole = _distribution(call, size, frame, scope)
+def _part(states: Ints, call: Call, components: tuple[str, ...], frame: Frame, scope: Scope) -> Part:
+    whole = _distribution(call, components, frame, scope)
     if not any(isinstance(node, st.Margin | st.Within) for node in nodes_in([call])):
         return Part(states, whole)
     try:
-        return Part(states, whole, estimated=_distribution(numbers.at_estimates(call), size, frame, scope))
+        return Part(
+            states, whole, estimated=_distribution(numbers.at_estimates(call), components, frame, scope)
+        )
     except ModelError as mistake:
         raise ModelError(*map(outputs.at_the_estimates, mistake.diagnostics)) from None
 
@@ -143,11 +145,11 @@ def _is_fixed(label: Node, scope: Scope) -> bool:
     return not isinstance(label, Indexed) and isinstance(formula(label, scope), Fraction)
 
 
-def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
+def _distribution(call: Call, components: tuple[str, ...], frame: Frame, scope: Scope) -> Distribution:
     name = call.name.text
-    if name != "Mixture" and (size > 1) != (name == "MultivariateNormal"):
-        raise ModelError(outputs.wrong_dimension(call.name.span, name, size))
-    result = _build(call, size, frame, scope)
+    if name != "Mixture" and (len(components) > 1) != (name == "MultivariateNormal"):
+        raise ModelError(outputs.wrong_dimension(call.name.span, name, len(components)))
+    result = _build(call, components, frame, scope)
     with np.errstate(all="ignore"):
         try:
             faults = () if covariates_of(result) else bind(result, {}).faults()
@@ -159,14 +161,15 @@ def _distribution(call: Call, size: int, frame: Frame, scope: Scope) -> Distribu
     return result
 
 
-def _build(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
+def _build(call: Call, components: tuple[str, ...], frame: Frame, scope: Scope) -> Distribution:
     match call.name.text:
         case "Categorical":
             return _probabilities(call, _categories(call, frame, scope), "a probability", scope)
         case "Mixture":
-            return _mixture(call, size, frame, scope)
+            return _mixture(call, components, frame, scope)
         case "MultivariateNormal":
-            return _multivariate(call, size, frame, scope)
+            nodes = by_parameter(call, vectors.PARAMETERS)
+            return vectors.multivariate(call.span, nodes, components, frame, scope)
         case "Density":
             given = by_parameter(call, ["y: formula", "low", "high"])
             return density(call, [given["low"], given["high"]], frame, scope)
@@ -206,31 +209,16 @@ def by_parameter(call: Call, parameters: Sequence[str]) -> dict[str, Node]:
     return found
 
 
-def _mixture(call: Call, size: int, frame: Frame, scope: Scope) -> Distribution:
+def _mixture(call: Call, components: tuple[str, ...], frame: Frame, scope: Scope) -> Distribution:
     entries = list(_labelled(call, "`weight: Family(...)`", frame, scope))
     stated: dict[Value, _Entry] = {
         f"weight {k}": (each.label, f, s) for k, (each, f, s) in enumerate(entries, 1)
     }
     weights = _probabilities(call, stated, "a weight", scope)
-    members = tuple(_distribution(_call(entry.value), size, f, s) for entry, f, s in entries)
+    members = tuple(_distribution(_call(entry.value), components, f, s) for entry, f, s in entries)
     if isinstance(weights, Categorical) and not any(isinstance(member, Imprecise) for member in members):
         return Mixture(tuple(weights.probabilities.values()), members)
     return CredalMixture(weights, members)
-
-
-def _multivariate(call: Call, size: int, frame: Frame, scope: Scope) -> MultivariateNormal:
-    def items(node: Node, what: str) -> tuple[Node, ...]:
-        if not isinstance(node, Vector) or len(node.items) != size:
-            raise ModelError(names.wrong_form(node.span, f"{size} {what} in `[ ]`, one for each component"))
-        return node.items
-
-    def entries(node: Node) -> tuple[Parameter, ...]:
-        return tuple(numbers.plain(item, "an entry", FINITE, frame, scope) for item in items(node, "numbers"))
-
-    nodes = by_parameter(call, ["means", "covariance"])
-    return MultivariateNormal(
-        entries(nodes["means"]), tuple(map(entries, items(nodes["covariance"], "rows")))
-    )
 
 
 def _probabilities(

@@ -27,10 +27,6 @@ class Obstacle(Enum):
         "a `Density` is proved to integrate to 1 only for fixed numbers",
         "use a named family, or a `Mixture` of them with fitted weights",
     )
-    MULTIVARIATE = (
-        "there are no bounds for a `MultivariateNormal` whose numbers drift",
-        "give each component an output of its own, such as `Normal(fit(0), fit(1))`",
-    )
     HULL = "a hull has no point estimate", "give each rate a line of its own"
     MIXED_FAMILY = (
         "other members of its family have ranges",
@@ -59,6 +55,12 @@ def range_of_formula(span: Span) -> Diagnostic:
     message = "this interval could limit either the fitted number or the whole formula"
     hint = "to limit the number, name it, as in `param base = fit(0.1) in [0, 1]`, and use the name here"
     return error("misplaced-fit", span, message, hint)
+
+
+def covariances_differ(span: Span, name: str) -> Diagnostic:
+    message = f"this entry and `{name}` above the diagonal are one number, but are not written alike"
+    hint = "write the same in both places, with the same start and range, such as `fit(0)`"
+    return error("bad-parameter", span, message, hint)
 
 
 def wrong_arguments(span: Span) -> Diagnostic:

@@ -113,12 +113,26 @@ def bad_for_some_parameters(span: Span, cause: str) -> Diagnostic:
     return error("bad-parameter", span, f"over the ranges of the `param`s, {cause}", hint)
 
 
+def not_symmetric(span: Span, name: str) -> Diagnostic:
+    message = f"the matrix must be symmetric, but this entry differs from `{name}` above the diagonal"
+    return error("bad-parameter", span, message, "write the same in both places")
+
+
+def not_definite_throughout(span: Span) -> Diagnostic:
+    message = "these ranges allow a covariance that is not positive definite, so no density is the greatest"
+    hint = (
+        "narrow them, or write each covariance as `correlation([0.7, 0.9])` or `correlation(rho)`, which "
+        "follows the variances; for fitted limits, lower `--level` or leave out a component"
+    )
+    return error("bad-parameter", span, message, hint)
+
+
 def at_the_estimates(mistake: Diagnostic) -> Diagnostic:
     return replace(mistake, message=f"at the estimates, {mistake.message}")
 
 
 def misplaced_interval(span: Span, name: str) -> Diagnostic:
-    hint = "write one number; probabilities, weights and a scalar family's real parameters can be intervals"
+    hint = "write one number; probabilities, weights and a named family's real parameters can be intervals"
     return error("misplaced-interval", span, f"{name} cannot be an interval", hint)
 
 

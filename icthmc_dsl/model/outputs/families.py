@@ -32,6 +32,10 @@ def _is_chance(value: Parameter) -> object:
     return (value > 0) & (value <= 1)
 
 
+def _is_correlation(value: Parameter) -> object:
+    return np.abs(value) < 1
+
+
 def _is_at_most_one(total: Parameter) -> object:
     return total <= 1 + SUM_SLACK
 
@@ -46,6 +50,7 @@ NOT_NEGATIVE = Rule("0 or more", _is_not_negative)
 WHOLE = Rule("a whole number, 0 or more", _is_whole)
 PROBABILITY = Rule("between 0 and 1", _is_probability)
 CHANCE = Rule("above 0 and at most 1", _is_chance)
+CORRELATION = Rule("above -1 and below 1", _is_correlation)
 AT_MOST_ONE = Rule("able to be 1", _is_at_most_one)  # for a sum of lower ends
 AT_LEAST_ONE = Rule("able to be 1", _is_at_least_one)
 VALUE = Rule("a finite number or a label", np.isfinite, takes_label=True)

@@ -28,17 +28,17 @@ class MultivariateNormal(Distribution):
 
     def faults(self) -> Iterator[Fault]:
         size = len(self.means)
-        given = self.covariance
+        stated = self.covariance
         for i, j in combinations(range(size), 2):
-            gap = np.abs(given[i][j] - given[j][i])
+            gap = np.abs(stated[i][j] - stated[j][i])
             name = f"for symmetry, the gap between the covariances [{i + 1}, {j + 1}] and [{j + 1}, {i + 1}]"
-            yield Fault(name, "0", gap, gap <= 1e-12 * np.abs(given[i][j]))
+            yield Fault(name, "0", gap, gap <= 1e-12 * np.abs(stated[i][j]))
         left = self._among(range(size))
         for i in range(size):
             name = f"for a positive definite covariance, the variance of component {i + 1}"
-            is_positive = left[i][i] > 1e-12 * np.abs(given[i][i])  # less is a singular matrix's rounding
+            is_positive = left[i][i] > 1e-12 * np.abs(stated[i][i])  # less is a singular matrix's rounding
             yield Fault(name + " given the earlier ones" * (i > 0), "positive", left[i][i], is_positive)
-            left = _given(left, i)
+            left = given(left, i)
 
     def log_joint(self, seen: Sequence[Seen]) -> Parameter:
         """NaN where two censored components are correlated given the points."""
@@ -50,7 +50,7 @@ class MultivariateNormal(Distribution):
                 residual = (points - means[i]) / left[i][i]
                 for j in left:
                     means[j] = means[j] + left[j][i] * residual
-                left = _given(left, i)
+                left = given(left, i)
         for i, ranges in enumerate(seen):
             if isinstance(ranges, Ranges):
                 total = total + Normal(means[i], np.sqrt(left[i][i])).log_probability(ranges)
@@ -82,11 +82,11 @@ class MultivariateNormal(Distribution):
             if isinstance(seen[i], Point):
                 residual = (seen[i].value - means[i]) / left[i][i]
                 means = [mean + left[j][i] * residual if j in left else mean for j, mean in enumerate(means)]
-                left = _given(left, i)
+                left = given(left, i)
         return fm.total(terms)
 
 
-def _given(matrix: _Matrix, known: int) -> _Matrix:
+def given(matrix: _Matrix, known: int) -> _Matrix:
     rest = [i for i in matrix if i != known]
     pivot = matrix[known]
     return {i: {j: matrix[i][j] - pivot[i] / pivot[known] * pivot[j] for j in rest} for i in rest}
