@@ -13,7 +13,7 @@ from icthmc_dsl.diagnostics.catalogue import names, outputs
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import FINITE, Distribution, MultivariateNormal
 from icthmc_dsl.model.outputs.families import CORRELATION, POSITIVE
-from icthmc_dsl.model.outputs.ranged_multivariate import RangedMultivariate, entry_name
+from icthmc_dsl.model.outputs.multivariate import entry_name
 from icthmc_dsl.model.outputs.varying import covariates_of, formulas_in, rebuilt
 from icthmc_dsl.syntax.expressions import Call, Infix, Name, Node, Vector
 
@@ -80,6 +80,8 @@ def multivariate(
                 known[i, j] = numbers.plain(whole, f"`{own.name}`", FINITE, frame, scope)
         matrix = tuple(tuple(known[i, j] for j in every) for i in every)
         return MultivariateNormal(tuple(known[i,] for i in every), matrix)
+    from icthmc_dsl.model.outputs.ranged_multivariate import RangedMultivariate  # it would slow every start
+
     for i, j in combinations(every, 2):
         if _parameters(ends[i, j]) != _parameters(ends[j, i]):
             raise ModelError(outputs.not_symmetric(stated[j, i].value.span, stated[i, j].name))

@@ -86,6 +86,10 @@ class MultivariateNormal(Distribution):
         return fm.total(terms)
 
 
+def entry_name(word: str, *components: str) -> str:
+    return f"{word}[{', '.join(components)}]"
+
+
 def given(matrix: _Matrix, known: int) -> _Matrix:
     rest = [i for i in matrix if i != known]
     pivot = matrix[known]

@@ -13,7 +13,7 @@ from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.distribution import LEAST_LOG, Distribution, Fault, Parameter, Ranges, Seen
 from icthmc_dsl.model.outputs.formula import Formula
 from icthmc_dsl.model.outputs.imprecise import Ends, Imprecise, Ranged
-from icthmc_dsl.model.outputs.multivariate import MultivariateNormal, given
+from icthmc_dsl.model.outputs.multivariate import MultivariateNormal, entry_name, given
 from icthmc_dsl.model.outputs.multivariate_extremes import Box, corners, log_density, open_pairs
 from icthmc_dsl.model.outputs.normal import Normal
 from icthmc_dsl.model.outputs.readings import Value
@@ -23,10 +23,6 @@ _MOST_JOINT = 4  # components whose extremes are found together; five have 64 ti
 _MOST_PAIRS = 10  # uncertain correlations whose corners are all tried: those of five components
 _SINGULAR = 1e-12  # a smaller eigenvalue of the correlations is a singular matrix's rounding
 _ASYMMETRY = 1e-9  # relative: the range of a formula in `param`s has nine digits
-
-
-def entry_name(word: str, *components: str) -> str:
-    return f"{word}[{', '.join(components)}]"
 
 
 @dataclass(frozen=True, eq=False)
