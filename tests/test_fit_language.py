@@ -130,7 +130,7 @@ def test_starting_probabilities_share_what_the_fixed_ones_leave():
         (RATE + "output y { states: Uniform(0, fit(1)) }", "cannot-fit"),
         (RATE + "output y { states: Binomial(fit(3), 0.5) }", "cannot-fit"),
         (
-            RATE + "param k = fit(1)\noutput y { states: Density(y: k * exp(-k * y), 0, infinity) }",
+            RATE + "param k = fit(1)\noutput y { states: Density(y: 1 / k, 0, k) }",
             "cannot-fit",
         ),
         (TWO + "rate a -> b = fit(1)\nrate b -> a in [1, 2]", "needs-estimate"),

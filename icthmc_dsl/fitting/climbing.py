@@ -24,6 +24,7 @@ _WIDEST_STEP = 8.0  # a longer one may land on a plateau, where no gradient lead
 _REMEMBERED = 8  # steps; older ones tell of the curvature somewhere else
 _SETTLED = 1.0  # after a smaller gain the curvature has hardly changed, so all that was learnt of it is kept
 _DAMPING = 0.2  # Powell's: the least part of its curvature that a direction keeps in one step
+_ACROSS_KINKS = 3.0  # standard errors each way: of n readings, about 3 sqrt(n) lie within
 _HUGE = 1e100  # the trust region's own arithmetic squares its numbers
 
 
@@ -78,14 +79,38 @@ class Chart:
 
     def information(self, step: Floats, point: Evaluation) -> Floats:
         """Observed, by differences of the gradient."""
+        if self.coordinates.moves_kink.any():
+            return self._information_across_kinks(step, point)
+        columns = self._differences(step, point, np.eye(self.size))
+        return (columns + columns.T) / 2
+
+    def _information_across_kinks(self, step: Floats, point: Evaluation) -> Floats:
+        """The curvature is infinite at each reading's kink and lacking between them, so it is averaged."""
+        is_kinked = self.coordinates.moves_kink
+        moves = np.linalg.inv(self.units).T  # each changes one coordinate alone
+        lengths = np.linalg.norm(moves, axis=1)
+        moves = moves / lengths[:, None]
         columns = np.zeros((self.size, self.size))
+        columns[~is_kinked] = self._differences(step, point, moves[~is_kinked])
+        guess = self.guessed_information(point)
+        for k in np.flatnonzero(is_kinked):
+            reach = _ACROSS_KINKS / np.sqrt(max(moves[k] @ guess @ moves[k], _ACROSS_KINKS**2))
+            ends = [(end, self.at(step + end * moves[k])) for end in (-reach, reach)]
+            (low, back), (high, forth) = (e if e[1].log_likelihood > -np.inf else (0.0, point) for e in ends)
+            columns[k] = (self.gradient(back) - self.gradient(forth)) / (high - low or 1)
+        own = columns @ moves.T * np.outer(lengths, lengths)
+        own = np.where(is_kinked[:, None] & ~is_kinked, own.T, own)  # the short step is the more exact
+        return self.units.T @ (own + own.T) @ self.units / 2
+
+    def _differences(self, step: Floats, point: Evaluation, moves: Floats) -> Floats:
+        columns = np.zeros(moves.shape)
         gradient = self.gradient(point)
-        for column, move in zip(columns, np.eye(self.size), strict=True):
+        for column, move in zip(columns, moves, strict=True):
             for length in self.likelihood.difference_step * np.array([1, -1]):
                 if (near := self.at(step + length * move)).log_likelihood > -np.inf:
                     column[:] = (gradient - self.gradient(near)) / length
                     break
-        return (columns + columns.T) / 2
+        return columns
 
     def guessed_information(self, point: Evaluation) -> Floats:
         """Towards an edge the scores vanish, and the bend of the coordinate itself is what is left."""

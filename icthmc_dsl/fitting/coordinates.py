@@ -21,12 +21,18 @@ class Ranges:
     low: Floats
     high: Floats
     groups: Sequence[tuple[Ints, float]]  # probabilities, and what they add up to
+    moves_kink: Bools
 
     @classmethod
     def of(cls, numbers: Sequence[FittedNumber], totals: Floats) -> "Ranges":
         low, high, total = np.array([(each.low, each.high, each.total) for each in numbers], dtype=float).T
         groups = [(np.flatnonzero(total == k), float(whole)) for k, whole in enumerate(totals)]
-        return cls(low, high, [each for each in groups if len(each[0])])
+        return cls(
+            low,
+            high,
+            [each for each in groups if len(each[0])],
+            np.array([each.moves_kink for each in numbers]),
+        )
 
     def room(self, values: Floats) -> Floats:
         """To the nearer edge."""
@@ -65,6 +71,7 @@ class Coordinates:
         self._low = np.where(is_share, 0, ranges.low)[is_free]
         self._high = np.where(is_share, np.inf, ranges.high)[is_free]
         self._has_low, self._has_high = np.isfinite(self._low), np.isfinite(self._high)
+        self.moves_kink = ranges.moves_kink[is_free]
         self.is_bounded = self._has_low | self._has_high
 
     def moved(self, steps: Floats) -> Floats:

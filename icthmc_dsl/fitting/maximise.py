@@ -86,6 +86,7 @@ def maximise(
         summit, edges = settled(Summit.near(surface, point), starts[-1].values)
         _check(summit, starts[-1].values, numbers)
         estimate = _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
+    unfitted.check(estimate.values, *estimate.limits(level))
     found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
     found += [*estimate.diagnostics, *_vague(summit, estimate, level)]
     if blank := _blank_endings(observations):

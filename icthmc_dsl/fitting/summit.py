@@ -11,6 +11,7 @@ from icthmc_dsl.records import dataclass
 
 _FLAT = 1e-3  # information for a unit step: a rate is then known to a factor of e^30 at best
 _NEARLY = 100 * CLOSE  # the climb only guessed the curvature
+_AT_A_KINK = 0.05  # the slope never vanishes there: one reading in n leaves a seeming gain of 1 / n
 _EXACT_CLIMBS = 2
 _INVOLVED = 0.05  # of the number that moves most
 
@@ -60,7 +61,8 @@ class Summit:
     def is_reached(self) -> bool:
         gains = self._gradient**2 / self.sizes.clip(_FLAT)
         is_level = gains[self.is_flat].sum() < ROUGH and (self.sizes > -self.noise).all()
-        return bool(is_level and gains[~self.is_flat].sum() < 100 * enough(self.point, _NEARLY))
+        allowed = 100 * enough(self.point, _NEARLY) + _AT_A_KINK * self.chart.coordinates.moves_kink.sum()
+        return bool(is_level and gains[~self.is_flat].sum() < allowed)
 
     @cached_property
     def covariance(self) -> Floats:

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from icthmc_dsl.analysis.fitting import parameters
-from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference
-from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, is_fit
+from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference, variable_name
+from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, Slot, is_fit
 from icthmc_dsl.analysis.fitting.numbering import Numbering
 from icthmc_dsl.analysis.fitting.parameters import Parameter, fitted_number
 from icthmc_dsl.analysis.fitting.realisation import Realisation, estimate_in
@@ -18,7 +18,7 @@ from icthmc_dsl.analysis.fitting.rewriting import note_fixed, rewritten, unrolle
 from icthmc_dsl.analysis.fitting.vectors import marked_vector
 from icthmc_dsl.analysis.formulas import formula, state
 from icthmc_dsl.analysis.listings import loop, states_in
-from icthmc_dsl.analysis.readings.outputs import by_parameter, labels_of
+from icthmc_dsl.analysis.readings.outputs import DENSITY_ARGUMENTS, by_parameter, labels_of
 from icthmc_dsl.analysis.readings.vectors import Entry
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.states import members_of, name_of
@@ -31,7 +31,7 @@ from icthmc_dsl.diagnostics.catalogue.wording import number
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.states import indexed_name
 from icthmc_dsl.model.fitting import FittedNumber, Scale
-from icthmc_dsl.model.formulas.expression import Expression, operate, variables_of
+from icthmc_dsl.model.formulas.expression import Expression, Variable, operate, variables_of
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import FAMILIES
 from icthmc_dsl.model.outputs import families as rules
@@ -51,7 +51,6 @@ _SCALES = {
 _REFUSED = {
     "Constant": Obstacle.CONSTANT,
     "Uniform": Obstacle.SUPPORT,
-    "Density": Obstacle.DENSITY,
 }
 _MOST_NAMED = 4  # states in the name of a number that they share
 
@@ -241,6 +240,8 @@ class _Marker:
             return marked_vector(node, self._components, self.numbering, mark_entry, scope)
         if family in ("Categorical", "Mixture"):
             return self._choice(node, form, name, scope)
+        if family == "Density":
+            return self._density(node, form, name, scope)
         if family not in FAMILIES or family == "Constant":
             return node
         own = FAMILIES[family].parameters
@@ -256,6 +257,29 @@ class _Marker:
                     self.numbering.note_parameter(_expression(value, scope), scale)
             arguments.append(ex.Named(value.span, ex.Name(value.span, parameter), value))
         return replace(node, arguments=tuple(arguments))
+
+    def _density(self, call: ex.Call, form: Form, name: str, scope: Scope) -> ex.Call:
+        """Its formula keeps the fitted numbers as variables, as each drifts as one wherever it stands."""
+        head, *ends = by_parameter(call, DENSITY_ARGUMENTS).values()
+        for end in filter(self._is_fitted, ends):
+            raise ModelError(messages.cannot_fit(end.span, Obstacle.DENSITY))
+        if not (isinstance(head, ex.Labelled) and isinstance(head.label, ex.Name)):
+            return call
+        scope = scope.binding(head.label, Kind.NUMBER, False)
+        place = self._place(head.value, form, Scale.PLAIN, f"{name}.density", scope)
+        if place.is_fitted:
+            self.numbering.note_density(_expression(place, scope), head.label.text)
+        slots: dict[int, Slot] = {}
+
+        def change(node: ex.Node) -> ex.Node | None:
+            if not isinstance(node, Fitted):
+                return None
+            own = ex.Name(node.span, self.numbering.numbers[node.number].name)
+            slots[node.number] = Slot(node.span, own, node, variable_name(node.number))
+            return Resolved(node.span, Variable(variable_name(node.number)))
+
+        head = replace(head, value=rewritten(place.value, change))
+        return replace(call, arguments=(head, *ends, *slots.values()))
 
     def _choice(self, call: ex.Call, form: Form, name: str, scope: Scope) -> ex.Call:
         """A `Categorical` or a `Mixture`."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.records import dataclass
-from icthmc_dsl.syntax.expressions import Call, Node
+from icthmc_dsl.syntax.expressions import Call, Named, Node
 
 WORD = "fit"
 
@@ -16,6 +16,14 @@ def is_fit(node: Node | None) -> bool:
 @dataclass(frozen=True)
 class Resolved(Node):
     value: Expression
+
+
+@dataclass(frozen=True)
+class Slot(Named):
+    """A further argument of a `Density`: the value or the range of a fitted number in its formula."""
+
+    variable: str  # that stands for it there
+    probes: tuple[float, ...] = ()  # other values, at which the formula must integrate to 1 too
 
 
 @dataclass(frozen=True)

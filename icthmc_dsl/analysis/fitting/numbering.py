@@ -15,7 +15,14 @@ from icthmc_dsl.diagnostics.catalogue import fit_language as messages
 from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.fitting import FittedNumber, Scale
 from icthmc_dsl.model.fitting.numbers import NO_TOTAL, rescaled
-from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, evaluate, variables_of
+from icthmc_dsl.model.formulas.expression import (
+    Expression,
+    Operation,
+    Variable,
+    evaluate,
+    parts_of,
+    variables_of,
+)
 from icthmc_dsl.model.formulas.lookup import LookupTable
 from icthmc_dsl.model.outputs.discrete import SUM_SLACK
 from icthmc_dsl.records import dataclass
@@ -23,6 +30,7 @@ from icthmc_dsl.records import dataclass
 _LARGEST_START = 1e150  # the search squares such numbers
 
 _STEPS = ("<", "<=", "=", "!=", ">=", ">", "floor", "mod")
+_KINKS = ("abs", "min", "max")
 _NUDGE = 1e-3  # small enough to stay in a formula's domain, and large beside rounding
 _ROUNDING = 1e-10  # of a sum of probabilities
 
@@ -65,6 +73,13 @@ class Numbering:
                 self.note_parameter(branch, scale)
         elif (k := _bare(expression)) is not None:
             self._narrow(k, scale)
+
+    def note_density(self, expression: Expression, variable: str) -> None:
+        _refuse_steps(expression)
+        for part in parts_of(expression):
+            if isinstance(part, Operation) and part.operators[0] in _KINKS and variable in variables_of(part):
+                for k in fitted_in(part):
+                    self.numbers[k] = replace(self.numbers[k], moves_kink=True)
 
     def note_probabilities(self, span: Span, expressions: Sequence[Expression]) -> None:
         """They add up to 1."""

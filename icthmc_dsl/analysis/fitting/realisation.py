@@ -1,13 +1,14 @@
 """From a marked tree to an ordinary one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from icthmc_dsl.analysis.fitting.drift import Drift
 from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference, variable_name
-from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved
+from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, Slot
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
 from icthmc_dsl.analysis.readings.vectors import as_correlation, product_of_sds
 from icthmc_dsl.diagnostics import Span
@@ -26,6 +27,7 @@ class Realisation:
     values: Sequence[Fraction] | None = None  # None leaves the fitted numbers as variables
     keeps_ranges: bool = False  # of the other numbers; else they are at their estimates
     drift: Drift | None = None
+    probes: Sequence[tuple[float, ...]] = ()  # for each fitted number, as in `Slot`
 
     def statements(self, marked: Sequence[ex.Node]) -> list[ex.Node]:
         kept = (each for each in marked if self.keeps_ranges or not isinstance(each, _ONLY_RANGES))
@@ -41,6 +43,10 @@ class Realisation:
                     Variable(variable_name(node.number)) if self.values is None else self.values[node.number]
                 )
                 return Resolved(node.span, value)
+            case Slot(value=Fitted(number=k)):
+                scale = self.drift.numbers[k].scale if self.drift else Scale.PLAIN
+                value = self.of(Place(node.span, node.value, Form.PARAMETER, scale, is_fitted=True))
+                return replace(node, value=value, probes=self.probes[k] if self.probes else ())
             case Reference() if self.keeps_ranges and not node.is_fitted:
                 return node.written
             case Reference() if node.indices:

@@ -14,7 +14,7 @@ from icthmc_dsl.analysis.fitting.drift import Drift
 from icthmc_dsl.analysis.fitting.likelihoods import Readings
 from icthmc_dsl.analysis.fitting.marking import Marked, mark
 from icthmc_dsl.analysis.fitting.marks import Fitted, variable_name
-from icthmc_dsl.analysis.fitting.nodes import WORD, Resolved, is_fit
+from icthmc_dsl.analysis.fitting.nodes import WORD, Resolved, Slot, is_fit
 from icthmc_dsl.analysis.fitting.posing import formulas_of, initial_numbers, rate_numbers
 from icthmc_dsl.analysis.fitting.realisation import Realisation
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
@@ -62,7 +62,9 @@ def examine_unfitted(document: Document, setting: Setting) -> Analysis:
         return _failed(document, probe, mistake.diagnostics)
     unfitted = MarkedModel(replace(document, statements=(), diagnostics=(), sentences=()), setting, marked)
     starts = unfitted.exactly(np.array([each.start for each in marked.numbers]))
-    analysis = unfitted.analysed(Realisation(starts, keeps_ranges=True))
+    analysis = unfitted.analysed(
+        Realisation(starts, keeps_ranges=True, probes=list(map(_probes, marked.numbers)))
+    )
     if not marked.numbers:  # each is in an empty loop, or a branch that is never taken
         return replace(analysis, statements=document.statements)
     found = [*probe.namespace.diagnostics, *analysis.diagnostics]
@@ -74,6 +76,13 @@ def examine_unfitted(document: Document, setting: Setting) -> Analysis:
         statements=document.statements,
         _unchecked=replace(analysis._unchecked, unfitted=unfitted),
     )
+
+
+def _probes(number: FittedNumber) -> tuple[float, ...]:
+    """On each side of the start, and of the same sign. One is near, in case the formula allows no more."""
+    size = abs(number.start) or 1.0
+    above, below = (min(size, abs(end - number.start)) for end in (number.high, number.low))
+    return number.start + 0.83 * above, number.start - 0.57 * below, number.start + 0.031 * above
 
 
 def _for_states(statements: Sequence[ex.Node]) -> tuple[ex.Node, ...]:
@@ -176,6 +185,11 @@ class MarkedModel:
         exact = self.exactly(values)
         drift = Drift(self.numbers, exact, np.asarray(covariance), deviations_at(level))
         return self._specification(self.analysed(Realisation(exact, keeps_ranges=True, drift=drift)))
+
+    def check(self, values: Floats, lower: Floats, upper: Floats) -> None:
+        if any(isinstance(node, Slot) for node in nodes_in(self._marked.statements)):
+            probes = [tuple(pair[np.isfinite(pair)]) for pair in np.column_stack([lower, upper])]
+            self._specification(self.analysed(Realisation(self.exactly(values), probes=probes)))
 
     def posed(self, observations: Observations, values: Floats) -> Posed:
         symbolic, chances = self._symbolic

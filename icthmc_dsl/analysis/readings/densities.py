@@ -4,26 +4,46 @@ sympy's general integration may never return, so it gets only polynomials of bou
 which its answers are exact and quick. The rest is enclosed by interval arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from icthmc_dsl.analysis.fitting.nodes import Slot
 from icthmc_dsl.analysis.formulas import formula, is_number_word
+from icthmc_dsl.analysis.rates import nonlinear
+from icthmc_dsl.analysis.readings.numbers import ends as ends_of
+from icthmc_dsl.analysis.readings.numbers import of_parameter
 from icthmc_dsl.analysis.scope import Kind, Scope
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names, numbers, outputs
 from icthmc_dsl.model.formulas.arithmetic import Operator, meant_by
-from icthmc_dsl.model.formulas.expression import Variable, fold, operators_of
+from icthmc_dsl.model.formulas.expression import (
+    Expression,
+    Variable,
+    fold,
+    operators_of,
+    spelling,
+    variables_of,
+    with_variables,
+)
 from icthmc_dsl.model.formulas.loops import Frame
-from icthmc_dsl.model.outputs import Density, adds_up_to_one
+from icthmc_dsl.model.outputs import FINITE, Density, adds_up_to_one
+from icthmc_dsl.model.outputs.ranged_density import RangedDensity
+from icthmc_dsl.model.outputs.varying import bind, covariates_of
+from icthmc_dsl.model.system.conditions import Subscripted
 from icthmc_dsl.syntax.expressions import Call, Labelled, Name, Node, Unary
 
 # Counting roots exactly slows down with both. Larger polynomials are enclosed like any other formula.
 _HIGHEST_DEGREE = 16
 _LONGEST_BITS = 256
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples give a point that no symmetry of a formula favours
+
+# A fitted run analyses the model twice for each number, and most of its formulas are as they were.
+_totals: dict[Hashable, float] = {}
+_MOST_TOTALS = 1000
 
 
 class _NotPolynomial(Exception):
@@ -38,7 +58,7 @@ def range_end(node: Node, frame: Frame, scope: Scope) -> list[float]:
     return frame.evaluate(formula(node, scope)).tolist()
 
 
-def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density:
+def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density | RangedDensity:
     """For the frame's first iteration."""
     head = call.arguments[0]
     if not (isinstance(head, Labelled) and isinstance(head.label, Name)):
@@ -46,15 +66,89 @@ def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density
     low, high = (range_end(end, frame, scope)[0] for end in ends)
     if not low < high:
         raise ModelError(numbers.reversed_interval(call.span, low, high))
-    expression = formula(head.value, scope.binding(head.label, Kind.NUMBER, False))
+    inside = replace(scope.binding(head.label, Kind.NUMBER, False), reads_parameters=True)
+    span = head.value.span
+    first = frame.take(np.arange(min(frame.size, 1)))
+    slots = [each for each in call.arguments if isinstance(each, Slot)]
+    expression, limits = _with_numbers(formula(head.value, inside), head.label, slots, first, scope, span)
     constants = {name: np.float64(values[0]) for name, values in frame.values.items()}
     unchecked = Density(expression, head.label.text, constants, low, high)
-    with np.errstate(all="ignore"):
-        total = _exact_total(unchecked, head.value.span)
-        total = _enclosed_total(unchecked, head.value.span) if total is None else total
+    if not limits:
+        return replace(unchecked, total=_total(unchecked, span))
+    sides = (replace(unchecked, parameters={n: pair[side] for n, pair in limits.items()}) for side in (0, 1))
+    ranged = tuple(name for name, (least, most) in limits.items() if least is not most)
+    whole = RangedDensity(*sides, ranged)
+    if not covariates_of(whole):  # else its numbers are yet to be fitted
+        _check_members(bind(whole, {}), slots, span)
+    return whole if ranged else whole.low
+
+
+def _with_numbers(
+    expression: Expression, variable: Name, slots: Sequence[Slot], frame: Frame, scope: Scope, span: Span
+) -> tuple[Expression, dict[str, tuple[Any, Any]]]:
+    """With one name for each `param` and fitted number, and the ends of those. A certain one has one end."""
+    renamed: dict[str, str] = {}
+    limits: dict[str, tuple[Any, Any]] = {}
+    if scope.namespace.parameters:
+        bound = Frame(frame.size, {**frame.values, variable.text: np.zeros(frame.size)})
+        expression = with_variables(expression, lambda each: _without(variable, each))
+        read = nonlinear.of_formulas([expression], None, bound, scope, span)
+        (expression,) = read.ends
+        for own, unknowns in read.parameters.items():
+            renamed[own] = scope.namespace.parameters[unknowns[0]]
+            limits[renamed[own]] = of_parameter(int(unknowns[0]), span, scope)
+    for slot in (each for each in slots if each.variable in variables_of(expression)):
+        renamed[slot.variable] = name = slot.name.text
+        ends = ends_of(slot.value, f"`{name}`", FINITE, Frame(), scope)
+        limits[name] = ends.low, ends.high if ends.is_uncertain else ends.low
+    return with_variables(expression, lambda each: Variable(renamed.get(each.name, each.name))), limits
+
+
+def _without(variable: Name, part: Variable) -> Variable:
+    if isinstance(part, Subscripted) and any(variable.text in variables_of(each) for each in part.indices):
+        raise ModelError(names.wrong_form(part.span, f"an index that does not depend on `{variable.text}`"))
+    return part
+
+
+def _check_members(whole: RangedDensity, slots: Sequence[Slot], span: Span) -> None:
+    """A test at some values, and no proof for all."""
+    members = [whole.low]
+    if count := len(whole.names):
+        members = [*whole.landmarks(), whole.member(np.arange(1, count + 1) * _GOLDEN % 1)]
+    for member in members:
+        _check_member(member, span)
+    centre = members[0]
+    for slot in (each for each in slots if each.name.text in centre.parameters):
+        for value in slot.probes:
+            try:
+                _check_member(replace(centre, parameters=centre.parameters | {slot.name.text: value}), span)
+            except ModelError as mistake:
+                # A fit need not go where the formula is no density at all, as at a negative scale.
+                if mistake.diagnostics[0].code == "density-not-one":
+                    raise
+
+
+def _check_member(member: Density, span: Span) -> None:
+    fixed = member.fixed()
+    try:
+        _total(fixed, span)
+    except ModelError as mistake:
+        values = {name: fixed.constants[name] for name in member.parameters}
+        raise ModelError(outputs.density_at(mistake.diagnostics[0], values)) from None
+
+
+def _total(density: Density, span: Span) -> float:
+    key = spelling(density.formula), density.variable, *density.constants.items(), density.low, density.high
+    if (total := _totals.get(key)) is None:
+        with np.errstate(all="ignore"):
+            total = _exact_total(density, span)
+            total = _enclosed_total(density, span) if total is None else total
+        if len(_totals) >= _MOST_TOTALS:
+            _totals.clear()
+        _totals[key] = total
     if not adds_up_to_one([total]):
-        raise ModelError(outputs.density_not_one(head.value.span, total, total))
-    return replace(unchecked, total=total)
+        raise ModelError(outputs.density_not_one(span, total, total))
+    return total
 
 
 def _exact_total(density: Density, span: Span) -> float | None:

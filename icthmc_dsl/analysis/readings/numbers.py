@@ -12,9 +12,9 @@ from icthmc_dsl.analysis.rates import amounts, nonlinear
 from icthmc_dsl.analysis.scope import AlreadyReported, Scope
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import names, outputs
-from icthmc_dsl.model.formulas.expression import Expression, operate, variables_of
+from icthmc_dsl.model.formulas.expression import Expression, Variable, operate, variables_of
 from icthmc_dsl.model.formulas.loops import Frame
-from icthmc_dsl.model.outputs import BadRow, Rule, Varying
+from icthmc_dsl.model.outputs import FINITE, BadRow, Rule, Varying
 from icthmc_dsl.model.outputs import formula as fm
 from icthmc_dsl.model.outputs.families import AT_LEAST_ONE, AT_MOST_ONE, CHANCE, NOT_NEGATIVE, PROBABILITY
 from icthmc_dsl.model.outputs.varying import Stated
@@ -71,6 +71,14 @@ def ends(node: Node, name: str, rule: Rule, frame: Frame, scope: Scope) -> Ends:
     checks = (_number(gap, node.span, what, NOT_NEGATIVE, frame, scope) for what, gap in gaps.items())
     awaiting = tuple(each for each in checks if isinstance(each, Varying) and each.covariates)
     return Ends(least, most, is_interval(node) or _has_parameters(least), awaiting, (low, high))
+
+
+def of_parameter(unknown: int, span: Span, scope: Scope) -> tuple[Varying, Varying]:
+    """The two ends of one `param`."""
+    name = scope.namespace.parameters[unknown]
+    sides = (Stated(Variable(name), {}, {name: np.array([unknown])}, side) for side in (0, 1))
+    low, high = (_checked(Varying(s.expression, (), {}, f"`{name}`", FINITE, span, s), scope) for s in sides)
+    return low, high
 
 
 def _amount(node: Node) -> Fixed | Margin | Within:

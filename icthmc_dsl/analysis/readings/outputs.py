@@ -1,12 +1,14 @@
 """Outputs, and the distribution that each entry of one names."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from icthmc_dsl.analysis.fitting.nodes import Slot
 from icthmc_dsl.analysis.formulas import formula, is_number_word, is_state, state
 from icthmc_dsl.analysis.listings import loop
 from icthmc_dsl.analysis.readings import numbers, vectors
@@ -46,6 +48,7 @@ from icthmc_dsl.syntax.traversal import nodes_in, own_words, words_in
 
 _Entry = tuple[Node, Frame, Scope]
 _OWN_FORMS = ("Categorical", "Mixture", "MultivariateNormal", "Density")
+DENSITY_ARGUMENTS = ("y: formula", "low", "high")
 _MOST_DENSITIES = 200  # each is integrated on its own
 
 
@@ -171,7 +174,8 @@ def _build(call: Call, components: tuple[str, ...], frame: Frame, scope: Scope) 
             nodes = by_parameter(call, vectors.PARAMETERS)
             return vectors.multivariate(call.span, nodes, components, frame, scope)
         case "Density":
-            given = by_parameter(call, ["y: formula", "low", "high"])
+            written = tuple(each for each in call.arguments if not isinstance(each, Slot))
+            given = by_parameter(replace(call, arguments=written), DENSITY_ARGUMENTS)
             return density(call, [given["low"], given["high"]], frame, scope)
     family = FAMILIES[call.name.text]
     nodes = by_parameter(call, list(family.parameters))

@@ -47,11 +47,14 @@ def log_likelihood(
             except ModelError:
                 _check_arcs(output, read[0], place)
                 raise
-            _check_finite(term, output, specification.chain.states, place)
+            _check_finite(term, output, read[0], specification.chain.states, place)
             _check_distance(term, name, place)
             total[:, 0] += term
             if total.shape[1] > 1:
-                total[:, 1] += output.log_likelihood(read, covariates, True) if output.is_imprecise else term
+                if output.is_imprecise:
+                    term = output.log_likelihood(read, covariates, True)
+                    _check_finite(term, output, read[0], specification.chain.states, place)
+                total[:, 1] += term
     return total
 
 
@@ -102,14 +105,23 @@ def _check_arcs(output: Output, column: Column, place: Callable[[int], messages.
 
 
 def _check_finite(
-    term: Floats, output: Output, states: Sequence[str], place: Callable[[int], messages.Place]
+    term: Floats,
+    output: Output,
+    column: Column,
+    states: Sequence[str],
+    place: Callable[[int], messages.Place],
 ) -> None:
     if term.max() < np.inf:
         return
     row, state = np.argwhere(~(term < np.inf))[0].tolist()
     if len(output.components) > 1:
         raise ModelError(messages.censored_vector(place(row), ", ".join(output.components)))
-    if np.isnan(term[row, state]) and any(part.ends and state in part.states for part in output.parts):
+    is_set = column.codes[row] >= 0 and isinstance(column.readings[column.codes[row]], Among)
+    if (
+        is_set
+        and np.isnan(term[row, state])
+        and any(part.ends and state in part.states for part in output.parts)
+    ):
         raise ModelError(messages.scattered_set(place(row), output.components[0]))
     describe = messages.infinite_density if term[row, state] > 0 else messages.density_without_value
     raise ModelError(describe(place(row), output.components[0], states[state]))

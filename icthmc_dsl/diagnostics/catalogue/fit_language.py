@@ -24,8 +24,8 @@ class Obstacle(Enum):
         "fix the ends, or use a family whose readings have no fitted end, such as `Beta` or `Normal`",
     )
     DENSITY = (
-        "a `Density` is proved to integrate to 1 only for fixed numbers",
-        "use a named family, or a `Mixture` of them with fitted weights",
+        "the best ends of a `Density` may be the extreme readings, which have no Wald limits",
+        "fix the ends, and fit only numbers of the formula",
     )
     HULL = "a hull has no point estimate", "give each rate a line of its own"
     MIXED_FAMILY = (

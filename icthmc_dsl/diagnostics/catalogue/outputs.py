@@ -1,7 +1,7 @@
 """Mistakes in distributions, and in the readings that a model states."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import SupportsFloat
 
@@ -85,6 +85,20 @@ def density_too_rough(span: Span, variable: str, point: float) -> Diagnostic:
     message = f"the density is too rough near {variable} = {point:.4g} to integrate to 1 part in 1e7"
     hint = "shift a pole to 0, narrow the range, avoid cancellation in the formula, or use a named family"
     return error("density-too-rough", span, message, hint)
+
+
+def density_at(mistake: Diagnostic, values: Mapping[str, float]) -> Diagnostic:
+    """Of a formula that has `param`s or fitted numbers."""
+    message = (
+        f"at {', '.join(f'`{name}` = {value:.6g}' for name, value in values.items())}, {mistake.message}"
+    )
+    if mistake.code == "density-not-one":
+        hint = (
+            "divide the formula by its integral, written in the same numbers, so that it is 1 for all of them"
+        )
+        return replace(mistake, message=f"{message}: its normalising constant is missing or wrong", hint=hint)
+    hint = "keep each number where the formula is a density, as in `param s = fit(1) in [0, infinity]`"
+    return replace(mistake, message=message, hint=f"{hint}; or {mistake.hint}")
 
 
 def not_an_arc(span: Span, name: str, low: float, high: float) -> Diagnostic:

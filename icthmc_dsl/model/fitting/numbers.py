@@ -30,6 +30,9 @@ class FittedNumber:
     scale: Scale
     total: int = NO_TOTAL  # the probabilities that share one add up to that entry of `Unfitted.totals`
     is_log_factor: bool = False  # so that its exponential is a hazard ratio
+    moves_kink: bool = (
+        False  # of a density, as Laplace's location does: each reading puts one in the likelihood
+    )
 
 
 def deviations_at(level: float) -> float:

@@ -53,5 +53,8 @@ class Unfitted(Protocol):
     def drifting(self, values: Floats, covariance: Floats, level: float) -> Specification:
         """Each rate, initial probability and output parameter within its own limits."""
 
+    def check(self, values: Floats, lower: Floats, upper: Floats) -> None:
+        """Raises ModelError unless each fitted `Density` integrates to 1 at an estimate and its limits."""
+
     def posed(self, observations: Any, values: Floats) -> Posed:
         """`observations` are what `gather` gives. The problem's own numbers are those at the values."""

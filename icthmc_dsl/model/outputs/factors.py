@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,7 +116,9 @@ class Lifting(ABC):
     def lifted(self, item: Any) -> Any:
         """A distribution, or a piece of one."""
         match item:
-            case Density() | str() | bool():
+            case Density():
+                return replace(item, parameters=self.lifted(item.parameters))
+            case str() | bool():
                 return item
             case Varying():
                 return self.varying(item)

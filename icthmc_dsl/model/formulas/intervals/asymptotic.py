@@ -33,7 +33,7 @@ class Stretch(NamedTuple):
 
 
 def integrate_towards(
-    formula: Expression, variable: str, values: Mapping[str, float], start: float, limit: float
+    formula: Expression, variable: str, values: Mapping[str, float | Interval], start: float, limit: float
 ) -> Stretch | None:
     """Between `start` and `limit`, which is infinite or is taken as the number that a person would write.
 
@@ -67,7 +67,7 @@ def range_from(
 def _along(
     formula: Expression,
     variable: str,
-    values: Mapping[str, float],
+    values: Mapping[str, float | Interval],
     line: "_Value",
     least_t: Fraction,
     finish: Callable[["_Asymptotic", "_Value"], T],
@@ -78,7 +78,12 @@ def _along(
     def leaf(item: Fraction | Variable) -> _Value:
         if not isinstance(item, Variable):
             return _Value(item)
-        return line if item.name == variable else _Value(arithmetic.meant_by(float(values[item.name])))
+        if item.name == variable:
+            return line
+        given = values[item.name]
+        if isinstance(given, Interval):
+            return _Value(_NOUGHT, _Term(given))
+        return _Value(arithmetic.meant_by(float(given)))
 
     with np.errstate(all="ignore"):
         algebra = _Asymptotic(Interval.of(least_t).log())

@@ -1,6 +1,6 @@
 """The least value of a formula over boxes, by subdivision, for many values of its other variables at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from fractions import Fraction
 from typing import Any
@@ -31,6 +31,16 @@ def least(formula: Expression, ends: dict[str, tuple[Expression, Expression]], s
     arguments = (*map(Variable, known), *(pair[side] for side in (0, 1) for pair in ends.values()))
     keys = tuple(Key("", np.zeros(0), is_exact=True) for _ in arguments)
     return Operation((_Least("", keys, np.zeros(0), formula, known, tuple(ends)),), arguments, span)
+
+
+def least_over(
+    formula: Expression, known: Mapping[str, Any], ends: Mapping[str, tuple[float, float]]
+) -> Floats:
+    """For each entry of the `known` arrays. NaN from the first at which the accuracy is out of reach."""
+    columns = [*known.values(), *(pair[side] for side in (0, 1) for pair in ends.values())]
+    arguments = np.column_stack(np.broadcast_arrays(*columns)).astype(np.float64)
+    table = _Least("", (), np.zeros(0), formula, tuple(known), tuple(ends))
+    return table._at(arguments) if len(arguments) else np.zeros(0)
 
 
 @dataclass(frozen=True, eq=False)
