@@ -167,14 +167,44 @@ def test_a_param_with_a_range_needs_no_fit(form, more):
     assert found == pytest.approx(expected, abs=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("own", "named"),
+    [
+        ("Density(y: M * s * exp(-M * s * y), 0, infinity)", "Exponential(M * s)"),  # its best lie on a ridge
+        ("Density(y: (M / s) * exp(-(M / s) * y), 0, infinity)", "Exponential(M / s)"),
+        (WEIBULL, "Weibull(M, s)"),
+    ],
+)
+def test_a_ridge_and_a_reading_at_an_end(own, named):
+    text = "states a\nparam M in [1.5, 2]\nparam s in [0.9, 1.1]\noutput y {{ a: {} }}"
+    parts = [analyse(text.format(each)).outputs[0].parts[0] for each in (own, named)]
+    with np.errstate(all="ignore"):
+        for is_least in (True, False):
+            found, expected = (p.at({}, is_least).log_density(np.array([[0], [0.55], [3]])) for p in parts)
+            assert found == pytest.approx(expected, abs=2e-7)
+
+
+def test_each_state_of_a_system_has_its_member():
+    text = (
+        "variable n in 0..1 = 0\ntransition up when n = 0 {{ n: 1 }} rate = fit(0.2)\n"
+        "param m[i] = fit(i) for i in 0..1\nparam s = fit(2) in [0, infinity]\noutput y {{ states: {} }}"
+    )
+    own, named = (
+        icm.compile(text.format(each.replace("M", "m[n]"))).fit(table_of(stats.norm))
+        for each in (NORMAL, "Normal(M, s)")
+    )
+    found, expected = (answers(each.query("P(n = 1 at 2)", NEW)) for each in (own, named))
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_bare_fit_is_named_by_its_place():
-    y = stats.laplace(2).rvs(101, random_state=2)
+    y = stats.laplace(2).rvs(15, random_state=2)
     model = icm.compile(
         "states a\noutput y { a: Density(y: exp(-abs(y - fit(0))) / 2, -infinity, infinity) }"
     )
-    fit = model.fit({"subject": range(101), "time": [0] * 101, "y": y})
+    fit = model.fit({"subject": range(15), "time": [0] * 15, "y": y})
     assert fit.estimates == pytest.approx({"y[a].density": np.median(y)}, abs=1e-3)
-    assert fit.covariance[0, 0] ** 0.5 == pytest.approx(101**-0.5, rel=0.25)
+    assert fit.covariance[0, 0] ** 0.5 == pytest.approx(15**-0.5, rel=0.3)
 
 
 def test_a_fit_serves_as_a_model(normal, tmp_path):

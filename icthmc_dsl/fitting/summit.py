@@ -11,7 +11,8 @@ from icthmc_dsl.records import dataclass
 
 _FLAT = 1e-3  # information for a unit step: a rate is then known to a factor of e^30 at best
 _NEARLY = 100 * CLOSE  # the climb only guessed the curvature
-_AT_A_KINK = 0.05  # the slope never vanishes there: one reading in n leaves a seeming gain of 1 / n
+_AT_A_KINK = 0.5  # the slope never vanishes there: one reading in n leaves a seeming gain of about 1 / n
+_TRIED = 0.25  # of a Newton step, to see whether that gain is real
 _EXACT_CLIMBS = 2
 _INVOLVED = 0.05  # of the number that moves most
 
@@ -61,8 +62,16 @@ class Summit:
     def is_reached(self) -> bool:
         gains = self._gradient**2 / self.sizes.clip(_FLAT)
         is_level = gains[self.is_flat].sum() < ROUGH and (self.sizes > -self.noise).all()
-        allowed = 100 * enough(self.point, _NEARLY) + _AT_A_KINK * self.chart.coordinates.moves_kink.sum()
-        return bool(is_level and gains[~self.is_flat].sum() < allowed)
+        left = gains[~self.is_flat].sum()
+        if is_level and left < _AT_A_KINK * self.chart.coordinates.moves_kink.sum():
+            return bool(
+                self.chart.at(_TRIED * self._newton_step).log_likelihood < self.point.log_likelihood + ROUGH
+            )
+        return bool(is_level and left < 100 * enough(self.point, _NEARLY))
+
+    @property
+    def _newton_step(self) -> Floats:
+        return self.axes @ np.where(self.is_flat, 0, self._gradient / self.sizes.clip(_FLAT))
 
     @cached_property
     def covariance(self) -> Floats:
@@ -85,7 +94,7 @@ class Summit:
 
     def polished(self) -> Evaluation:
         """After one Newton step."""
-        after = self.chart.at(self.axes @ np.where(self.is_flat, 0, self._gradient / self.sizes.clip(_FLAT)))
+        after = self.chart.at(self._newton_step)
         return after if after.log_likelihood > self.point.log_likelihood - enough(after, 0) else self.point
 
     def unidentified(self) -> list[int]:

@@ -35,6 +35,7 @@ from icthmc_dsl.model.outputs.ranged_density import RangedDensity
 from icthmc_dsl.model.outputs.varying import bind, covariates_of
 from icthmc_dsl.model.system.conditions import Subscripted
 from icthmc_dsl.syntax.expressions import Call, Labelled, Name, Node, Unary
+from icthmc_dsl.syntax.traversal import nodes_in
 
 # Counting roots exactly slows down with both. Larger polynomials are enclosed like any other formula.
 _HIGHEST_DEGREE = 16
@@ -63,6 +64,9 @@ def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density
     head = call.arguments[0]
     if not (isinstance(head, Labelled) and isinstance(head.label, Name)):
         raise ModelError(names.wrong_form(head.span, "a variable and a formula, as in `y: 2 * y`"))
+    for node in nodes_in(ends):
+        if isinstance(node, Name) and scope.kind_of(node) is Kind.PARAMETER:
+            raise ModelError(outputs.uncertain_end_of_density(node.span))
     low, high = (range_end(end, frame, scope)[0] for end in ends)
     if not low < high:
         raise ModelError(numbers.reversed_interval(call.span, low, high))
@@ -75,9 +79,11 @@ def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density
     unchecked = Density(expression, head.label.text, constants, low, high)
     if not limits:
         return replace(unchecked, total=_total(unchecked, span))
-    sides = (replace(unchecked, parameters={n: pair[side] for n, pair in limits.items()}) for side in (0, 1))
+    lowest, highest = (
+        replace(unchecked, parameters={n: pair[side] for n, pair in limits.items()}) for side in (0, 1)
+    )
     ranged = tuple(name for name, (least, most) in limits.items() if least is not most)
-    whole = RangedDensity(*sides, ranged)
+    whole = RangedDensity(lowest, highest, ranged)
     if not covariates_of(whole):  # else its numbers are yet to be fitted
         _check_members(bind(whole, {}), slots, span)
     return whole if ranged else whole.low
@@ -114,7 +120,7 @@ def _check_members(whole: RangedDensity, slots: Sequence[Slot], span: Span) -> N
     """A test at some values, and no proof for all."""
     members = [whole.low]
     if count := len(whole.names):
-        members = [*whole.landmarks(), whole.member(np.arange(1, count + 1) * _GOLDEN % 1)]
+        members = [*whole.landmarks(), whole.member([k * _GOLDEN % 1 for k in range(1, count + 1)])]
     for member in members:
         _check_member(member, span)
     centre = members[0]

@@ -117,14 +117,14 @@ def _check_finite(
     if len(output.components) > 1:
         raise ModelError(messages.censored_vector(place(row), ", ".join(output.components)))
     is_set = column.codes[row] >= 0 and isinstance(column.readings[column.codes[row]], Among)
-    if (
-        is_set
-        and np.isnan(term[row, state])
-        and any(part.ends and state in part.states for part in output.parts)
-    ):
+    is_uncertain = any(part.ends and state in part.states for part in output.parts)
+    if is_set and is_uncertain and np.isnan(term[row, state]):
         raise ModelError(messages.scattered_set(place(row), output.components[0]))
-    describe = messages.infinite_density if term[row, state] > 0 else messages.density_without_value
-    raise ModelError(describe(place(row), output.components[0], states[state]))
+    if term[row, state] > 0:
+        raise ModelError(messages.infinite_density(place(row), output.components[0], states[state]))
+    raise ModelError(
+        messages.density_without_value(place(row), output.components[0], states[state], is_uncertain)
+    )
 
 
 def _check_distance(term: Floats, name: str, place: Callable[[int], messages.Place]) -> None:

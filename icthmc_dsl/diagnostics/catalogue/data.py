@@ -181,9 +181,11 @@ def censored_vector(place: Place, name: str) -> Diagnostic:
     return in_row("censored-vector", place, message, hint)
 
 
-def density_without_value(place: Place, name: str, state: str) -> Diagnostic:
+def density_without_value(place: Place, name: str, state: str, is_uncertain: bool) -> Diagnostic:
     message = f"in state `{state}` the `Density` of `{name}` has no accurate value for this reading"
     hint = "the formula is undefined, negative or too rough there; give a wider range, or rewrite it"
+    if is_uncertain:
+        hint += "; write uncertain numbers that act only together, as in `a + b`, as one `param`"
     return in_row("density-without-value", place, message, hint)
 
 

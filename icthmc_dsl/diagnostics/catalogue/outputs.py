@@ -87,6 +87,11 @@ def density_too_rough(span: Span, variable: str, point: float) -> Diagnostic:
     return error("density-too-rough", span, message, hint)
 
 
+def uncertain_end_of_density(span: Span) -> Diagnostic:
+    hint = "fix the ends wide enough for all its values, and let the formula fall to 0, as `max(0, ...)` does"
+    return error("wrong-kind", span, "an end of a `Density` cannot hold a `param`", hint)
+
+
 def density_at(mistake: Diagnostic, values: Mapping[str, float]) -> Diagnostic:
     """Of a formula that has `param`s or fitted numbers."""
     message = (

@@ -73,4 +73,4 @@ class RangedDensity(Ranged):
 
         limits = {name: (np.min(low), np.max(high)) for name, (low, high) in self.ends.items()}
         centre, *corners = (each.fixed() for each in self.landmarks())
-        return Band(centre, corners, limits)
+        return Band.of(centre, corners, limits)

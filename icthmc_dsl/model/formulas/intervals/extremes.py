@@ -34,12 +34,12 @@ def least(formula: Expression, ends: dict[str, tuple[Expression, Expression]], s
 
 
 def least_over(
-    formula: Expression, known: Mapping[str, Any], ends: Mapping[str, tuple[float, float]]
+    formula: Expression, known: Mapping[str, Any], ends: Mapping[str, tuple[float, float]], slack: float
 ) -> Floats:
-    """For each entry of the `known` arrays. NaN from the first at which the accuracy is out of reach."""
+    """For each entry of the `known` arrays. NaN where the accuracy is out of reach, and perhaps beyond."""
     columns = [*known.values(), *(pair[side] for side in (0, 1) for pair in ends.values())]
     arguments = np.column_stack(np.broadcast_arrays(*columns)).astype(np.float64)
-    table = _Least("", (), np.zeros(0), formula, tuple(known), tuple(ends))
+    table = _Least("", (), np.zeros(0), formula, tuple(known), tuple(ends), slack)
     return table._at(arguments) if len(arguments) else np.zeros(0)
 
 
@@ -50,6 +50,7 @@ class _Least(LookupTable):
     formula: Expression
     known: tuple[str, ...]
     names: tuple[str, ...]
+    slack: float = 0.0  # an absolute error that is allowed too
     _latest: dict[bytes, Floats] = field(default_factory=dict)  # a range may use one end many times
 
     def extent(self, lows: Sequence[Any], highs: Sequence[Any]) -> tuple[Floats, Floats, Bools]:
@@ -117,7 +118,9 @@ class _Search:
             falls = slopes * (boxes - Interval.point(middle))
             bound = np.maximum(values.low, (there + Interval(falls.low.T, falls.high.T).total()).low)
             rounding = np.nan_to_num(there.high - there.low, posinf=0)
-            allowed = _ACCURACY * np.abs(best[case]) + _NEGLIGIBLE * size[case] + 2 * rounding
+            allowed = (
+                _ACCURACY * np.abs(best[case]) + _NEGLIGIBLE * size[case] + 2 * rounding + self._table.slack
+            )
             is_done = bound >= best[case] - allowed
             # What is 0 within that accuracy must not pass for a negative rate.
             bound = np.where(best[case] >= 0, np.maximum(bound, 0), bound)

@@ -236,7 +236,8 @@ class _Taylor:
         result = self._exp(self._multiply(b, self._log(a)))
         # A negative base has a power if the exponent is whole, and 0 has one if it is not negative.
         is_open = (a.terms.low[0] < 0) | a.terms[0].is_zero
-        return _select(is_open, self._constant(ANY, np.maximum(_worst(a, b), Regularity.PARTIAL)), result)
+        result = _select(is_open, self._constant(ANY, np.maximum(_worst(a, b), Regularity.PARTIAL)), result)
+        return _select(_is_zero(a) & (b.terms.low[0] > 0), self._constant(ZERO, _worst(a, b)), result)
 
     def _log(self, a: Series) -> Series:
         base = a.terms[0]
