@@ -46,7 +46,7 @@ class Band:
     def of(
         cls, centre: Density, corners: Sequence[Density], limits: Mapping[Any, tuple[float, float]]
     ) -> "Band":
-        """Numbers that act only through one part, as `(a + b)`, become one. A search would crawl along their ridge."""
+        """Numbers that act only through one part, as `(a + b)`, become one: their ridge slows a search."""
         formula = centre.formula
         for part in parts_of(centre.formula):
             used = variables_of(part)
@@ -56,6 +56,8 @@ class Band:
                 if variables_of(merged).isdisjoint(own):
                     inner = cls(part, centre, corners, own)
                     ends = tuple(inner._extreme(part, {}, is_least, 0.0)[0] for is_least in (True, False))
+                    if np.isnan(ends).any():
+                        continue
                     formula = merged
                     limits = {n: pair for n, pair in limits.items() if n not in own} | {name: ends}
         return cls(formula, centre, corners, limits)
