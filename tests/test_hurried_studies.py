@@ -1,11 +1,13 @@
 """Models and tables as a hurried clinician writes them: each gets the answer that was meant, or stops."""
 
 import math
+from functools import partial
 
 import pytest
 from scipy.integrate import quad
 
 import icthmc_dsl as icm
+from icthmc_dsl.data import batches
 
 CHAIN = """states well, ill, dead
 initial observed
@@ -121,14 +123,22 @@ def test_a_life_table_on_another_scale_is_no_rate(header, cell, mended, rate, tm
     assert values("E(time until b)", model.format(mended), None) == pytest.approx([1 / rate], rel=1e-5)
 
 
-def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
-    model = icm.compile("states well, dead\ninitial observed\nexact dead\nrate well -> dead = fit(1)")
-    for cell, years, notes in ((None, 3, ["fit-blank-endings"]), ("{well}", 8, [])):
-        table = {"subject": [1, 1, 2, 2], "time": [0, 5, 0, 3], "state": ["well", cell, "well", "dead"]}
-        fit = model.fit(table, progress=False)
+def test_a_fit_asks_whether_an_empty_last_row_is_censoring():
+    model = "states well, dead\ninitial observed\nexact dead\nrate well -> dead = fit(1)\n"
+    table = {
+        "subject": [1, 1, 2, 2, 2],
+        "time": [0, 5, 0, 3, 4],
+        "state": ["well", None, "well", "dead", None],
+    }
+    with pytest.raises(icm.ModelError) as caught:
+        icm.compile(model).fit(table, progress=False)
+    (found,) = caught.value.diagnostics
+    assert (found.code, found.line) == ("fit-blank-endings", 2) and "(1 subject " in found.message
+    table = {name: cells[:4] for name, cells in table.items()}
+    for line, years in zip(found.hint.split("`")[1::2], (8, 3), strict=True):
+        fit = icm.compile(model + line).fit(table, progress=False)
         assert fit.estimates["well -> dead"] == pytest.approx(1 / years, rel=1e-4)
-        assert [each.code for each in fit.diagnostics] == notes
-        assert not fit.has_warnings
+        assert not fit.diagnostics
 
 
 @pytest.mark.parametrize(
@@ -153,6 +163,16 @@ def test_a_fit_says_that_an_empty_last_row_is_no_censoring():
             "make `u` a `const`",
             ("param u", "const u"),
             2,
+        ),
+        *(
+            (
+                f"const u = 0.7\nfunction f {{ ill: {amount}, else: 0 }}\n"
+                "query q = E(f until dead after 0 | from ill, with u = v) for v in {0.6, 0.8}",
+                "add `const u = 0.7`",
+                (amount, "u"),
+                2.4,
+            )
+            for amount in ("0.7 +- 0.1", "[0.6, 0.8]", "0.7 in [0.6, 0.8]")
         ),
     ],
 )
@@ -187,3 +207,110 @@ def test_a_wait_that_could_begin_at_a_hidden_row_stops(condition):
 @pytest.mark.parametrize("question", ["P(ill at 9) < 20", "mean(P(ill at 9)) < 20"])
 def test_a_percentage_is_no_probability(question):
     assert "0.2" in stop(question, CHAIN, VISITS).hint
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("died", [0, 0, 0, 0, 1]),
+        ("event", [0, 0, 0, 1, 1]),
+        ("censored", [0, 0, 1, 0, 0]),
+        ("ill", [0, 0, 1, 1, 0]),
+    ],
+)
+def test_a_column_may_repeat_the_events_that_the_states_show(header, cells):
+    assert values("P(dead at last)", table=VISITS | {header: cells}) == pytest.approx([0, 1], abs=1e-6)
+    unrecorded = VISITS | {header: cells, "state": ["well"] * 5}
+    assert stop("P(dead at last)", table=unrecorded).code == "unread-events"
+
+
+@pytest.mark.parametrize("marks", [(0, 1), ("no", "yes"), (False, True)])
+def test_the_hint_on_a_column_of_deaths_counts_them(marks):
+    model = (
+        "states well, dead\ninitial well = 1\nrate well -> dead = fit(1)\noutput y { states: Normal(0, 1) }\n"
+    )
+    table = {"subject": [1, 2], "time": [5, 3], "y": [0.1, None], "died": marks}
+    lines = icm.lint(model, table)[0].hint.split("`")[1:-2:2]
+    fit = icm.compile(model + "\n".join(lines)).fit(table, progress=False)
+    assert fit.estimates["well -> dead"] == pytest.approx(1 / 8, rel=1e-4)
+
+
+ARMS = """states well, dead
+covariate arm in {usual, drug}
+covariate age grows
+initial dead = if(arm = drug, 0.1, 0)
+initial well = if(arm = drug, 0.9, 1)
+rate well -> dead = if(arm = drug, 0.001, 0.002) * age + 0 * log(age - 1)
+"""
+
+
+def test_covariates_that_every_query_replaces_need_no_table():
+    question = "P(well at 10 | with arm = a, with age = x) for a in {usual, drug}, x in {50, 70}"
+    expected = [
+        share * math.exp(-slope * (10 * age + 50))
+        for share, slope in ((1, 0.002), (0.9, 0.001))
+        for age in (50, 70)
+    ]
+    assert values(question, ARMS, None) == pytest.approx(expected, abs=2e-6)
+    assert list(icm.compile(ARMS).query(question).lower) == pytest.approx(expected, abs=2e-6)
+    for unfilled in (
+        "P(well at 10 | with arm = drug)",
+        "P(well at 10 | with arm = drug, with age = age + 1)",
+    ):
+        assert stop(unfilled, ARMS, None).code == "covariate-without-table"
+
+
+def test_a_cost_follows_the_arm_by_the_hinted_constant():
+    model = CHAIN + "covariate treated\nfunction cost { well: 100 * treated, else: 0 }\n"
+    constant, condition = stop("P(ill at 1)", model).hint.split("`")[1::2]
+    model = (
+        model.replace("* treated", "* treated_value").replace("= 0.1", "= 0.1 / (1 + treated)")
+        + constant
+        + "\n"
+    )
+    table = {"time": [0], "state": ["well"], "treated": [0]}
+    assert values(condition.replace("...", "cost until dead"), model, table) == pytest.approx(
+        [2000], rel=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "question", ["P(ill at 3 | data until 4, with k = 2)", "mean(P(ill at 3 | data until 4, with k = 2))"]
+)
+def test_a_stream_stops_at_a_with_that_bears_on_no_batch(question, monkeypatch):
+    monkeypatch.setattr(batches, "MOST_ROWS", 1)
+    model = icm.compile(CHAIN.replace("0.1", "0.1 * k") + f"const k = 1\nquery q = {question}")
+    table = {"subject": [1, 1, 2, 2], "time": [0, 4, 0, 4], "state": ["well"] * 4}
+    with pytest.raises(icm.ModelError, match="with-changes-nothing"):
+        list(model.stream(table))
+    for times in ([0, 2, 0, 4], [0, 4, 0, 2]):
+        streamed = [x for each in model.stream(table | {"time": times}) for x in each.columns["lower"]]
+        assert streamed == pytest.approx(list(model.run(table | {"time": times}).columns["lower"]), abs=2e-6)
+
+
+def test_a_constant_that_is_set_must_be_used(tmp_path):
+    (tmp_path / "m.prism").write_text(
+        "ctmc const double base = 1; const double spare = 1; const double idle = 2 * spare; const double T;"
+        "formula speed = 2 * base; module m x : [0..1]; [] x = 0 -> speed : (x' = 1); endmodule"
+    )
+    (tmp_path / "m.props").write_text("P=? [ F<=1 x = 1 ]\nP=? [ F<=T x = 1 ]\n")
+    load = partial(icm.load, tmp_path / "m.prism", properties=tmp_path / "m.props", queries="p1")
+    assert load({"base": 3, "T": 1}).run()["p1"].lower == pytest.approx(1 - math.exp(-6), abs=2e-6)
+    (tmp_path / "top.icm").write_text('import "m.prism"\nparam spare in [1, 2]')
+    for attempt in (
+        partial(load, {"spare": 3}),
+        partial(load, {"idle": 3}),
+        partial(icm.load, tmp_path / "top.icm"),
+    ):
+        with pytest.raises(icm.ModelError, match="unused-override"):
+            attempt()
+
+
+@pytest.mark.parametrize("rate", ["0.1", "fit(0.1)"])
+def test_a_set_constant_may_wait_for_a_later_query(rate):
+    model = CHAIN.replace("0.1", rate) + "const h = 1\n"
+    assert icm.compile(model, {"h": 2}).queries == icm.compile(model).queries
+    model += "query q = P(ill at 9)\n"
+    with pytest.raises(icm.ModelError, match="unused-override"):
+        icm.compile(model, {"h": 2})
+    assert not icm.compile(model + "# icm: allow unused-override", {"h": 2}).diagnostics

@@ -205,3 +205,24 @@ def test_tipping_points_of_probabilities_share_a_scale():
     )
     early, late = icm.compile(text).run().plot().axes
     assert early.get_ylim() == late.get_ylim()
+
+
+@pytest.mark.parametrize("kind", ["fit", "explanation"])
+def test_a_check_and_an_explanation_go_into_given_axes(kind):
+    chain = "states well, ill, dead\ninitial well = 1\nexact dead\nrate ill -> dead = 0.3\nrate well -> ill "
+    if kind == "fit":
+        model = icm.compile(chain + "= fit(0.2)")
+        drawn = model.fit(model.simulate(subjects=30, times=range(5), seed=1), progress=False)
+    else:
+        drawn = icm.compile(chain + "in [0.1, 0.2]").explain("P(ill at 3)")
+    own = drawn.plot().axes
+    figure = Figure()
+    given = figure.subplots(len(own))
+    assert drawn.plot(ax=given) is figure
+    for ours, theirs in zip(own, given, strict=True):
+        assert [line.get_xydata().tolist() for line in ours.lines] == [
+            line.get_xydata().tolist() for line in theirs.lines
+        ]
+        assert theirs.has_data()
+    with pytest.raises(ValueError, match=f"there are {len(own)} panels"):
+        drawn.plot(ax=given[0])

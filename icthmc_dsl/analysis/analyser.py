@@ -10,6 +10,7 @@ from icthmc_dsl.analysis.declarations import Constants
 from icthmc_dsl.analysis.fitting.nodes import WORD, is_fit
 from icthmc_dsl.analysis.options import Options
 from icthmc_dsl.analysis.outline import Setting, outlined
+from icthmc_dsl.analysis.overrides import unused_overrides
 from icthmc_dsl.analysis.result import Analysis
 from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.specification import Specification
@@ -53,7 +54,9 @@ def examine(
         from icthmc_dsl.analysis.fitting.unfitted import examine_unfitted  # it analyses the text again
 
         return replace(examine_unfitted(document, setting), _again=again)
-    return replace(completed(outlined(document, setting, may_be_partial)), _again=again)
+    outline = outlined(document, setting, may_be_partial)
+    outline.namespace.diagnostics += unused_overrides(outline)
+    return replace(completed(outline), _again=again)
 
 
 def _has_fit(statements: Sequence[Node]) -> bool:

@@ -1,6 +1,7 @@
 """Braces that give every state one thing: a function's number, or an output's distribution."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -13,12 +14,14 @@ from icthmc_dsl.analysis.scope import AlreadyReported, Namespace, Scope
 from icthmc_dsl.analysis.systems.frames import with_variables
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import chain, names
+from icthmc_dsl.diagnostics.catalogue.numbers import interval_as_number
+from icthmc_dsl.diagnostics.catalogue.syntax import UNCERTAIN_AMOUNT
 from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.queries.functions import Function
 from icthmc_dsl.syntax import statements as st
-from icthmc_dsl.syntax.expressions import Name, Node, Row, is_word
+from icthmc_dsl.syntax.expressions import Name, Node, Row, Vector, is_word
 
 T = TypeVar("T")
 # Makes a row's value from its states and a frame that has an iteration for each of them.
@@ -30,6 +33,8 @@ def function_values(statement: st.Function, namespace: Namespace) -> Function:
     values = np.zeros(len(namespace.states))
 
     def read(node: Node, states: Ints, frame: Frame, scope: Scope) -> bool:
+        if isinstance(node, Vector):
+            raise ModelError(replace(interval_as_number(node.span), hint=UNCERTAIN_AMOUNT))
         values[states] = frame.evaluate(formula(node, scope))
         return True
 

@@ -93,14 +93,17 @@ class Fit(Model):
         """Writes the estimates, and no subject's data, whole or not at all. Raises OSError."""
         write_atomically(path, self.to_json())
 
-    def plot(self, data: Data | None = None, sheet: str | None = None) -> Any:
-        """A matplotlib figure of observed against expected prevalence and survival."""
+    def plot(self, data: Data | None = None, sheet: str | None = None, ax: Any = None) -> Any:
+        """A matplotlib figure of observed against expected prevalence and survival.
+
+        `ax` is the axes to draw into, one for each panel.
+        """
         from icthmc_dsl.report.plots import model_check
         from icthmc_dsl.runner.model_check import check
 
         specification = replace(self._simulated, queries=())
         table, observations = table_and_rows(specification, self._given(data, sheet))
-        return model_check(check(specification, replace(observations, table=table)))
+        return model_check(check(specification, replace(observations, table=table)), ax)
 
     @property
     def _needs_fit(self) -> bool:

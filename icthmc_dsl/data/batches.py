@@ -17,7 +17,7 @@ from icthmc_dsl.data.files.decimals import telling_marks
 from icthmc_dsl.data.files.table_file import streamed
 from icthmc_dsl.data.sources import Data, file_of, read_table
 from icthmc_dsl.data.spool import Spool
-from icthmc_dsl.data.table import TEXT, Table, joined
+from icthmc_dsl.data.table import TEXT, Events, Table, joined
 from icthmc_dsl.data.times.dates import telling_times, times_of
 from icthmc_dsl.data.times.follow_up import FollowUp
 from icthmc_dsl.diagnostics import Span
@@ -39,6 +39,7 @@ class Batches:
         self._is_held = False
         named = file_of(data, specification)
         self._csv = streamed(named, specification) if named else None
+        self._events: tuple[Events, ...] = ()
         self._telling: dict[Hashable, Table] = {}
         self._places: dict[int, array[int]] = defaultdict(lambda: array("q"))
         blocks = self._csv.blocks() if self._csv else filter(None, [read_table(data, specification)])
@@ -98,10 +99,10 @@ class Batches:
             subject = np.array([numbers.setdefault(name, len(numbers)) for name in ids])[codes]
             seen, rows = np.unique(subject, return_index=True)
             firsts.extend(block.lines[rows[seen >= len(counts)]].tolist())
-            file = block.file
+            file, self._events = block.file, block.events
             counts = np.pad(counts, (0, len(numbers) - len(counts)))
             np.add.at(counts, subject, 1)
-            unsorted.add((block, subject))
+            unsorted.add((replace(block, events=()), subject))
             self._keep_telling_rows(block)
             if not self._specification.has_start_line:
                 follow_up.add(subject, _rough_times(block))
@@ -119,7 +120,7 @@ class Batches:
         """What a comma or a date means can follow from another subject's row, so each batch gets those."""
         rows = telling_times(block) | (telling_marks(block) if self._csv else {})
         for kind, row in rows.items():
-            self._telling.setdefault(kind, block.take([row]))
+            self._telling.setdefault(kind, replace(block.take([row]), events=()))
 
     def _deal(self, block: Table, batch: Ints) -> None:
         order = np.argsort(batch, kind="stable")
@@ -130,7 +131,7 @@ class Batches:
     def _finished(self, batch: Table) -> Table:
         both = joined([*self._telling.values(), batch])
         count = len(self._telling)
-        both = self._csv.finished(both) if self._csv else both
+        both = self._csv.finished(both) if self._csv else replace(both, events=self._events)
         return replace(both.take(slice(count, None)), context=both.take(slice(count)))
 
 

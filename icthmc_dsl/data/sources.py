@@ -89,17 +89,20 @@ def _from_columns(data: Mapping[str, Any] | Frame, keys: list[Any], specificatio
         header = layout.headers[position]
         column = _unread(data[keys[position]])
         if len(column) != count:
-            ignored.add(header, [])
+            ignored.add(header, [], [])
             continue
         for first in range(0, len(rows), _CHUNK):
             if not ignored.wants(header):
                 break
-            ignored.add(header, list(map(text_of, column[rows[first : first + _CHUNK]].tolist())))
+            some = rows[first : first + _CHUNK]
+            ignored.add(header, list(map(text_of, column[some].tolist())), (some + 1).tolist())
         if position in layout.telling:
             rest = rest * _MIXER ^ _hashes(column)
     ignored.add_times(cells["time"][rows[:SAMPLE]])
     ignored.check(layout)
-    table = Table(_IN_MEMORY.file, cells, np.arange(1, count + 1), ignored.remark, rest=rest)
+    table = Table(
+        _IN_MEMORY.file, cells, np.arange(1, count + 1), ignored.remark, rest=rest, events=ignored.events()
+    )
     return table if len(rows) == count else table.take(rows)
 
 

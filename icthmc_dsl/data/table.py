@@ -21,6 +21,17 @@ CellMistake = Callable[[messages.Place, str], Diagnostic]  # from the row and th
 
 
 @dataclass(frozen=True, eq=False)
+class Events:
+    """What an ignored column such as `died` marks."""
+
+    header: str
+    lines: Ints  # in order
+    codes: tuple[str, str] | None  # the cell with the event and the one without, if there are just those
+    is_final: bool  # whether a mark counts only in a subject's last row
+    state: int | None  # the one that the header names
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     file: str
     columns: Mapping[str, Cells]  # by our name
@@ -28,6 +39,7 @@ class Table:
     remark: str = ""  # for the summary
     context: "Table | None" = None  # if this is a batch: rows of the whole table that tell what its times are
     rest: Ints | None = None  # a hash of each row's other cells, if there are other columns
+    events: tuple[Events, ...] = ()
 
     def take(self, rows: Ints | list[int] | slice) -> "Table":
         columns = {name: cells[rows] for name, cells in self.columns.items()}

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from icthmc_dsl.data import Observations
+from icthmc_dsl.data.checks.endings import check_endings
 from icthmc_dsl.data.table import MOST_REPORTED
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import estimates as messages
@@ -61,6 +62,7 @@ def maximise(
     values = ranges.inside(np.array([each.start for each in numbers], dtype=np.float64))
     if not observations.cohort.is_reading.any():
         raise ModelError(messages.no_readings(numbers[0].span))
+    check_endings(specification, observations)
     posed = unfitted.posed(observations, values)
     evaluations = count(1)
 
@@ -89,8 +91,6 @@ def maximise(
     unfitted.check(estimate.values, *estimate.limits(level))
     found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
     found += [*estimate.diagnostics, *_vague(summit, estimate, level)]
-    if blank := _blank_endings(observations):
-        found.append(messages.blank_endings(numbers[0].span, blank))
     return replace(
         estimate, diagnostics=tuple(each for each in found if each.code not in specification.allowed)
     )
@@ -179,13 +179,3 @@ def _vague(summit: Summit, estimate: Estimate, level: float) -> Iterator[Diagnos
             is_tied = summit.deviations_alone[k] < _TIED * summit.deviations[k]
             wording = messages.far_from_data if is_tied else messages.weakly_identified
             yield wording(own.span, own.name, lower[k], upper[k])
-
-
-def _blank_endings(observations: Observations) -> int:
-    """If such rows were meant as censoring, leaving them out counts the deaths but not the time survived."""
-    cohort = observations.cohort
-    if not cohort.is_entry.any():
-        return 0
-    has_rows = np.diff(cohort.offsets) > 0
-    lasts = cohort.offsets[1:][has_rows] - 1
-    return int((~cohort.is_reading[lasts]).sum())

@@ -59,7 +59,7 @@ def run_queries(
         )
         shown.phase = "laying out the rates"
         found = answer_queries(specification, queries, observations, tol, solve, is_estimated)
-    if not (isinstance(data, Table) and data.context):  # a batch may lack the subjects that a `with` bears on
+    if not (isinstance(data, Table) and data.context):  # a stream checks all its batches together
         refuse_late_replacements(queries, found.parts)
     return Results(observations, found.cases, found.answers, tol, found.notes, found.parts)
 

@@ -20,6 +20,7 @@ from icthmc_dsl.analysis.fitting.realisation import Realisation
 from icthmc_dsl.analysis.fitting.rewriting import rewritten
 from icthmc_dsl.analysis.fitting.signature import signature
 from icthmc_dsl.analysis.outline import Outline, Setting, outlined
+from icthmc_dsl.analysis.overrides import unused_overrides
 from icthmc_dsl.analysis.replacements import replaced_names
 from icthmc_dsl.analysis.result import Analysis
 from icthmc_dsl.analysis.states import name_of
@@ -54,6 +55,7 @@ _NUDGE = 2**-20 / 3
 def examine_unfitted(document: Document, setting: Setting) -> Analysis:
     """The analysis at the starting values. Its specification knows how to fit them."""
     probe = outlined(replace(document, statements=_for_states(document.statements)), setting)
+    probe.namespace.diagnostics += unused_overrides(probe._replace(document=document))
     try:
         if any(each.severity == "error" for each in probe.namespace.diagnostics):
             raise ModelError(*probe.namespace.diagnostics)

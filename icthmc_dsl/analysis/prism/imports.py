@@ -1,5 +1,6 @@
 """`import` lines, and what a command adds to them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import field, replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.prism import tree
 from icthmc_dsl.syntax.prism.parser import parse_model, parse_properties
-from icthmc_dsl.syntax.traversal import nodes_in
+from icthmc_dsl.syntax.traversal import nodes_in, words_in
 
 
 @dataclass(eq=False)
@@ -31,6 +32,7 @@ class Imports:
     model: PrismModel
     properties: list[tuple[Name, Node | Diagnostic]] = field(default_factory=list)
     skipped: dict[str, Diagnostic] = field(default_factory=dict)  # the chosen ones that we cannot answer
+    words: set[str] = field(default_factory=set)  # those outside the definitions of constants and formulas
 
     @property
     def constants(self) -> Collection[str]:
@@ -96,9 +98,12 @@ def read_imports(
         raise ModelError(messages.second_model(models[1].span))
     file = str(models[0].path)
     imports = Imports(PrismModel(Span(file), Definitions(namespace, overrides)))
-    imports.model.declare(parse_model(_text(models[0], texts), file))
+    declarations = parse_model(_text(models[0], texts), file)
+    imports.model.declare(declarations)
+    imports.words = _words(declarations)
     for source in (source for source in sources if source.holds_properties):
         for entry in parse_properties(_text(source, texts), str(source.path)):
+            imports.words |= _words([entry])
             imports.model.definitions.add(entry)
             if isinstance(entry, tree.Constant):
                 imports.model.definitions.of_properties.add(entry.name.text)
@@ -107,6 +112,14 @@ def read_imports(
                 imports.properties.append((name, entry.value))
     imports.model.export()
     return imports
+
+
+def _words(entries: Sequence[Node]) -> set[str]:
+    unread = (
+        each for each in entries if isinstance(each, tree.Property) and isinstance(each.value, Diagnostic)
+    )
+    words = {word for each in unread for word in re.findall(r"\w+", each.span.text)}
+    return words | words_in(each for each in entries if not isinstance(each, tree.Constant | tree.Formula))
 
 
 def _text(source: Source, texts: dict[Path, str]) -> str:

@@ -13,6 +13,7 @@ from icthmc_dsl.data.cells.covariates import Covariates, covariate_cells, filled
 from icthmc_dsl.data.cells.entry_marks import apply_marks, marks_of
 from icthmc_dsl.data.cells.growth import check_growth
 from icthmc_dsl.data.cells.reader import CellReader, OutputCells, StateCells, SystemCells
+from icthmc_dsl.data.checks.events import check_events
 from icthmc_dsl.data.checks.outliers import check_covariate, check_outliers
 from icthmc_dsl.data.checks.repeats import check_repeats
 from icthmc_dsl.data.checks.subjects import check_subjects
@@ -121,6 +122,7 @@ def table_contents(table: Table, specification: Specification, is_first_pass: bo
     warnings = []
     if is_first_pass:
         is_tied = (lines.times[1:] == lines.times[:-1]) & (lines.subject[1:] == lines.subject[:-1])
+        check_events(table, specification.chain, subject, logs[:, 0])
         warnings += check_outliers(table.place, specification, columns, values, logs[:, 0])
         warnings += check_repeats(table, specification, columns, values, rows, is_tied)
     ordered = {name: each[rows] for name, each in values.items()}

@@ -32,6 +32,7 @@ from icthmc_dsl.model.dates.calendar import Calendar
 from icthmc_dsl.model.outputs import Output
 from icthmc_dsl.model.outputs.sheet import Draws, Sheet
 from icthmc_dsl.model.queries.cases import Cases
+from icthmc_dsl.model.queries.compound import Compound
 from icthmc_dsl.model.specification import Observation, Specification
 from icthmc_dsl.model.timeline.cohort import Cohort, least_side
 from icthmc_dsl.model.timeline.exact import EntryOrStay, entries_within, find_entries
@@ -172,6 +173,8 @@ def merged_rows(specification: Specification, data: Data | Table | None) -> Obse
     if covariates and covariates.columns:
         rows_before = np.cumsum(lines.origin >= 0, dtype=np.int64)[bounds[1:] - 1]
         cohort = covariates.added_to(cohort, rows_before)
+    elif specification.covariates:
+        cohort = _with_stand_ins(cohort, specification)
     actions, doubts = scheduled(specification, lines, file, cohort)
     if actions is not None:
         cohort = replace(cohort, actions=actions)
@@ -212,9 +215,9 @@ def _contents(specification: Specification, table: Table | None, is_first_pass: 
     if inline:
         _check_size(specification, len(inline), inline[0].span)
     if table is None:
-        if specification.covariates:
-            covariate = next(iter(specification.covariates.values()))
-            raise ModelError(messages.covariate_without_table(covariate.span, covariate.name))
+        for covariate in specification.covariates.values():
+            if inline or not _is_always_replaced(covariate.name, specification):
+                raise ModelError(messages.covariate_without_table(covariate.span, covariate.name))
         calendar = calendar_without_table(specification)
         if not inline:
             return Contents(no_lines(specification), calendar=calendar)
@@ -231,6 +234,26 @@ def _contents(specification: Specification, table: Table | None, is_first_pass: 
     return contents._replace(
         lines=contents.lines.merged_with(observed), warnings=(*contents.warnings, *warnings), observed=read
     )
+
+
+def _is_always_replaced(name: str, specification: Specification) -> bool:
+    """Whether every part of every query gives the covariate a value, so that none needs a table."""
+    parts = [part.replacements for query in specification.queries for part in query.parts]
+    is_grouped = any(isinstance(query, Compound) and query.by for query in specification.queries)
+    is_given = all(each and name in each.covariates and not each.relative for each in parts)
+    return bool(parts) and is_given and not is_grouped
+
+
+def _with_stand_ins(cohort: Cohort, specification: Specification) -> Cohort:
+    """Without a table, the covariates are those of the first case. The rates must be valid there anyway."""
+    for part in (part for query in specification.queries for part in query.parts):
+        _, frame = part.unrolled(cohort)
+        if part.replacements and frame.size:
+            values = part.replacements.of(frame, np.full(frame.size, -np.inf)).values
+            first = {name: values[name][:1] for name in specification.covariates}
+            return replace(cohort, covariates=first, declared=specification.covariates)
+    covariate = next(iter(specification.covariates.values()))
+    raise ModelError(messages.covariate_without_table(covariate.span, covariate.name))
 
 
 def _check_size(specification: Specification, rows: int, span: Span) -> None:

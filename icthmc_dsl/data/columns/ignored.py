@@ -1,16 +1,20 @@
 """The columns that a model does not read, and the signs that it was meant to."""
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from functools import cached_property
 from itertools import groupby
 
+import numpy as np
+
 from icthmc_dsl.data.cells.reader import MISSING, is_time_like, members_of, number_in
+from icthmc_dsl.data.checks.events import event_marks, holds_at_the_end, may_mark_events
 from icthmc_dsl.data.columns.headers import Layout, folded, output_names, words_of
 from icthmc_dsl.data.columns.shapes import holds_tags
-from icthmc_dsl.data.table import Cells, text_of
+from icthmc_dsl.data.table import Cells, Events, text_of
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import actions as action_messages
 from icthmc_dsl.diagnostics.catalogue import tables
@@ -26,18 +30,24 @@ _WHO = (
     "|bird|cow|unit|machine|device|asset|equipment|engine|pump|vehicle|turbine|serial|customer|client|user|mrn"
 )
 _WHAT = "row|line|visit|reading|sample|obs|observation|event|measurement|message|entry|log"
-# The next five are matched against `words_of` a header.
+# The next six are matched against `words_of` a header.
 _COUNTER = re.compile(rf"({_WHAT}|rep(licate|eat|etition)?|trial|attempt|seq(uence)?|order)( .*)?")
 _SUBJECT = re.compile(
     rf"({_WHO}) ?(id|no|nr|num|number|code|name|key)?|name|identifier"
     r"|(hosp(ital)?|nhs|chart|study|screening|rand(omi[sz]ation)?|medical record) ?(no|nr|num|number)"
     rf"|(?!({_WHAT}) )(.* )?(uu|study|record|[^\Wablm])?id"  # not aid, bid, lid or mid
 )
+_SETTING = re.compile(
+    r"(.* )?(year|month|week|day|date|hour|quarter|season|period|phase|stage|step|wave|round|cycle|shift"
+    r"|batch|lot|age|load|dose|level|speed|rpm|gear|mode|setting|setpoint|temp|temperature|pressure|count"
+    r"|version|operator|nurse|doctor|treatment|drug)s?( .*)?"
+)
 _STATE = re.compile(r"(.* )?(states?|stage|status)")
 _DAY = re.compile(r"(.* )?(date|day)")
 _COMMENT = re.compile(r"(.* )?(notes?|comments?|remarks?|memo|description|text|message)( .*)?")
 _CLOCK = re.compile(r"(?i)([01]?\d|2[0-3]):\d\d(:[\d.,]+)?( ?[ap]m)?")
 _ALTERNATIVES = re.compile(r" ?[|/;] ?| or ")
+_CODE = re.compile(r"[^\W\d]{0,4}[-_ ]?\d+")
 _MISSING_CODE = re.compile(r"-\d+|99+")
 _ANSWERS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"on", "off"})
 _FLAGS = ({"0", "1"}, {"0.0", "1.0"}, *_ANSWERS)
@@ -48,6 +58,7 @@ _SIMULATED = "true_state"  # `icm simulate --hidden` writes it, for users to com
 class _Column:
     first: list[str] = field(default_factory=list)
     texts: dict[str, None] = field(default_factory=dict)  # distinct, in order of appearance
+    lines: "dict[str, array[int]] | None" = None  # of each text, if the column may mark events
 
 
 class Ignored:
@@ -61,12 +72,18 @@ class Ignored:
 
     def wants(self, header: str) -> bool:
         if column := self._columns.get(header):
-            return len(column.first) < SAMPLE or len(column.texts) < _MOST_TEXTS
+            return len(column.first) < SAMPLE or len(column.texts) < _MOST_TEXTS or column.lines is not None
         return folded(header) not in self._meant
 
-    def add(self, header: str, cells: Sequence[str]) -> None:
+    def add(self, header: str, cells: Sequence[str], lines: Sequence[int]) -> None:
         if self.wants(header):
-            column = self._columns.setdefault(header, _Column())
+            if header not in self._columns:
+                is_marking = may_mark_events(words_of(header)) or self._state_named(header) is not None
+                self._columns[header] = _Column(lines={} if is_marking else None)
+            column = self._columns[header]
+            if column.lines is not None:
+                for text, line in zip(cells, lines, strict=True):
+                    column.lines.setdefault(text, array("q")).append(line)
             column.first += cells[: SAMPLE - len(column.first)]
             column.texts |= dict.fromkeys(cells)
 
@@ -78,6 +95,22 @@ class Ignored:
     def remark(self) -> str:
         shown = [header for header, column in self._columns.items() if not _is_filler(header, column)]
         return tables.ignoring(shown) if shown else ""
+
+    def events(self) -> tuple[Events, ...]:
+        found = []
+        for header, column in self._columns.items():
+            texts = [text for text in column.lines or () if text not in MISSING]
+            if column.lines and (marks := event_marks(words := words_of(header), texts)):
+                lines = np.sort(np.concatenate([column.lines[text] for text in marks]))
+                others = [text for text in texts if text not in marks] if len(marks) == 1 else []
+                codes = (marks[0], others[0]) if len(others) == 1 else None
+                found.append(Events(header, lines, codes, holds_at_the_end(words), self._state_named(header)))
+        return tuple(found)
+
+    def _state_named(self, header: str) -> int | None:
+        chain = self._specification.chain
+        named = (state for state, name in enumerate(chain.states) if folded(name) == folded(header))
+        return None if chain.space else next(named, None)
 
     def check(self, layout: Layout) -> None:
         if mistakes := [
@@ -127,7 +160,11 @@ class Ignored:
             yield tables.unread_codes(layout.span, header)
         if _DAY.fullmatch(words) and len(texts) > 1 and all(map(_CLOCK.fullmatch, self._times)):
             yield tables.unread_dates(layout.span, header, layout.headers[layout.positions["time"]])
-        if may_be_subjects and _alternates(words, column.first, self._times):
+        leads = header in layout.headers[: layout.positions["time"]]
+        if may_be_subjects and (
+            _alternates(words, column.first, self._times)
+            or _take_turns(words, column.first, self._times, leads)
+        ):
             yield tables.unread_subjects(layout.span, header, texts)
 
     def _numbered_states(self, words: str, texts: Sequence[str]) -> list[str]:
@@ -191,3 +228,30 @@ def _alternates(words: str, cells: Sequence[str], times: Sequence[str]) -> bool:
     sharing = {text for time, text in pairs if rows_at[time] > 1}
     is_key = len(pairs) == len(cells) and len(sharing) > len(labels) / 2
     return is_key and returning >= len(labels) / 2
+
+
+def _take_turns(words: str, cells: Sequence[str], times: Sequence[str], leads: bool) -> bool:
+    """Whether each label has one block of rows. Ids mostly stand before the times; settings, after them."""
+    labels = [text for text, _ in groupby(cells)]
+    if len(set(labels)) < max(len(labels), 2) or _COUNTER.fullmatch(words) or _SETTING.fullmatch(words):
+        return False
+    if any(text in MISSING or len(text.split()) > _MOST_WORDS for text in labels):
+        return False
+    if {text.casefold() for text in labels} in _FLAGS or may_mark_events(words):
+        return False
+    numbers = [int(text) for text in labels if text.isdecimal() and len(text) < 20]
+    if len(numbers) < len(labels) and any(map(is_time_like, labels)):
+        return False
+    if len(labels) == len(cells):  # row numbers and meters rise, and most of their rows have a time alone
+        is_shuffled = numbers not in (sorted(numbers), sorted(numbers, reverse=True))
+        return leads and (len(set(times)) <= len(times) / 2 or (is_shuffled and _are_serials(numbers)))
+    if leads or len(labels) > len(cells) * 2 / 3:
+        return leads
+    if not numbers:
+        return all(map(_CODE.fullmatch, labels))
+    return _are_serials(numbers) or (len(numbers) > 2 and numbers == list(range(1, len(numbers) + 1)))
+
+
+def _are_serials(numbers: Sequence[int]) -> bool:
+    """Settings are small or round."""
+    return min(numbers) > 100 and any(each % 5 for each in numbers)

@@ -50,7 +50,7 @@ class CsvFile:
     def finished(self, table: Table) -> Table:
         """For rows of `blocks`, once all have been read."""
         remark = ", ".join(filter(None, [self._grid.remark, self._text.remark]))
-        return self._text.with_decimal_points(replace(table, remark=remark))
+        return self._text.with_decimal_points(replace(table, remark=remark, events=self._grid.events))
 
 
 def _best_header(specification: Specification, rows: Sequence[Row]) -> Rank:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from operator import itemgetter
 
@@ -10,7 +11,7 @@ import numpy as np
 from icthmc_dsl.data.cells.reader import MISSING, is_time_like, number_in
 from icthmc_dsl.data.columns.headers import Layout, folded, header_of, header_rank, is_other_header, locate
 from icthmc_dsl.data.columns.ignored import Ignored
-from icthmc_dsl.data.table import TEXT, Table
+from icthmc_dsl.data.table import TEXT, Events, Table
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import data as messages
 from icthmc_dsl.diagnostics.catalogue import tables
@@ -36,6 +37,11 @@ class Grid:
     def remark(self) -> str:
         """For the summary, once every row has been read."""
         return self._ignored.remark
+
+    @cached_property
+    def events(self) -> tuple[Events, ...]:
+        """Likewise."""
+        return self._ignored.events()
 
     def pieces(self, rows: Iterator[Row]) -> Iterator[Table]:
         """The table, a few rows at a time. `rows` leaves out the empty ones."""
@@ -134,7 +140,7 @@ class Grid:
 
         for position in layout.others:
             if self._ignored.wants(layout.headers[position]):
-                self._ignored.add(layout.headers[position], cells_at(position))
+                self._ignored.add(layout.headers[position], cells_at(position), lines)
         rest = None
         if layout.telling:
             texts = map("".join, map(itemgetter(*layout.telling), rows))

@@ -45,7 +45,7 @@ def read_workbook(content: bytes, named: DataFile, specification: Specification)
             cells[cells == "True"], cells[cells == "False"] = "1", "0"
     remarks = [f"from the sheet `{sheet.name}` alone" * (len(workbook.sheet_names) > 1), grid.remark]
     table = with_decimal_points(table, None, partial(texts_of, content, named))
-    return replace(table, remark=", ".join(filter(None, remarks)))
+    return replace(table, remark=", ".join(filter(None, remarks)), events=grid.events)
 
 
 def sheets_of(content: bytes, named: DataFile) -> dict[str, list[Row]]:

@@ -158,7 +158,8 @@ def covariate_without_table(span: Span, name: str) -> Diagnostic:
     message = f"the covariate `{name}` takes its values from a table, but there is no data"
     hint = (
         'add `data "FILE"` or pass `--data`, where one row with a time and the covariates is enough; '
-        f"for one fixed number, write `const {name} = ...` instead"
+        f"or give every part of every query `with {name} = ...`; "
+        f"for one fixed number, write `const {name} = ...`"
     )
     return error("covariate-without-table", span, message, hint)
 

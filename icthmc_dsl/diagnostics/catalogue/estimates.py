@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, error, warning
-from icthmc_dsl.diagnostics.catalogue.data import Place
+from icthmc_dsl.diagnostics.catalogue.data import Place, in_row
 from icthmc_dsl.diagnostics.catalogue.wording import MOST_LISTED, count, listing
 
 _FIX_OR_SHARE = "write a known value in place of its `fit`, or let it share a `param` with a similar number"
@@ -140,12 +140,20 @@ def better_maximum(span: Span, gain: float) -> Diagnostic:
     return warning("fit-restarted", span, message, hint)
 
 
-def blank_endings(span: Span, count: int) -> Diagnostic:
+def blank_endings(place: Place, subjects: int, living: Sequence[str], has_states: bool) -> Diagnostic:
     message = (
-        f"for {count:,} subject{'s' * (count > 1)} the last row has no reading, so the fit ends their "
-        "follow-up at the reading before it"
+        f"the last row has no reading ({count(subjects, 'subject')} with such a row), "
+        "so follow-up could end here or at the reading before"
+    )
+    names = (name if name.isidentifier() else f'"{name}"' for name in living)
+    alive = f"{{{', '.join(names)}}}" if 0 < len(living) <= MOST_LISTED else "{LIVING STATES}"
+    remedy = (
+        f'add `recode state {{ "", NA: {alive} }}`'
+        if has_states
+        else f"give it `{alive}` in a `state` column"
     )
     hint = (
-        "if such a row means alive with the state unknown, write the living states in it, as in `{well, ill}`"
+        f"if it means alive with the state unknown, {remedy}; "
+        "if nothing is known of that time, add `# icm: allow fit-blank-endings` to the model"
     )
-    return Diagnostic("fit-blank-endings", "note", message, hint, span)
+    return in_row("fit-blank-endings", place, message, hint)

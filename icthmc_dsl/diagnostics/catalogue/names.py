@@ -109,6 +109,16 @@ def unknown_override(span: Span, name: str, constants: Sequence[str]) -> Diagnos
     return error("unknown-override", span, f"`{name}` is set, but the model has no such constant", hint)
 
 
+def unused_override(span: Span, name: str, is_imported: bool) -> Diagnostic:
+    message = (
+        f"`{name}` is given a value, but neither the model nor a query uses it, so no answer would change"
+    )
+    later = "" if is_imported else "; if a later query will use it, add `# icm: allow unused-override`"
+    return error(
+        "unused-override", span, message, f"write `{name}` where it should act, or do not set it{later}"
+    )
+
+
 def overridden_parameter(span: Span, name: str) -> Diagnostic:
     hint = f"write `const {name} = ...` in place of its `param` line, or set constants for its ends"
     return error("unknown-override", span, f"`{name}` is set, but it is a parameter", hint)
@@ -129,7 +139,11 @@ def misplaced_covariate(span: Span, name: str) -> Diagnostic:
     message = (
         f"`{name}` is a covariate, so only rates, initial probabilities and outputs' parameters can use it"
     )
-    return error("misplaced-covariate", span, message, "write a constant here")
+    hint = (
+        f"write a constant here; for a cost or a utility that follows it, add `const {name}_value = 0`, "
+        f"use that in the function, and replace both: `E(... | with {name} = 1, with {name}_value = 1)`"
+    )
+    return error("misplaced-covariate", span, message, hint)
 
 
 def wrong_index_count(span: Span, family: str, count: int) -> Diagnostic:

@@ -151,6 +151,12 @@ def unsupported_query(span: Span, kind: Unsupported) -> Diagnostic:
     return error("unsupported-query", span, f"this is not supported: a query cannot {what}", hint)
 
 
+UNCERTAIN_AMOUNT = (
+    "a function's values are exact; for an uncertain utility or cost, add `const u = 0.7`, use that in the "
+    "function, and ask for both ends: `E(... | with u = v) for v in {0.6, 0.8}`"
+)
+
+
 def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyword: str) -> Diagnostic:
     choices = " or ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
     seen = f"found `{found}`" if found else "the line ends"
@@ -168,6 +174,8 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
         hint = "write a share, as 0.2 for 20%; for a discount of 3.5% a year, write `discount log(1.035)`"
     elif found in ("in", "+-") and keyword == "const":
         hint = "an uncertain number is a parameter, as in `param hr in [0.5, 0.8]`"
+    elif found in ("in", "+-") and keyword == "function":
+        hint = UNCERTAIN_AMOUNT
     elif not found and span.text[: span.column].rstrip().endswith(("+", "-", "*", "/")):
         hint = _BROKEN_FORMULA
     elif found == "(" and keyword in ("rate", "param", "initial") and {"[", "in"} & {*signs}:

@@ -130,6 +130,29 @@ def unread_codes(span: Span, header: str) -> Diagnostic:
     return error("unread-readings", span, message, hint)
 
 
+def unread_events(
+    place: Place, header: str, states: Sequence[str], codes: tuple[str, str] | None
+) -> Diagnostic:
+    """`codes` are the cells with and without the event, if the column could be read as it stands."""
+    message = (
+        f"the column {quoted(header)} marks an event here that no reading shows, and it would be ignored"
+    )
+    state = _spelt(states[0]) if len(states) == 1 else "STATE"
+    remedy = f"give each such event a row with `{state}` in the column of states"
+    if codes:
+        output = re.sub(r"\W+", "_", f"seen {header}")
+        marked, other = (text if text[0].isdigit() else _spelt(text) for text in codes)
+        remedy = (
+            f"add `output {output} {{ {state}: Constant({marked}), else: Constant({other}) }}` "
+            f"and `columns {output}: {_spelt(header)}`"
+        )
+    hint = (
+        f"to count it, {remedy}, with `exact {state}` if the row has the time of the event; "
+        f"to leave it out, add `ignore {_spelt(header)}`"
+    )
+    return in_row("unread-events", place, message, hint)
+
+
 def unread_dates(span: Span, header: str, time: str) -> Diagnostic:
     message = f"{quoted(time)} holds times of day, but their days, in {quoted(header)}, would be ignored"
     hint = (

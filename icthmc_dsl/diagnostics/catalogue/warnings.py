@@ -12,12 +12,14 @@ from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
 WAIVABLE = (
     "doubtful-growth",
     "doubtful-subject",
+    "fit-blank-endings",
     "repeated-action",
     "average-after-plan",
     "repeated-row",
     "row-above-header",
     "shared-column",
     "similar-subjects",
+    "unused-override",
 )
 SILENCEABLE = (
     "changes-nothing",

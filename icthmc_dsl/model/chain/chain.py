@@ -42,6 +42,12 @@ class Chain:
         """What a table's cells may call states, short of spelling out a system's variables."""
         return list(self.sets) if self.space else self.states
 
+    @property
+    def is_absorbing(self) -> Bools:
+        """The states that no jump leaves."""
+        rates = self.rates
+        return np.bincount(rates.source[rates.source != rates.target], minlength=rates.size) == 0
+
     @cached_property
     def edge_firing(self) -> Ints:
         """For each edge of `rates`, its firing in `space`, or -1.

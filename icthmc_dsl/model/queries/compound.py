@@ -169,22 +169,32 @@ def cases_of_parts(queries: Sequence[AnyQuery], cohort: Cohort) -> list[Cases]:
     ]
 
 
+Bearings = dict[tuple[str, str], Span | None]  # by query and name: the `with`, or None once it has borne
+
+
 def refuse_late_replacements(queries: Sequence[AnyQuery], asked: Sequence[Cases]) -> None:
     """Raises ModelError for a `with` that begins only after every time that its query asks about."""
-    for query in queries:
-        own = (cases for cases in asked if cases.name == query.name)
-        spans: dict[str, Span] = {}
-        bearing: set[str] = set()
-        for part, cases in zip(query.parts, own, strict=True):
+    refuse_idle(bearings(queries, asked, {}))
+
+
+def bearings(queries: Sequence[AnyQuery], asked: Sequence[Cases], found: Bearings) -> Bearings:
+    """Adds to what was `found` for other subjects."""
+    for query_name in dict.fromkeys(query.parts[0].name for query in queries):  # subtotals' parts share one
+        parts = (part for query in queries for part in query.parts if part.name == query_name)
+        for part, cases in zip(parts, (cases for cases in asked if cases.name == query_name), strict=True):
             if not (part.replacements and cases.replaced and len(cases.subject)):
                 continue
-            spans |= part.replacements.spans
-            if (cases.horizon > cases.until).any():
-                bearing |= part.replacements.spans.keys()
-            elif (cases.horizon == cases.until).any():
-                bearing |= part.replacements.at_once
-        for name in (name for name in spans if name not in bearing):
-            raise ModelError(messages.after_all_times(spans[name], name))
+            is_later, is_at_once = (cases.horizon > cases.until).any(), (cases.horizon == cases.until).any()
+            for name, span in part.replacements.spans.items():
+                bears = is_later or (is_at_once and name in part.replacements.at_once)
+                found[query_name, name] = None if bears else found.get((query_name, name), span)
+    return found
+
+
+def refuse_idle(found: Bearings) -> None:
+    for (_, name), span in found.items():
+        if span:
+            raise ModelError(messages.after_all_times(span, name))
 
 
 @dataclass(frozen=True, eq=False)

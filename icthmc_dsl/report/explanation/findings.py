@@ -96,11 +96,11 @@ class Explanation:
         # A switch of rates is found to a few digits, so its microseconds would only be noise.
         return re.sub(r"(?<=:\d\d)\.\d+", "", self.time_text(time))
 
-    def plot(self) -> Any:
-        """A matplotlib figure."""
+    def plot(self, ax: Any = None) -> Any:
+        """A matplotlib figure. `ax` is the axes to draw into, one for each panel."""
         from icthmc_dsl.report.plots.explanation import draw_explanation
 
-        return draw_explanation(self)
+        return draw_explanation(self, ax)
 
     def __repr__(self) -> str:
         from icthmc_dsl.report.explanation.text import explanation_text

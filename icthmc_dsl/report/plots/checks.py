@@ -1,6 +1,7 @@
 """The check of a model against its table, at the width of a journal's page."""
 
 import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,11 +17,18 @@ _SHARES = (0, 1.02)  # one scale for all, with room for a line at 1
 _MODEL = style.MAIN
 
 
-def model_check(check: ModelCheck) -> Figure:
+def model_check(check: ModelCheck, ax: Axes | Sequence[Axes] | None = None) -> Figure:
     # Of many values, the commonest.
     order = np.argsort([-each.observed.mean() if each.is_share else -np.inf for each in check.prevalences])
     shown = [check.prevalences[place] for place in np.sort(order[:_MOST_PANELS]).tolist()]
     panels: list[Prevalence | Survival] = [*shown, *check.survivals]
+    if ax is not None:
+        given = page.given_axes(ax, [panel.title for panel in panels])
+        _draw_panels(given, panels)
+        for axes in given:
+            axes.set_xlabel(check.time_label)
+            axes.legend(fontsize=style.SMALL, edgecolor="none")
+        return page.figure_of(given)
     notes = list(check.notes)
     if len(shown) < len(check.prevalences):
         notes.append(f"{len(check.prevalences) - len(shown):,} rarer values are left out.")
@@ -33,23 +41,28 @@ def model_check(check: ModelCheck) -> Figure:
         return figure
     caption = textwrap.fill(style.literal(" ".join(notes), 400), int(16 * width))
     figure.suptitle(caption, x=0.015, ha="left", fontsize=style.SMALL, color=style.FAINT)
-    for place, panel in enumerate(panels):
-        axes = figure.add_subplot(down, across, place + 1, sharex=figure.axes[0] if place else None)
+    for place in range(len(panels)):
+        figure.add_subplot(down, across, place + 1, sharex=figure.axes[0] if place else None)
+    for axes in figure.axes[-across:]:
+        axes.set_xlabel(check.time_label)
+    _draw_panels(figure.axes, panels)
+    page.add_legend(figure, page.keys_of(figure.axes))
+    page.set_fonts(figure)
+    return figure
+
+
+def _draw_panels(given: Sequence[Axes], panels: Sequence[Prevalence | Survival]) -> None:
+    for axes, panel in zip(given, panels, strict=True):
         if isinstance(panel, Prevalence):
             _draw_prevalence(axes, panel)
         else:
             _draw_survival(axes, panel)
         style.heading(axes, panel.title)
-        if place >= len(panels) - across:
-            axes.set_xlabel(check.time_label)
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         style.tidy(axes)
-    for axes, panel in zip(figure.axes, panels, strict=True):  # once the shared ticks are settled
+    for axes, panel in zip(given, panels, strict=True):  # once the shared ticks are settled
         if isinstance(panel, Survival) and not panel.is_incidence:
             _count_at_risk(axes, panel)
-    page.add_legend(figure, page.keys_of(figure.axes))
-    page.set_fonts(figure)
-    return figure
 
 
 def _draw_prevalence(axes: Axes, panel: Prevalence) -> None:

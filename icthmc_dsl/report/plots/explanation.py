@@ -5,6 +5,7 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -22,24 +23,33 @@ _PLACES = {"rate low": "#CFE5F3", "in between": "#AAAAAA", "rate high": "#A84A00
 _Bar = tuple[str, Range, str, str]  # label, range, colour and caption
 
 
-def draw_explanation(found: Explanation) -> Figure:
+def draw_explanation(found: Explanation, ax: Axes | Sequence[Axes] | None = None) -> Figure:
     bars = {"Varying and constant rates": _readings(found), "If one thing were known": _ranking(found)}
     bars = {title: rows for title, rows in bars.items() if rows}
     processes = {title: process for title, process in found.titled_processes() if process}
     edges = {title: own for title, process in processes.items() if (own := _edges(process))}
-    heights = [0.5 + 0.27 * len(rows) for rows in bars.values()]
-    heights += [0.9 + 0.27 * min(len(rows), _MOST_ROWS) for rows in edges.values()]
-    figure = page.new_figure(style.COLUMN, sum(heights) + 0.6)
-    figure.suptitle(fill(style.literal(found.title, 120), 44), fontsize=style.LARGE, fontweight="bold")
-    panels = iter(figure.subplots(len(heights), squeeze=False, height_ratios=np.array(heights) - 0.45)[:, 0])
-    for title, rows in bars.items():
-        _draw_bars(next(panels), title, rows, found)
-    for title, shown in edges.items():
-        _draw_process(next(panels), title, processes[title], shown, found)
-    if edges:
-        page.add_legend(figure, {name: Patch(color=colour) for name, colour in _PLACES.items()})
-    page.set_fonts(figure)
-    return figure
+    keys: dict[str, Artist] = {name: Patch(color=colour) for name, colour in _PLACES.items()} if edges else {}
+    if ax is None:
+        heights = [0.5 + 0.27 * len(rows) for rows in bars.values()]
+        heights += [0.9 + 0.27 * min(len(rows), _MOST_ROWS) for rows in edges.values()]
+        figure = page.new_figure(style.COLUMN, sum(heights) + 0.6)
+        figure.suptitle(fill(style.literal(found.title, 120), 44), fontsize=style.LARGE, fontweight="bold")
+        figure.subplots(len(heights), height_ratios=np.array(heights) - 0.45)
+        page.add_legend(figure, keys)
+        page.set_fonts(figure)
+    given = figure.axes if ax is None else page.given_axes(ax, [*bars, *edges])
+    titles = [_draw_bars(axes, *each, found) for axes, each in zip(given, bars.items(), strict=False)]
+    for axes, (title, shown) in zip(given[len(bars) :], edges.items(), strict=True):
+        titles.append(_draw_process(axes, title, processes[title], shown, found))
+    look: dict[str, Any] = {"fontsize": style.SMALL, "fontweight": "bold", "textcoords": "offset points"}
+    for axes, title in zip(given, titles, strict=True):
+        # On our page from its edge, since the names and captions leave the axes too narrow for a title.
+        across = axes.figure.transSubfigure if ax is None else axes.transAxes
+        frame = blended_transform_factory(across, axes.transAxes)
+        axes.annotate(fill(title, 52), (0.02, 1), (0, 4), frame, annotation_clip=False, **look)
+    if keys and ax is not None:
+        given[-1].legend(keys.values(), keys, fontsize=style.SMALL, frameon=False, loc=(1.02, 0))
+    return page.figure_of(given)
 
 
 def _readings(found: Explanation) -> list[_Bar]:
@@ -67,7 +77,8 @@ def _ranking(found: Explanation) -> list[_Bar]:
     ]
 
 
-def _draw_bars(axes: Axes, title: str, bars: Sequence[_Bar], found: Explanation) -> None:
+def _draw_bars(axes: Axes, title: str, bars: Sequence[_Bar], found: Explanation) -> str:
+    """Returns the title in full, as `_draw_process` does."""
     ends = np.array([found.bounds, found.attained, *(each.bounds for each in found.pinned)])
     finite = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.array([0.0, 1.0])
     margin = 0.05 * (np.ptp(finite) or 1.0)
@@ -84,7 +95,8 @@ def _draw_bars(axes: Axes, title: str, bars: Sequence[_Bar], found: Explanation)
         axes.axvline(found.estimate, color=style.INK, lw=1, ls=":")
         title += " (dotted: the estimate)"
     axes.set_xlim(limits)
-    _finish(axes, title, [bar[0] for bar in bars])
+    _finish(axes, [bar[0] for bar in bars])
+    return title
 
 
 def _edges(process: Process) -> list[Edge]:
@@ -92,9 +104,7 @@ def _edges(process: Process) -> list[Edge]:
     return sorted({edge for steps in courses for edge in schedule(steps)})
 
 
-def _draw_process(
-    axes: Axes, title: str, process: Process, edges: Sequence[Edge], found: Explanation
-) -> None:
+def _draw_process(axes: Axes, title: str, process: Process, edges: Sequence[Edge], found: Explanation) -> str:
     shown = edges[:_MOST_ROWS]
     low, between, high = _PLACES.values()
     lanes = (process.steps, -0.4, 0.8), (process.shunning, -0.4, 0.37), (process.seeking, 0.03, 0.37)
@@ -113,15 +123,12 @@ def _draw_process(
     axes.set_xlabel(fill(style.literal("; ".join(notes), 240), 36))
     axes.margins(x=0)
     part = f" (the first {len(shown)} of {len(edges):,} rates)" * (len(edges) > len(shown))
-    _finish(axes, style.literal(title, 104) + part, [edge_name(edge, found.states) for edge in shown])
+    _finish(axes, [edge_name(edge, found.states) for edge in shown])
+    return style.literal(title, 104) + part
 
 
-def _finish(axes: Axes, title: str, labels: Sequence[str]) -> None:
+def _finish(axes: Axes, labels: Sequence[str]) -> None:
     style.tidy(axes)
-    # From the page's edge, since the names and captions leave the axes too narrow for a title.
-    frame = blended_transform_factory(axes.figure.transSubfigure, axes.transAxes)
-    look: dict[str, Any] = {"fontsize": style.SMALL, "fontweight": "bold", "textcoords": "offset points"}
-    axes.annotate(fill(title, 52), (0.02, 1), (0, 4), frame, annotation_clip=False, **look)
     axes.set_yticks(range(len(labels)), [fill(style.literal(label, 44), 22) for label in labels])
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.spines["left"].set_visible(False)

@@ -58,7 +58,7 @@ def draw(
     """Raises ValueError for an unknown subject, or if `ax` has not one axes for each panel."""
     frames = _frames(_panels(queries, seen, subject), seen, has_lanes)
     if ax is not None:
-        return _fill_in(np.ravel(np.array(ax, dtype=object)).tolist(), frames, seen.unit)
+        return _fill_in(ax, frames, seen.unit)
     figure = page.new_figure(style.COLUMN, 1)
     if len(frames) > _MOST_PANELS:
         figure.suptitle(f"The first {_MOST_PANELS} of {len(frames):,} panels", fontsize=style.LARGE)
@@ -141,15 +141,10 @@ def _legend_below(axes: Axes, keys: list[tuple[Any, str]], width: float) -> floa
     return float(0.5 + np.ceil(len(names) / look["ncols"]))
 
 
-def _fill_in(given: list[Any], frames: list[_Frame], unit: str | None) -> Figure:
-    if not all(isinstance(axes, Axes) for axes in given):
-        raise TypeError("`ax` must be a matplotlib Axes, or a sequence of them")
-    if len(given) != len(frames) or not frames:
-        titles = "; ".join(frame.arms[0].title for frame in frames[:_MOST_STACKED])
-        raise ValueError(
-            f"there are {len(frames):,} panels ({titles}{'; ...' * (len(frames) > _MOST_STACKED)}) "
-            f"and {len(given):,} axes; pass one axes for each, or name a query and a `subject`"
-        )
+def _fill_in(ax: Any, frames: list[_Frame], unit: str | None) -> Figure:
+    given = page.given_axes(
+        ax, [frame.arms[0].title for frame in frames], ", or name a query and a `subject`"
+    )
     for axes, frame in zip(given, frames, strict=True):
         keys = _draw_frame(axes, frame, unit)
         keys += [(handle, label) for label, handle in page.keys_of([axes]).items()]
@@ -157,10 +152,8 @@ def _fill_in(given: list[Any], frames: list[_Frame], unit: str | None) -> Figure
             _legend_below(axes, keys, axes.bbox.width / axes.figure.dpi)
         elif keys:
             axes.legend(*zip(*keys, strict=True), fontsize=style.SMALL, edgecolor="none", handlelength=3)
-        page.set_fonts(axes)
     _align_openings(given, frames)
-    figure: Figure = given[0].get_figure(root=True)
-    return figure
+    return page.figure_of(given)
 
 
 def _draw_frame(axes: Axes, frame: _Frame, unit: str | None) -> list[tuple[Any, str]]:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -31,6 +32,27 @@ class Plot(Figure):
 
 def new_figure(width: float, height: float) -> Plot:
     return Plot(figsize=(width, height), layout=ConstrainedLayoutEngine(w_pad=0.05, h_pad=0.05))
+
+
+def given_axes(ax: Any, titles: Sequence[str], otherwise: str = "") -> list[Axes]:
+    """The user's own, one for each panel. Raises TypeError or ValueError."""
+    given = np.ravel(np.array(ax, dtype=object)).tolist()
+    if not all(isinstance(axes, Axes) for axes in given):
+        raise TypeError("`ax` must be a matplotlib Axes, or a sequence of them")
+    if len(given) != len(titles) or not titles:
+        raise ValueError(
+            f"there are {len(titles):,} panels ({'; '.join(titles[:3])}{'; ...' * (len(titles) > 3)}) "
+            f"and {len(given):,} axes; pass one axes for each{otherwise}"
+        )
+    return given
+
+
+def figure_of(given: Sequence[Axes]) -> Figure:
+    for axes in given:
+        set_fonts(axes)
+    figure = given[0].get_figure(root=True)
+    assert isinstance(figure, Figure)
+    return figure
 
 
 def rendered(figure: Figure, ending: str, dpi: int = _PRINT_DPI) -> bytes:

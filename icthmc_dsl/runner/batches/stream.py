@@ -14,7 +14,7 @@ from icthmc_dsl.data.table import Table
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.model.arrays import Floats, distinct_rows
 from icthmc_dsl.model.parameters.pinning import has_estimates
-from icthmc_dsl.model.queries.compound import Compound
+from icthmc_dsl.model.queries.compound import AnyQuery, Bearings, Compound, bearings, refuse_idle
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress, Results
 from icthmc_dsl.runner.batches.subtotals import Subtotals, adds_up, summed_up
@@ -51,7 +51,7 @@ def stream_queries(
     batches = Batches(specification, data, fewest)
     run = partial(_in_batches, jobs=jobs, progress=progress, client=client)
     if not sums or len(batches) == 1:
-        yield from run(specification, batches, tol)
+        yield from _checked(specification.queries, run(specification, batches, tol))
         return
 
     def again(queries: Sequence[Compound], closer: float) -> Iterator[Results]:
@@ -61,11 +61,20 @@ def stream_queries(
     others = [each for each in specification.queries if each not in sums]
     asked = (*others, *(total for each in subtotals for total in each.asked))
     with batches.held():
-        for results in run(replace(specification, queries=asked), batches, tol):
+        for results in _checked(asked, run(replace(specification, queries=asked), batches, tol)):
             for each in subtotals:
                 each.take_from(results)
             yield results
         yield summed_up(subtotals, results._observations, again, tol, specification.fitted)
+
+
+def _checked(queries: Sequence[AnyQuery], batches: Iterator[Results]) -> Iterator[Results]:
+    """A batch may lack the subjects that a `with` bears on, so only the last one settles that it is idle."""
+    found: Bearings = {}
+    for results in batches:
+        bearings(queries, results._parts, found)
+        yield results
+    refuse_idle(found)
 
 
 def _in_batches(

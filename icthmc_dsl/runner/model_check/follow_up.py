@@ -121,7 +121,7 @@ def _final_states(chain: Chain, allows: Bools, readings: Sequence[RowReadings]) 
     """An absorbing state that some reading confuses with a living one is hidden like any other."""
     rates = chain.rates
     is_move = rates.source != rates.target
-    can_leave = np.bincount(rates.source[is_move], minlength=rates.size) > 0
+    can_leave = ~chain.is_absorbing
     for action in chain.actions.values():
         can_leave |= moved_states(action)
     is_plain = np.zeros(len(allows), dtype=bool)  # the row has a reading that is not censored

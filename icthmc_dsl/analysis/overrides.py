@@ -1,0 +1,48 @@
+"""Constants that a run sets, though nothing uses them."""
+
+from collections.abc import Iterator
+
+from icthmc_dsl.analysis.outline import Outline
+from icthmc_dsl.analysis.suppressions import Suppressions
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue.names import unused_override
+from icthmc_dsl.diagnostics.catalogue.wording import composed
+from icthmc_dsl.syntax import statements as st
+from icthmc_dsl.syntax.expressions import Name, Node
+from icthmc_dsl.syntax.traversal import words_in
+
+
+def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
+    """It goes by the text of all queries, chosen or not. A line on top of PRISM's constant sets it too."""
+    document, setting, namespace, _, imports = outline
+    statements = (*document.statements, *namespace.statements)  # the second has the `--spread`
+    own = {each.name.text: each for each in statements if isinstance(each, st.Const)}
+    imported = imports.model.definitions.constants if imports else {}
+    given = {composed(str(name)) for name in setting.constants} & {*own, *imported}
+    given |= imported.keys() & namespace.symbols.keys()
+    if not given or any(isinstance(each, st.Broken) for each in statements):
+        return
+    needs = {name: words_in([each.value]) for name, each in own.items()}
+    used = words_in(_uses(each) for each in statements if not isinstance(each, st.Const))
+    if imports:
+        used |= imports.words
+        needs = {name: words_in([each.value]) for name, each in imported.items()} | needs
+        needs |= {name: words_in([each.value]) for name, each in imports.model.definitions.formulas.items()}
+    elif not any(isinstance(each, st.Query) for each in statements):
+        return  # they are yet to come
+    while reached := used & needs.keys():
+        used = used.union(*map(needs.pop, reached))
+    if any(code == "unused-override" for _, _, code in Suppressions.of(document.comments).allowed):
+        return
+    for name in sorted(given - used):
+        yield unused_override(
+            (own.get(name) or imported[name]).name.span, name, name in imported and name not in own
+        )
+
+
+def _uses(statement: Node) -> Node | None:
+    return (
+        statement.amount
+        if isinstance(statement, st.Param) and isinstance(statement.name, Name)
+        else statement
+    )
