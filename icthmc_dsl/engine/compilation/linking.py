@@ -5,7 +5,6 @@ argument. On a deep tree of small functions that triples the first run's wait.
 """
 
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 from numba.core import types
@@ -37,12 +36,6 @@ class _Unassembled(Compiler):
 
 class _UnlinkedLibrary(JITCodeLibrary):
     """numba would copy into each kernel all that it calls. Here only an entry point's own callees do so."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        """numba sets up its passes anew for each function, even one that is only declared."""
-        module.data_layout = self._codegen._data_layout
-        defined = [each for each in module.functions if not each.is_declaration]
-        super()._optimize_functions(SimpleNamespace(functions=defined))
 
     def finalize(self) -> None:
         self._finalized = True
