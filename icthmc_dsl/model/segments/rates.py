@@ -60,6 +60,17 @@ class TimedChain:
         """Of the linked edges."""
         return Shapes(self.joint, self.growing, self.alone) if self.is_linked.any() else None
 
+    @cached_property
+    def leads_to_change(self) -> Bools:
+        """The states from which a rate that follows time can be reached."""
+        from icthmc_dsl.model.chain.graphs import fewest_jumps  # scipy is slow to import
+
+        rates = self.chain.rates
+        changes = np.zeros(rates.size, dtype=bool)
+        for edges in (self.is_linked, *(self.ends_of(clause)[1] for clause in self.alone)):
+            changes[rates.source[edges]] = True
+        return np.isfinite(fewest_jumps(rates.size, rates.source, rates.target, changes))
+
     def others_at(self, segments: Segments) -> Regimes:
         """The rates at each centre, but for the plain intervals that follow time. Raises Fault."""
         if len(segments) * len(self.chain.rates.target) > polytopes.MOST_REGIME_RATES:

@@ -12,6 +12,7 @@ from icthmc_dsl.model.segments.rates import TimedChain
 from icthmc_dsl.model.segments.segments import Segments
 
 MOST_JUMPS = 1e6  # on the way to a tail: seconds for each case
+_FEW_JUMPS = 1000  # cost less than solving a tail that still matters
 _RUNAWAY_JUMPS = 3e4  # a rate that has grown past so many is as good as immediate
 _RUNAWAY_GROWTH = 100
 _SAMPLES = 16  # in a round: enough to average out a season
@@ -30,8 +31,22 @@ def far_enough(
 ) -> tuple[Floats, Bools]:
     """For each instant, a later one by which exp(-goal) is left alive, and whether there is such a one.
 
-    Otherwise it is where the decay stops, a formula fails, or the way becomes too costly.
+    Otherwise it is where time bears on no state that is left, as the tail is then exact. Or it is where
+    the decay stops, a formula fails, or the way becomes too costly.
     """
+    ends, is_spent, jumps = _way(timed, starts, is_alive, discount, goal)
+    is_timed = is_alive & timed.leads_to_change
+    if len(long := np.flatnonzero(jumps > _FEW_JUMPS)) and is_timed.any() and (is_timed != is_alive).any():
+        sooner, is_empty, _ = _way(timed, starts[long], is_timed, discount[long], goal)
+        is_better = is_empty & (sooner < ends[long])
+        ends[long[is_better]], is_spent[long[is_better]] = sooner[is_better], False
+    return ends, is_spent
+
+
+def _way(
+    timed: TimedChain, starts: Segments, is_alive: Bools, discount: Floats, goal: float
+) -> tuple[Floats, Bools, Floats]:
+    """Its end, whether the goal is met there, and about how many jumps it takes."""
     later = starts.centre + _JUST_AFTER * (np.abs(starts.centre) + 1)
     steady = timed.others_at(Segments.between(starts.courses, starts.course, later, later))
     decay_of = _decay(steady, is_alive)
@@ -82,7 +97,7 @@ def far_enough(
         step[active] *= np.fmin(change, np.where(moved, 1 / losses[last], np.inf))
         if not len(active := active[~is_done & (clock[active] - starts.centre[active] < 2.0**60)]):
             break
-    return best, gone >= goal
+    return best, gone >= goal, jumps
 
 
 def _decay(rates: Regimes, is_alive: Bools) -> Callable[[Floats, Floats], Floats]:
