@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 import icthmc_dsl as icm
 
@@ -99,3 +100,25 @@ def test_explain_takes_a_subject_that_keeps_step_by_chance():
     data = {"subject": [1, 1, 2, 2], "time": [0, 1, 0, 2], "load": [1, 2, 1, 1]}
     found = model.explain("P(a at 3)", data, subject="1")
     assert found.bounds.lower == pytest.approx(np.exp(-0.005), abs=1e-5)
+
+
+RELAPSING = """
+states well, ill, severe, dead
+initial well = 1
+rate well -> ill in [0.02 * exp(time / 10), 0.03 * exp(time / 10)]
+rate ill -> severe in [0.1, 0.2]
+rate severe -> ill in [0.3, 0.4]
+rate severe -> dead in [0.2, 0.25]
+"""
+
+
+def test_a_wait_is_accurate_if_the_ageing_states_empty_long_before_the_others():
+    def wait(onset, worsens, recovers, dies):
+        before, _ = quad(lambda t: np.exp(-10 * onset * np.expm1(t / 10)), 0, 200)
+        return before + (1 + recovers / dies) / worsens + 1 / dies
+
+    model = icm.compile(RELAPSING + "query wait = E(time until dead)")
+    found = model.run()["wait"]
+    assert found.status == "ok"
+    assert found.lower == pytest.approx(wait(0.03, 0.2, 0.3, 0.25), rel=2e-6)
+    assert found.upper == pytest.approx(wait(0.02, 0.1, 0.4, 0.2), rel=2e-6)

@@ -61,17 +61,22 @@ Extremes = tuple[Enclosure, Enclosure]  # of the least value and of the greatest
 
 
 def over_tail(tail: Tail, extremes: Callable[[Decided], Extremes], per_jump: float = 0.0) -> Extremes:
-    """The ranges allow more than the model does, so only their outer bounds are of use.
+    """The ranges allow more than the model does, so only their outer bounds are of use, unless `is_exact`.
 
     The least value is at most the greatest within any ranges that hold a process, and the other way round.
     No jump pays or costs more than `per_jump`.
     """
-    outer = []
-    for decided in map(Decided.of, (tail.whole, *tail.members)):
-        least, most = extremes(decided)
-        outer.append((least.low[decided.entrance], most.high[decided.entrance]))
-    lows, highs = np.array(outer).transpose(1, 0, 2)
-    found = Enclosure(lows[0], highs.min(axis=0)), Enclosure(lows.max(axis=0), highs[0])
+
+    def ends(rows: Rows) -> Floats:
+        least, most = extremes(decided := Decided.of(rows))
+        return np.array([*least, *most])[:, decided.entrance]
+
+    lows, least_highs, most_lows, highs = np.stack(list(map(ends, (tail.whole, *tail.members))), axis=1)
+    least_high, most_low = highs.min(axis=0), lows.max(axis=0)
+    if tail.is_exact is not None:
+        least_high = np.where(tail.is_exact, least_highs[0], least_high)
+        most_low = np.where(tail.is_exact, most_lows[0], most_low)
+    found = Enclosure(lows[0], least_high), Enclosure(most_low, highs[0])
     if not tail.faded:
         return found
     return _near(over_tail(tail.faded, extremes), tail.jumps_left, per_jump, found)

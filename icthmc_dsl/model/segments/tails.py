@@ -97,7 +97,8 @@ def tails_from(
             if may_shut or not is_spent[start]
             else ()
         )
-        return Tail(rows(ends.low_least, ends.high_most), members)
+        is_exact = None if is_spent[start] else ~timed.leads_to_change  # a spent tail may have been widened
+        return Tail(rows(ends.low_least, ends.high_most), members, is_exact)
 
     def tail(start: int) -> Tail:
         fades = jumps_left[start] < np.inf
