@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 import icthmc_dsl as icm
 from icthmc_dsl.analysis import analyse
 from icthmc_dsl.model.outputs.distribution import Ranges
+from icthmc_dsl.model.outputs.quadrature import log_masses
 from icthmc_dsl.model.outputs.readings import Between
 
 NORMAL = "Density(y: exp(-(y - M)^2 / (2 * s^2)) / (s * sqrt(2 * pi)), -infinity, infinity)"
@@ -81,6 +82,34 @@ def test_a_spelt_gamma_is_the_gamma_with_censored_readings_too():
     wide, exact = (answers(each.query(RISK, {"time": [2], "y": [">2.5"]})) for each in (own, named))
     assert wide == pytest.approx(exact, abs=1e-3)
     assert wide[0] <= exact[0] + 1e-6 and wide[-1] >= exact[-1] - 1e-6
+
+
+def quadrature(family, cuts):
+    (part,) = analyse(f"states a\nconst M = 0.5\nconst s = 1.37\noutput y {{ a: {family} }}").outputs[0].parts
+    with np.errstate(all="ignore"):
+        return log_masses(part.distribution.integrand, np.array(cuts))
+
+
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [
+        (NORMAL, stats.norm(0.5, 1.37)),
+        (LAPLACE.replace("M", "1 / 3"), stats.laplace(1 / 3, 1.37)),
+        (WEIBULL, stats.weibull_min(0.5, scale=1.37)),  # it has a pole
+        (TRIANGLE, stats.triang(0.5, 0.5 - 1.37, 2.74)),
+        ("Density(y: M / (1 + y)^1.5, 0, infinity)", stats.lomax(0.5)),
+    ],
+)
+def test_the_quadrature_of_a_fit(family, reference):
+    cuts = [0 if ", 0, " in family else -np.inf, 1e-3, 0.7, 1.8, 30, np.inf]
+    with np.errstate(all="ignore"):
+        expected = np.log(-np.diff(reference.sf(cuts)))
+    assert quadrature(family, cuts) == pytest.approx(expected, abs=1e-9)
+
+
+def test_the_quadrature_gives_up_where_it_misses_a_peak():
+    family = "Density(y: 0.5 + 0.5e6 * max(0, 1 - 1e6 * abs(y - 0.4321)), 0, 1)"
+    assert quadrature(family, [0, 0.25, 1]) is None
 
 
 def plain_cost(reference, table):

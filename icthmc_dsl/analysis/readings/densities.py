@@ -84,8 +84,9 @@ def density(call: Call, ends: list[Node], frame: Frame, scope: Scope) -> Density
     )
     ranged = tuple(name for name, (least, most) in limits.items() if least is not most)
     whole = RangedDensity(lowest, highest, ranged)
-    if not covariates_of(whole):  # else its numbers are yet to be fitted
-        _check_members(bind(whole, {}), slots, span)
+    if covariates_of(whole):  # its numbers are yet to be fitted
+        return replace(lowest, needs_proof=False)
+    _check_members(bind(whole, {}), slots, span)
     return whole if ranged else whole.low
 
 

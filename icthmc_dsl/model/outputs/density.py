@@ -35,6 +35,7 @@ class Density(Distribution):
     total: float = 1.0  # the formula's integral, by which it is rescaled
     # Its `param`s and fitted numbers, by their names in the formula. With any, it is not rescaled.
     parameters: dict[str, Any] = field(default_factory=dict)
+    needs_proof: bool = True  # of its integrals; no bound rests on those of a fit's search
 
     has_density = True
 
@@ -97,11 +98,12 @@ class Density(Distribution):
             return self._by_state(len(ranges.low), lambda member: member.log_probability(ranges))
         ends = np.clip(np.hstack([ranges.low, ranges.high]), self.low, self.high)
         ends, kinds = np.unique(ends, axis=0, return_inverse=True)
-        cuts = np.unique(ends)
+        cuts = np.unique(ends if self.needs_proof else np.append(ends, [self.low, self.high]))
         if len(cuts) == 1:
             return np.full(ranges.low.shape, -np.inf)
         places = np.searchsorted(cuts, ends)
-        panels = _log_masses(self.formula, self.variable, tuple(self.constants.items()), cuts.tobytes())
+        constants = tuple(self.constants.items())
+        panels = _log_masses(self.formula, self.variable, constants, cuts.tobytes(), self.needs_proof)
         log = log_middle(*(log_sums(each, *places.T) for each in panels))
         return log[kinds.ravel(), None] - np.log(self.total)
 
@@ -157,11 +159,18 @@ def log_of(formula: Expression) -> Expression:
 
 @lru_cache(maxsize=64)  # a fit moves one number at a time, which leaves most states' integrals as they were
 def _log_masses(
-    formula: Expression, variable: str, constants: tuple[tuple[str, float], ...], cuts: bytes
+    formula: Expression,
+    variable: str,
+    constants: tuple[tuple[str, float], ...],
+    cuts: bytes,
+    needs_proof: bool,
 ) -> tuple[Floats, Floats]:
     from icthmc_dsl.model.outputs.integrals import Integrand
+    from icthmc_dsl.model.outputs.quadrature import log_masses
 
-    return Integrand(formula, variable, dict(constants)).enclose(np.frombuffer(cuts))[:2]
+    integrand, ends = Integrand(formula, variable, dict(constants)), np.frombuffer(cuts)
+    found = None if needs_proof else log_masses(integrand, ends)
+    return integrand.enclose(ends)[:2] if found is None else (found, found)
 
 
 def log_sums(logs: Floats, first: Ints, end: Ints) -> Floats:

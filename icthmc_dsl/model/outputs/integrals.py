@@ -133,9 +133,7 @@ class Integrand:
 
     def _rounds(self, cuts: Floats, most_uneven: float) -> Iterator[Boxes]:
         """Ever finer boxes that cover the panels. It stops at a negative or undefined stretch."""
-        # With these, no box holds both signs, and none runs from 0 to infinity.
-        ends = np.union1d(cuts, np.clip([-1.0, 0.0, 1.0], cuts[0], cuts[-1]))
-        boxes = self._boxes(ends[:-1], ends[1:], cuts.searchsorted(ends[:-1], "right") - 1, cuts)
+        boxes = self._boxes(*first_boxes(cuts), cuts)
         is_whole = np.zeros(len(boxes.low), dtype=bool)  # too narrow to split
         budget = _MOST_BOXES + _BOXES_FOR_A_PANEL * len(cuts)
         for _ in range(_MOST_ROUNDS):
@@ -147,7 +145,7 @@ class Integrand:
             worst = worst[np.argsort(-excess[worst], kind="stable")[: int(_SHARE_OF_A_ROUND * budget)]]
             if not len(worst) or len(excess) > budget or (boxes.is_negative | boxes.is_undefined).any():
                 return
-            low, high, parents = _split(boxes.take(worst))
+            low, high, parents = split(boxes.low[worst], boxes.high[worst], boxes.most[worst] == np.inf)
             kept = np.delete(np.arange(len(excess)), worst)
             boxes = _joined([boxes.take(kept), self._boxes(low, high, boxes.panel[worst][parents], cuts)])
             is_whole = np.r_[is_whole[kept], np.bincount(parents)[parents] == 1]
@@ -297,11 +295,17 @@ def _excess(boxes: Boxes, panels: int) -> Floats:
     return np.where(is_open, boxes.error - allowed[boxes.panel], 0)
 
 
-def _split(boxes: Boxes) -> tuple[Floats, Floats, Ints]:
+def first_boxes(cuts: Floats) -> tuple[Floats, Floats, Ints]:
+    """Their ends, and the panel of each. None holds both signs, and none runs from 0 to infinity."""
+    ends = np.union1d(cuts, np.clip([-1.0, 0.0, 1.0], cuts[0], cuts[-1]))
+    return ends[:-1], ends[1:], cuts.searchsorted(ends[:-1], "right") - 1
+
+
+def split(low: Floats, high: Floats, is_unbounded: Bools | bool = False) -> tuple[Floats, Floats, Ints]:
     """The parts' ends, and the box of each. Cuts are round numbers, as kinks and poles tend to be."""
-    is_mirrored = (boxes.low < 0)[:, None]
-    near = np.minimum(np.abs(boxes.low), np.abs(boxes.high))[:, None]
-    far = np.maximum(np.abs(boxes.low), np.abs(boxes.high))[:, None]
+    is_mirrored = (low < 0)[:, None]
+    near = np.minimum(np.abs(low), np.abs(high))[:, None]
+    far = np.maximum(np.abs(low), np.abs(high))[:, None]
     places = np.arange(_MOST_PARTS)
 
     digits = 1 - np.ceil(np.log10((far - near) / 2))
@@ -316,7 +320,7 @@ def _split(boxes: Boxes) -> tuple[Floats, Floats, Ints]:
     geometric = np.clip(geometric, 1 / _FARTHEST, _FARTHEST)
 
     inner = np.where(far > 20 * near, geometric, np.where(np.isfinite(even), even, near / 2 + far / 2))
-    for box in np.flatnonzero((boxes.most == np.inf) & (far[:, 0] < 2 * near[:, 0]))[:_MOST_STRETCHES]:
+    for box in np.flatnonzero(is_unbounded & (far[:, 0] < 2 * near[:, 0]))[:_MOST_STRETCHES]:
         inner[box, -1] = Fraction(near[box, 0]).limit_denominator(1000)  # a pole may be at 1 / 3
     ends = np.hstack([near, np.clip(inner, near, far), far])
     ends = np.sort(np.where(is_mirrored, -ends, ends), axis=1) + 0.0
