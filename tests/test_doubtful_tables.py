@@ -87,6 +87,10 @@ def refusal(model, data, **options):
         "n,week,time,y,rpm,rig\n1,1,0,0.1,1500,A\n2,1,1,,1500,A\n3,2,2,1.6,1800,A\n4,2,3,1.4,1800,A\n",
         "time,y,heat,valve\n0,0.1,20,0\n1,,20,0\n2,1.6,21,1\n3,1.4,21,1\n",
         "time,y,failed,status,event\n0,0.1,0,1,1\n2,1.6,0,1,2\n3,1.4,0,1,3\n",
+        "time,y,status,valve_status,censored\n0,0.1,0,0,0\n1,,1,0,0\n2,1.6,0,0,0\n3,1.4,1,1,0\n",
+        "time,y,time_to_failure,qc\n0,0.1,9,pass\n2,1.6,7,pass\n3,1.4,6,fail\n",
+        "regime,time,y,batch_id,part\n1,0,0.1,7,A1\n1,1,,7,A1\n1,1.2,,7,A1\n"
+        "2,1.5,,8,A2\n2,2,1.6,8,A2\n2,3,1.4,8,A2\n",
         "time,y,true_state\n0,0.1,ok\n2,1.6,bad\n3,1.4,ok\n",
     ],
 )
@@ -167,6 +171,10 @@ STOPS = [
     ("subject,time,y,censored\na,0,1,no\na,1,1,yes\nb,1,2,no\n", "unread-events", 4, 2),
     ("subject,time,y,outcome\na,0,1,alive\nb,1,2,Deceased\n", "unread-events", 3, 2),
     ("subject,time,y,DateOfDeath\na,0,1,\nb,1,2,2024-03-01\n", "unread-events", 3, 2),
+    ("subject,time,y,died\na,0,1,unknown\nb,1,2,yes\n", "unread-events", 3, 2),
+    ("subject,time,y,cv_death\na,0,1,\nb,1,2,1\n", "unread-events", 3, 2),
+    ("subject,time,y,why\na,0,1,moved\nb,1,2,Died\n", "unread-events", 3, 2),
+    ("subject,time,y,cause_of_death\na,0,1,\nb,1,2,stroke\n", "unread-events", 3, 2),
     ("time,y,bad\n0,1,FALSE\n1,2,TRUE\n", "unread-events", 3, 1),
     ("time,y,fate\n0,0,alive\n1,2,bad\n2,1,lost to follow up\n", "unread-readings", 1, 1),
     ('time,y,seen\n0,0,"{ok, bad}"\n', "unread-readings", 1, 1),

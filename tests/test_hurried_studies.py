@@ -123,12 +123,13 @@ def test_a_life_table_on_another_scale_is_no_rate(header, cell, mended, rate, tm
     assert values("E(time until b)", model.format(mended), None) == pytest.approx([1 / rate], rel=1e-5)
 
 
-def test_a_fit_asks_whether_an_empty_last_row_is_censoring():
+@pytest.mark.parametrize("blank", [None, ".", "NA"])
+def test_a_fit_asks_whether_an_empty_last_row_is_censoring(blank):
     model = "states well, dead\ninitial observed\nexact dead\nrate well -> dead = fit(1)\n"
     table = {
         "subject": [1, 1, 2, 2, 2],
         "time": [0, 5, 0, 3, 4],
-        "state": ["well", None, "well", "dead", None],
+        "state": ["well", blank, "well", "dead", None],
     }
     with pytest.raises(icm.ModelError) as caught:
         icm.compile(model).fit(table, progress=False)
@@ -224,6 +225,20 @@ def test_a_column_may_repeat_the_events_that_the_states_show(header, cells):
     assert stop("P(dead at last)", table=unrecorded).code == "unread-events"
 
 
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("smoking_status", [1, 1, 1, 0, 0]),
+        ("vital_status", [1, 1, 1, 1, 0]),
+        ("censor", [0, 0, 0, 0, 1]),
+        ("event", [0, 1, 1, 0, 1]),
+        ("dod", ["9999-12-31"] * 3 + ["2020-03-01"] * 2),
+    ],
+)
+def test_a_column_that_marks_no_further_death_is_ignored(header, cells):
+    assert values("P(dead at last)", table=VISITS | {header: cells}) == pytest.approx([0, 1], abs=1e-6)
+
+
 @pytest.mark.parametrize("marks", [(0, 1), ("no", "yes"), (False, True)])
 def test_the_hint_on_a_column_of_deaths_counts_them(marks):
     model = (
@@ -296,6 +311,8 @@ def test_a_constant_that_is_set_must_be_used(tmp_path):
     (tmp_path / "m.props").write_text("P=? [ F<=1 x = 1 ]\nP=? [ F<=T x = 1 ]\n")
     load = partial(icm.load, tmp_path / "m.prism", properties=tmp_path / "m.props", queries="p1")
     assert load({"base": 3, "T": 1}).run()["p1"].lower == pytest.approx(1 - math.exp(-6), abs=2e-6)
+    (tmp_path / "other.props").write_text("P=? [ F<=1 x = 1 ]\n")  # the model leaves T open
+    assert load({"T": 1}, properties=tmp_path / "other.props").queries == load().queries
     (tmp_path / "top.icm").write_text('import "m.prism"\nparam spare in [1, 2]')
     for attempt in (
         partial(load, {"spare": 3}),

@@ -20,6 +20,9 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
     imported = imports.model.definitions.constants if imports else {}
     given = {composed(str(name)) for name in setting.constants} & {*own, *imported}
     given |= imported.keys() & namespace.symbols.keys()
+    params = words_in(each.name for each in statements if isinstance(each, st.Param))
+    left_open = {name for name, each in imported.items() if each.value is None}  # PRISM asks for these
+    given -= left_open - params
     if not given or any(isinstance(each, st.Broken) for each in statements):
         return
     needs = {name: words_in([each.value]) for name, each in own.items()}

@@ -27,7 +27,7 @@ class Events:
     header: str
     lines: Ints  # in order
     codes: tuple[str, str] | None  # the cell with the event and the one without, if there are just those
-    is_final: bool  # whether a mark counts only in a subject's last row
+    is_plain: bool  # whether the marks can only mean such events, unlike those of a `status`
     state: int | None  # the one that the header names
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from icthmc_dsl.data.cells.reader import MISSING
 from icthmc_dsl.data.cohort.observations import Observations
+from icthmc_dsl.data.table import factorised
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue.estimates import blank_endings
 from icthmc_dsl.model.chain.covariates import Timing
@@ -18,8 +20,9 @@ def check_endings(specification: Specification, observations: Observations) -> N
         return
     is_living = ~chain.is_absorbing
     has_ended = cohort.is_reading & ~(cohort.log_likelihood[:, is_living] > -np.inf).any(axis=1)
-    has_states = bool(observations.table and "state" in observations.table.columns)
-    if not (cohort.is_entry.any() or (has_states and has_ended.any())):
+    table = observations.table
+    cells = table.columns.get("state") if table else None
+    if not (cohort.is_entry.any() or (cells is not None and has_ended.any())):
         return
     lasts = cohort.offsets[subjects + 1] - 1
     planned = [name for name, each in cohort.declared.items() if each.timing is Timing.PLANNED]
@@ -27,4 +30,5 @@ def check_endings(specification: Specification, observations: Observations) -> N
     lasts = lasts[~np.isin(cohort.subjects_of(lasts), cohort.subjects_of(np.flatnonzero(has_ended)))]
     if len(lasts):
         living = [] if chain.space else [chain.states[state] for state in np.flatnonzero(is_living).tolist()]
-        raise ModelError(blank_endings(observations.place(int(lasts[0])), len(lasts), living, has_states))
+        blanks = [] if cells is None else [text for text in factorised(cells)[0] if text in MISSING]
+        raise ModelError(blank_endings(observations.place(int(lasts[0])), len(lasts), living, blanks))

@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from icthmc_dsl.data.cells.reader import MISSING, is_time_like, members_of, number_in
-from icthmc_dsl.data.checks.events import event_marks, holds_at_the_end, may_mark_events
+from icthmc_dsl.data.checks.events import event_marks, may_mark_events, says_dead
 from icthmc_dsl.data.columns.headers import Layout, folded, output_names, words_of
 from icthmc_dsl.data.columns.shapes import holds_tags
 from icthmc_dsl.data.table import Cells, Events, text_of
@@ -24,10 +24,12 @@ from icthmc_dsl.records import dataclass
 
 SAMPLE = 5000  # cells kept in order: enough for a second round of a few thousand subjects
 _MOST_TEXTS = 200  # of a column with more, the first ones tell whether it holds labels
+_LONG_BLOCK = 3  # rows
 _MOST_WORDS = 3  # in an id, such as "north pump 2"; more make a comment
 _WHO = (
     "u?subj(ect)?s?|patients?|pat|pt|participant|person|individual|indiv|child|respondent|case|animal|mouse|rat"
     "|bird|cow|unit|machine|device|asset|equipment|engine|pump|vehicle|turbine|serial|customer|client|user|mrn"
+    "|rig|truck|aircraft|specimen|sheep|dog|pig|fish|vin|sn|pnr|nummer|paciente|patienten|proband"
 )
 _WHAT = "row|line|visit|reading|sample|obs|observation|event|measurement|message|entry|log"
 # The next six are matched against `words_of` a header.
@@ -40,7 +42,10 @@ _SUBJECT = re.compile(
 _SETTING = re.compile(
     r"(.* )?(year|month|week|day|date|hour|quarter|season|period|phase|stage|step|wave|round|cycle|shift"
     r"|batch|lot|age|load|dose|level|speed|rpm|gear|mode|setting|setpoint|temp|temperature|pressure|count"
-    r"|version|operator|nurse|doctor|treatment|drug)s?( .*)?"
+    r"|version|operator|nurse|doctor|treatment|drug|yr|wk|epoch|regime|campaign|segment|session|firmware|fw"
+    r"|config(uration)?|recipe|program(me)?|product|job|order|tool|crew|technician|calibration|condition|duty"
+    r"|weather|ambient|humidity|voltage|current|power|freq(uency)?|flow|gain|throttle|weight|quality|grade"
+    r"|repair|start)s?( .*)?"
 )
 _STATE = re.compile(r"(.* )?(states?|stage|status)")
 _DAY = re.compile(r"(.* )?(date|day)")
@@ -58,7 +63,8 @@ _SIMULATED = "true_state"  # `icm simulate --hidden` writes it, for users to com
 class _Column:
     first: list[str] = field(default_factory=list)
     texts: dict[str, None] = field(default_factory=dict)  # distinct, in order of appearance
-    lines: "dict[str, array[int]] | None" = None  # of each text, if the column may mark events
+    is_marking: bool = False  # whether its header may speak of events
+    lines: "dict[str, array[int]]" = field(default_factory=dict)  # of each text that may mark one
 
 
 class Ignored:
@@ -72,20 +78,22 @@ class Ignored:
 
     def wants(self, header: str) -> bool:
         if column := self._columns.get(header):
-            return len(column.first) < SAMPLE or len(column.texts) < _MOST_TEXTS or column.lines is not None
+            return len(column.first) < SAMPLE or len(column.texts) < _MOST_TEXTS or column.is_marking
         return folded(header) not in self._meant
 
     def add(self, header: str, cells: Sequence[str], lines: Sequence[int]) -> None:
         if self.wants(header):
             if header not in self._columns:
                 is_marking = may_mark_events(words_of(header)) or self._state_named(header) is not None
-                self._columns[header] = _Column(lines={} if is_marking else None)
+                self._columns[header] = _Column(is_marking=is_marking)
             column = self._columns[header]
-            if column.lines is not None:
+            distinct = dict.fromkeys(cells)
+            if kept := distinct.keys() if column.is_marking else set(filter(says_dead, distinct)):
                 for text, line in zip(cells, lines, strict=True):
-                    column.lines.setdefault(text, array("q")).append(line)
+                    if text in kept:
+                        column.lines.setdefault(text, array("q")).append(line)
             column.first += cells[: SAMPLE - len(column.first)]
-            column.texts |= dict.fromkeys(cells)
+            column.texts |= distinct
 
     def add_times(self, cells: Cells) -> None:
         if self._columns:
@@ -99,12 +107,14 @@ class Ignored:
     def events(self) -> tuple[Events, ...]:
         found = []
         for header, column in self._columns.items():
-            texts = [text for text in column.lines or () if text not in MISSING]
-            if column.lines and (marks := event_marks(words := words_of(header), texts)):
+            texts = [text for text in column.lines if text not in MISSING]
+            state = self._state_named(header) if texts else None
+            marks, is_plain = event_marks(words_of(header), texts, state is not None)
+            if marks and (is_plain or len(marks) < len(column.texts)):
                 lines = np.sort(np.concatenate([column.lines[text] for text in marks]))
                 others = [text for text in texts if text not in marks] if len(marks) == 1 else []
                 codes = (marks[0], others[0]) if len(others) == 1 else None
-                found.append(Events(header, lines, codes, holds_at_the_end(words), self._state_named(header)))
+                found.append(Events(header, lines, codes, is_plain, state))
         return tuple(found)
 
     def _state_named(self, header: str) -> int | None:
@@ -142,7 +152,7 @@ class Ignored:
             value = layout.headers[layout.positions[read[0]]]
             yield tables.tag_column(layout.span, header, texts, value, "subject" in layout.positions)
         may_be_subjects = "subject" not in layout.positions and len(texts) > 1 and not is_comment
-        if may_be_subjects and _SUBJECT.fullmatch(words) and not any(number_in(t) % 1 > 0 for t in texts):
+        if may_be_subjects and _names_subjects(words) and not any(number_in(t) % 1 > 0 for t in texts):
             yield tables.unread_subjects(layout.span, header, texts)
         for name, labels in self._labels.items():
             known = [text for text in texts if _names_labels(text, labels)]
@@ -198,6 +208,11 @@ def _is_filler(header: str, column: _Column) -> bool:
     return are_row_names or (tables.is_unnamed(header) and not any(column.texts))
 
 
+def _names_subjects(words: str) -> bool:
+    """A batch's id is not a subject's, unless its rows say so."""
+    return bool(_SUBJECT.fullmatch(words)) and not re.fullmatch(r"(batch|lot|shift|mode|job|order) id", words)
+
+
 def _names_labels(text: str, labels: set[str]) -> bool:
     """Whether a cell is a label, a set with one, or several, as in `ill/dead`."""
     text = text.casefold()
@@ -247,6 +262,9 @@ def _take_turns(words: str, cells: Sequence[str], times: Sequence[str], leads: b
         return leads and (len(set(times)) <= len(times) / 2 or (is_shuffled and _are_serials(numbers)))
     if leads or len(labels) > len(cells) * 2 / 3:
         return leads
+    is_rising = labels == sorted(labels, key=lambda text: (len(text), text))
+    if is_rising and len(cells) >= len(labels) * _LONG_BLOCK:
+        return False  # stretches of one log, numbered as they came
     if not numbers:
         return all(map(_CODE.fullmatch, labels))
     return _are_serials(numbers) or (len(numbers) > 2 and numbers == list(range(1, len(numbers) + 1)))

@@ -140,17 +140,17 @@ def better_maximum(span: Span, gain: float) -> Diagnostic:
     return warning("fit-restarted", span, message, hint)
 
 
-def blank_endings(place: Place, subjects: int, living: Sequence[str], has_states: bool) -> Diagnostic:
+def blank_endings(place: Place, subjects: int, living: Sequence[str], blanks: Sequence[str]) -> Diagnostic:
+    """`blanks` are the ways in which the column of states, if there is one, spells a missing cell."""
     message = (
         f"the last row has no reading ({count(subjects, 'subject')} with such a row), "
         "so follow-up could end here or at the reading before"
     )
     names = (name if name.isidentifier() else f'"{name}"' for name in living)
     alive = f"{{{', '.join(names)}}}" if 0 < len(living) <= MOST_LISTED else "{LIVING STATES}"
+    codes = ", ".join(f'"{text}"' for text in blanks)
     remedy = (
-        f'add `recode state {{ "", NA: {alive} }}`'
-        if has_states
-        else f"give it `{alive}` in a `state` column"
+        f"add `recode state {{ {codes}: {alive} }}`" if blanks else f"give it `{alive}` in a `state` column"
     )
     hint = (
         f"if it means alive with the state unknown, {remedy}; "

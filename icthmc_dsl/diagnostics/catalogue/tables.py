@@ -135,7 +135,7 @@ def unread_events(
 ) -> Diagnostic:
     """`codes` are the cells with and without the event, if the column could be read as it stands."""
     message = (
-        f"the column {quoted(header)} marks an event here that no reading shows, and it would be ignored"
+        f"the column {quoted(header)} seems to mark an event here that no reading shows, and would be ignored"
     )
     state = _spelt(states[0]) if len(states) == 1 else "STATE"
     remedy = f"give each such event a row with `{state}` in the column of states"
