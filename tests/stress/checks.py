@@ -43,7 +43,7 @@ def outcome_for(model, *queries):
         "steps in time": model.follows_time and not model.has_curves,
         "jump rewards": any(each.paid is not None for each in queries),
         "with": any(each.z for each in queries),
-        "vector outputs": model.family == "vector",
+        "vector outputs": model.family.endswith("vector"),
         "uncertain outputs": model.family.startswith(("imprecise", "uncertain")),
     }
     return Outcome(features | {name for name, is_present in present.items() if is_present})

@@ -46,14 +46,14 @@ class DressedModel(Model):
 
     def data(self):
         columns = super().data()
-        if columns and self.family == "vector":
+        if columns and self.family.endswith("vector"):
             cells = [cell.partition(";") for cell in columns["y"]]
             columns |= {"y": [each[0] for each in cells], "y2": [each[2] for each in cells]}
         return columns
 
     def text(self, rates=None):
         text = super().text(rates)
-        if self.family == "vector":
+        if self.family.endswith("vector"):
             text = text.replace("output y", "output (y, y2)")
         if self.kinds == ["fixed"]:  # a tipping point needs estimates, which equal ends in time do not give
             text = re.sub(r"(?m)^(rate .*) in \[(.+), \2\]$", r"\1 = \2", text)

@@ -1,8 +1,12 @@
 """Random outputs. Each family gives a state's text, and a reading's least and greatest log likelihood."""
 
+from functools import cache
+from itertools import product
 from math import exp, inf, lgamma, log, pi
 
 import mpmath
+import numpy as np
+from scipy.optimize import minimize
 
 
 def _log(value):
@@ -134,6 +138,37 @@ def _vector(cells, a):
     return log_first + (_normal(float(second), mean, sd) if second else 0)
 
 
+@cache
+def _uncertain_vector(cells, a):
+    """Over the first component's mean and variance, and the correlation."""
+    first, second = cells.split(";")
+    if not (first and second):
+        if first.startswith(">"):
+            ends = product((a, a + 0.5), (0.5, 2))
+            tails = [_tail(float(first[1:]) / sd, mean / sd) for mean, sd in ends]
+            return min(tails), max(tails)
+        return _spread_normal(float(first), a) if first else _vector(cells, a)
+    x, y = float(first), (float(second) + a) / 2**0.5
+
+    def density(member):
+        mean, sd, rho = member
+        return _normal(x, mean, sd) + _normal(y, rho * (x - mean) / sd, (1 - rho**2) ** 0.5) - log(2) / 2
+
+    box = [(a, a + 0.5), (0.5, 2), (-0.2, 0.6)]
+
+    def least(sign):
+        options = {"jac": "3-point", "bounds": box, "options": {"ftol": 0, "gtol": 1e-9}}
+        return min(minimize(lambda m: sign * density(m), each, **options).fun for each in product(*box))
+
+    return least(1), -least(-1)
+
+
+def _uncertain_density(y, a):
+    """An exponential, whose rate lies in [a / 2, 2 a]."""
+    logs = [log(rate) - rate * y for rate in (a / 2, 2 * a, np.clip(1 / y, a / 2, 2 * a))]
+    return min(logs), max(logs)
+
+
 # These need the parameters or the second column of a `DressedModel`.
 FAMILIES |= {
     "vector": (
@@ -141,6 +176,19 @@ FAMILIES |= {
         ["1;-1", "2.5;-4", "3.2;", ";-2", "1.5;>-2", ";>0"],
         ["25;30", "-30;>9"],
         _vector,
+    ),
+    "uncertain vector": (
+        "MultivariateNormal([[{a}, {a} + 0.5], -{a}], "
+        "[[[0.25, 4], correlation([-0.2, 0.6])], [correlation([-0.2, 0.6]), 2]])",
+        ["1;-1", "2.5;-4", "4.2;-2", "3.2;", ";-2", ">2;", ";>0"],
+        ["25;30", ">30;"],
+        _uncertain_vector,
+    ),
+    "uncertain Density": (
+        "Density(v: {a} * 2^w * exp(-{a} * 2^w * v), 0, infinity)",
+        POSITIVES,
+        [50],
+        _uncertain_density,
     ),
     "uncertain Normal": ("Normal([{a}, {a} + 0.5], [0.5, 2])", REALS, [-30, 25], _spread_normal),
     "uncertain Mixture": (
