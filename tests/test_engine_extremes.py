@@ -245,3 +245,31 @@ def test_an_exact_entry_weighs_vertices_whose_gains_underflow():
     """).run(progress=False)["q"]
     least, most = np.log([0.5e-290, 2e-290]) - 15**2 / 2 - np.log(2 * np.pi) / 2
     assert result.lower <= least and result.upper >= most
+
+
+def test_steps_that_crawl_along_a_tie_are_noticed():
+    """`c` can be cut off, so its entry has no size, and its two vertices take turns. Unnoticed, this hangs."""
+    model = """
+        states a, b, c
+        param p in [0, 1]
+        rate a -> c = 0.549
+        rate a -> b = 0.167
+        rate b -> a in [0, {fastest}]
+        rate c -> a = 4000 * (1 - p)
+        rate c -> b = 3.21e-7 * (1 - p)
+        initial a in [0, 0.7]
+        initial b in [0.3, 0.5]
+        initial c in [1e-9, 1]
+        output y {{ c: Poisson([0.5, 2]), a: Poisson([1.5, 3]), b: Poisson([3.5, 5]) }}
+        action stir {{ b: Categorical(b: [0, 0.5], c: [0.25, 1]), a: Categorical(a: [0.8, 0.95], b: [0.05, 0.2]) }}
+        query q = P(b at 2.00000203 or {{a, c}} at 2.10000203)
+    """
+    table = {
+        "time": [0, 2.03e-6, 0.25000203, 1.00000203, 2.00000203],
+        "y": ["", "", "", "60", "2"],
+        "state": ["c", "{b, c}", "", "", ""],
+        "action": ["", "", "stir", "", ""],
+    }
+    narrow, wide = (icm.compile(model.format(fastest=rate)).run(table)["q"] for rate in (20, 204000))
+    assert narrow.status == wide.status == "ok"
+    assert narrow.lower - 1e-5 < wide.lower <= narrow.lower + 1e-6

@@ -65,7 +65,7 @@ class Event(IntEnum):
 # `next_squaring` and `squaring_cost`. `reviewed` is what remained at the last look at progress. `time` is
 # that of the gap's later end.
 PACE = record(
-    "has_curves never_negative short_steps most_short_steps squarings stalls cuts whole_steps",
+    "has_curves never_negative short_steps most_short_steps squarings crawls cuts whole_steps",
     "time duration remaining carry loss tie_loss longest_step step corrected_step cap "
     "stepped next_squaring squaring_cost reviewed",
 )

@@ -21,6 +21,7 @@ SHORTEST_TRY = 1e-3  # a step that was cut to nothing must be able to grow again
 FIRST_CORRECTED = 0.15  # well below one jump, since the correction is a short series in the jumps
 SHORTEST_CORRECTED = 1e-6  # below this, stopping at each switch gets further
 STALLED = 1e-9
+CRAWLING, CRAWLS_IN_A_STALL = 1e-4, 16  # real switches come this close too, but not hundreds in a row
 NEVER = 2**62  # steps
 
 FIRST_CAP = 1e-3  # a guess, which each corrected step then replaces
@@ -43,7 +44,7 @@ def start_gap(operator: Operator, rate_set: Record, scratch: Scratch, duration: 
     pace = scratch.pace[0]
     pace.duration = pace.remaining = pace.reviewed = duration
     pace.carry = pace.stepped = pace.corrected_step = 0.0
-    pace.short_steps = pace.squarings = pace.stalls = pace.cuts = pace.whole_steps = 0
+    pace.short_steps = pace.squarings = pace.crawls = pace.cuts = pace.whole_steps = 0
     pace.loss = max(operator.control[0].per_jump, least_loss(rate_set))
     pace.step = FIRST_STEP / rate_set.speed
     pace.cap = FIRST_CAP
@@ -108,7 +109,10 @@ def _plain_step(operator: Operator, rate_set: Record, message: Message, scratch:
     jumps = covered * rate_set.speed
     pace.step = min(max(step, SHORTEST_TRY / rate_set.speed), LONGEST_STEP / rate_set.speed)
     pace.stepped += jumps
-    pace.stalls = pace.stalls + 1 if jumps < STALLED and covered < pace.remaining else 0
+    if jumps < STALLED and covered < pace.remaining:
+        pace.crawls += CRAWLS_IN_A_STALL
+    else:
+        pace.crawls = pace.crawls + 1 if jumps < CRAWLING and covered < tried else 0
     pace.cuts += covered < tried
     if pace.cuts >= 8 and pace.loss < pace.tie_loss:  # rounding may be what cuts them
         pace.loss *= 4
@@ -137,7 +141,7 @@ def _unstall(operator: Operator, rate_set: Record, message: Message, pace: Recor
     elif pace.loss > 100 * max(operator.control[0].per_jump, least_loss(rate_set)):  # loss alone did not help
         level_sizes(message, rate_set.rows, pace.loss)
     pace.loss = min(4 * pace.loss, 2 * MOST_LOSS)
-    pace.stalls = 0
+    pace.crawls = 0
 
 
 @kernel
@@ -165,5 +169,6 @@ def cross(operator: Operator, rate_set: Record, message: Message, scratch: Scrat
         left = pace.remaining - (covered + pace.carry)
         pace.carry = (covered + pace.carry) - (pace.remaining - left)
         pace.remaining = left
-        if pace.stalls > 8 + min(4 * rate_set.rows, 1000):  # every row may have switches at one instant
+        # Every row may have switches at one instant.
+        if pace.crawls > CRAWLS_IN_A_STALL * (8 + min(4 * rate_set.rows, 1000)):
             _unstall(operator, rate_set, message, pace)
