@@ -248,7 +248,7 @@ def test_an_exact_entry_weighs_vertices_whose_gains_underflow():
 
 
 def test_steps_that_crawl_along_a_tie_are_noticed():
-    """`c` can be cut off, so its entry has no size, and its two vertices take turns. Unnoticed, this hangs."""
+    """`c` can be cut off, so its entry has no size, and its two vertices take turns for ever."""
     model = """
         states a, b, c
         param p in [0, 1]
@@ -261,7 +261,10 @@ def test_steps_that_crawl_along_a_tie_are_noticed():
         initial b in [0.3, 0.5]
         initial c in [1e-9, 1]
         output y {{ c: Poisson([0.5, 2]), a: Poisson([1.5, 3]), b: Poisson([3.5, 5]) }}
-        action stir {{ b: Categorical(b: [0, 0.5], c: [0.25, 1]), a: Categorical(a: [0.8, 0.95], b: [0.05, 0.2]) }}
+        action stir {{
+          b: Categorical(b: [0, 0.5], c: [0.25, 1])
+          a: Categorical(a: [0.8, 0.95], b: [0.05, 0.2])
+        }}
         query q = P(b at 2.00000203 or {{a, c}} at 2.10000203)
     """
     table = {
