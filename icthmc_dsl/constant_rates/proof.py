@@ -108,11 +108,20 @@ class Tree:
 
     def ask_engine(self, budget: float) -> None:
         """A polynomial says nothing beside members that cannot produce the rows, but the engine may."""
-        chosen = self._most_pressing()
-        costs = np.cumsum(self._objective.engine_work[self._leaves.task[chosen] // 2] * ENGINE_WORK)
-        if self._weights is None and len(chosen := chosen[costs <= budget]):
-            self._leaves.bound[chosen] = self._by_engine(self._leaves[chosen])
-            self._report()
+        if self._weights is not None:
+            return
+        leaves, chosen = self._leaves, self._most_pressing()
+        costs = np.cumsum(self._objective.engine_work[leaves.task[chosen] // 2] * ENGINE_WORK)
+        chosen = chosen[costs <= budget]
+        # A task's bound cannot rise above that of a box which the engine has seen, or will not see.
+        ceilings, unseen = self._settled.copy(), leaves[np.delete(np.arange(len(leaves.task)), chosen)]
+        np.minimum.at(ceilings, unseen.task, unseen.bound)
+        size = _LEAST_CHOSEN
+        while len(chosen := chosen[leaves.bound[chosen] < ceilings[leaves.task[chosen]]]):
+            some, chosen, size = chosen[:size], chosen[size:], 4 * size
+            leaves.bound[some] = self._by_engine(leaves[some])
+            np.minimum.at(ceilings, leaves.task[some], leaves.bound[some])
+        self._report()
 
     def _report(self) -> None:
         bounds = self._settled.copy()

@@ -19,8 +19,7 @@ def _weights(degree: int) -> Floats:
     orders = np.arange(degree + 1)
     moments = np.zeros(degree + 1)
     moments[::2] = 1 / (1 - orders[::2] ** 2)
-    cosines: Floats = np.cos(np.outer(orders, orders) * np.pi / degree)
-    return np.linalg.solve(cosines, moments)
+    return np.linalg.solve(np.cos(np.outer(orders, orders) * np.pi / degree), moments).astype(np.float64)
 
 
 _NODES = ((1 - np.cos(np.arange(_DEGREE + 1) * np.pi / _DEGREE)) / 2).clip(_INSET, 1 - _INSET)
