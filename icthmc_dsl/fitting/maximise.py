@@ -24,7 +24,7 @@ from icthmc_dsl.fitting.starts import plausible, possible_near
 from icthmc_dsl.fitting.summit import Summit
 from icthmc_dsl.fitting.workers import Remote, Threads
 from icthmc_dsl.linter.observations import impossible
-from icthmc_dsl.model.arrays import Floats
+from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.fitting import FittedNumber, Posed, Scale
 from icthmc_dsl.model.fitting.numbers import deviations_at
 from icthmc_dsl.model.parameters.numbers import KNOWN
@@ -70,30 +70,42 @@ def maximise(
         if progress:
             progress.advance(done := next(evaluations), done + _USUAL_EVALUATIONS)
 
-    with Threads(workers if isinstance(workers, int) else 1) as threads:
-        likelihood = Likelihood(
-            posed, values, threads if isinstance(workers, int) else workers, threads.stop, tick
-        )
+    def search(workers: Remote, stop: Bools) -> tuple[Summit, Estimate, float]:
+        likelihood = Likelihood(posed, values, workers, stop, tick)
         surface = Surface(likelihood, ranges, np.zeros(len(values), bool))
         with on_compiling(progress.compiling if progress else None):
             start = likelihood.at(values)
         starts = plausible(surface, start) or [_mended(surface, start, posed, observations, numbers)]
-        first = max((climb(surface, each).point for each in starts), key=lambda each: each.log_likelihood)
-        point = restarted(surface, numbers, starts[-1], first) if _is_hidden(posed) else first
-        gain = point.log_likelihood - first.log_likelihood
-        for _ in range(_MOST_REFINEMENTS):
-            if not likelihood.refine(point.values, _WHILE_CLIMBING):
-                break
-            point = climb(surface, likelihood.at(point.values)).point
+        point, gain = _highest(surface, starts, numbers, _is_hidden(posed))
         summit, edges = settled(Summit.near(surface, point), starts[-1].values)
         _check(summit, starts[-1].values, numbers)
-        estimate = _estimate(summit, edges, numbers, len(observations.cohort.subjects), level)
+        return summit, _estimate(summit, edges, numbers, len(observations.cohort.subjects), level), gain
+
+    if isinstance(workers, int):
+        with Threads(workers) as threads:
+            summit, estimate, gain = threads.lead(lambda: search(threads, threads.stop))
+    else:
+        summit, estimate, gain = search(workers, np.zeros(1, dtype=bool))
     unfitted.check(estimate.values, *estimate.limits(level))
     found = [messages.better_maximum(numbers[0].span, gain)] if gain > TIE else []
     found += [*estimate.diagnostics, *_vague(summit, estimate, level)]
     return replace(
         estimate, diagnostics=tuple(each for each in found if each.code not in specification.allowed)
     )
+
+
+def _highest(
+    surface: Surface, starts: Sequence[Evaluation], numbers: Sequence[FittedNumber], is_hidden: bool
+) -> tuple[Evaluation, float]:
+    """The best maximum found, and what restarts gained."""
+    first = max((climb(surface, each).point for each in starts), key=lambda each: each.log_likelihood)
+    point = restarted(surface, numbers, starts[-1], first) if is_hidden else first
+    gain = point.log_likelihood - first.log_likelihood
+    for _ in range(_MOST_REFINEMENTS):
+        if not surface.likelihood.refine(point.values, _WHILE_CLIMBING):
+            break
+        point = climb(surface, surface.likelihood.at(point.values)).point
+    return point, gain
 
 
 def _mended(

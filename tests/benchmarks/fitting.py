@@ -15,19 +15,20 @@ import icthmc_dsl as icm
 sys.path.append(str(Path(__file__).parents[1]))
 from stress.coverage import DESIGNS
 
+CALLS = 5  # of each program, whose best counts
+
 
 def beside_msm(folder):
     """Both have the table in memory, start from the same values, and give limits."""
-    fit_with_msm(folder, TIMED)
     ratios = []
     for name, text in TIMED.items():
+        fit_with_msm(folder, [name], CALLS)
         table, theirs = table_and_fit(folder, name)
 
         def fit(text=text, table=table):
             return icm.compile(text).fit(table, progress=False)
 
-        fit()  # loads the kernels
-        ours = measure(name, fit)
+        ours = min((measure(name, fit, budget=0) for _ in range(CALLS)), key=lambda each: each.seconds)
         seconds = theirs.estimate["wall" if USES_WALL_TIME else "processor"]
         ratios.append(seconds / ours.seconds)
         print(

@@ -1,4 +1,4 @@
-# Fits with msm, for msm_fits.py: Rscript msm_fits.R FOLDER NAME...
+# Fits with msm, for msm_fits.py: Rscript msm_fits.R FOLDER CALLS NAME...
 # Each writes its table, and its estimates with their limits, into the folder.
 library(msm)
 
@@ -111,10 +111,14 @@ numbers <- function(fit) {
 }
 
 arguments <- commandArgs(TRUE)
-for (name in arguments[-1]) {
-  seconds <- system.time(done <- fits[[name]]())
-  if (seconds[[3]] < 1) seconds <- system.time(fits[[name]]())  # without the time to load and compile
-  facts <- c(log_likelihood = -done$fit$minus2loglik / 2, processor = seconds[[1]] + seconds[[2]], wall = seconds[[3]])
+for (name in arguments[-(1:2)]) {
+  processor <- wall <- Inf
+  for (call in seq_len(as.integer(arguments[2]))) {
+    seconds <- system.time(done <- fits[[name]]())
+    processor <- min(processor, seconds[[1]] + seconds[[2]])
+    wall <- min(wall, seconds[[3]])
+  }
+  facts <- c(log_likelihood = -done$fit$minus2loglik / 2, processor = processor, wall = wall)
   rows <- rbind(numbers(done$fit), data.frame(name = names(facts), estimate = facts, lower = NA, upper = NA))
   write.csv(done$data, file.path(arguments[1], paste0(name, ".csv")), row.names = FALSE)
   write.csv(rows, file.path(arguments[1], paste0(name, ".fit.csv")), row.names = FALSE)

@@ -116,10 +116,10 @@ OTHERS = {
 MODELS = TIMED | OTHERS
 
 
-def fit_with_msm(folder, names):
+def fit_with_msm(folder, names, calls=1):
     if not shutil.which("Rscript"):
         raise SystemExit("this needs R, with msm")
-    subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), folder, *names], check=True)
+    subprocess.run(["Rscript", Path(__file__).with_suffix(".R"), folder, str(calls), *names], check=True)
 
 
 def table_and_fit(folder, name):
