@@ -174,16 +174,12 @@ def _summed(
 
 def _rate_slopes(share: Share, values: Floats, plausible: tuple[float, float]) -> tuple[Floats, Floats, int]:
     table = share.values(values)
-    labels, counts = np.unique(share.rate_labels, return_counts=True)
-    is_positive = (table.value[labels] > 1e-300) & (table.value[labels] < np.inf)
-    labels, counts = labels[is_positive], counts[is_positive]
-    rates = table.value[labels]
-    slopes = sparse.csr_array((table.slope, table.coordinate, table.start), (len(table.value), len(values)))[
-        labels
-    ]
-    slopes.data /= rates.repeat(np.diff(slopes.indptr))
-    weighted = slopes.copy()
-    weighted.data *= counts.repeat(np.diff(slopes.indptr))
+    counts = np.bincount(share.rate_labels.ravel())  # the rates' labels come first
+    rates, start = table.value[: len(counts)], table.start[: len(counts) + 1]
+    is_positive = (rates > 1e-300) & (rates < np.inf)
+    rates, weights = np.where(is_positive, rates, 1.0), np.sqrt(counts * is_positive)
+    slopes = table.slope[: start[-1]] * (weights / rates).repeat(np.diff(start))
+    weighted = sparse.csc_array((slopes, table.coordinate[: start[-1]], start), (len(values), len(counts)))
     low, high = plausible
     way = np.where((rates < low) | (rates > high), np.log(np.sqrt(low * high)) - np.log(rates), 0)
-    return (weighted.T @ slopes).toarray(), weighted.T @ way, len(share.rate_labels)
+    return (weighted @ weighted.T).toarray(), weighted @ (weights * way), len(share.rate_labels)
