@@ -50,7 +50,6 @@ class TooManyMemories(Exception):
 class Segment:
     """The time up to a mark. A memory is what remains to be decided of the formula."""
 
-    memories: Sequence[Formula]
     on_entering: Ints  # memories x states: the memory after a jump into the state
     at_mark: Ints | None  # likewise, the next segment's memory; None in the last segment
 
@@ -83,7 +82,7 @@ def segments(
         following: dict[Formula, int] = {}
         sources = [All(frozenset({memory, joined})) for memory in memories]
         at_mark = _transitions(sources, following, visible, over, states, most)
-        result.append(Segment(list(memories), on_entering, at_mark if mark < count - 1 else None))
+        result.append(Segment(on_entering, at_mark if mark < count - 1 else None))
         memories = following
         is_open = [visit for visit in seen if marks[visit.last] > mark]
     return result, np.array([(memory is True) != is_negated for memory in memories])[at_mark]
