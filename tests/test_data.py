@@ -128,7 +128,7 @@ def test_a_row_remembers_its_line_past_blank_lines_and_other_subjects(read):
         ("time,y\n0,1_0\n", "unreadable-cell", 2, "1_0"),
         ("time,y\n0,9.99e37\n", "reading-too-far", 2, "missing"),
         ('time,y\n0,"[3, 2]"\n', "empty-range", 2, "smaller"),
-        ("time,y,state\n0,0,Ok\n", "unknown-value", 2, "did you mean `ok`"),
+        ("time,y,state\n0,0,Okk\n", "unknown-value", 2, "did you mean `ok`"),
         ("time,y\nNA,1\n", "missing-time", 2, "missing"),
         ("time,y\n2024-13-41,1\n", "unreadable-time", 2, "dates"),
         ("time,y\n-1,1\n", "row-before-start", 2, "start first"),

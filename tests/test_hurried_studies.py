@@ -7,6 +7,7 @@ import pytest
 from scipy.integrate import quad
 
 import icthmc_dsl as icm
+from icthmc_dsl.cli import main
 from icthmc_dsl.data import batches
 
 CHAIN = """states well, ill, dead
@@ -331,3 +332,134 @@ def test_a_set_constant_may_wait_for_a_later_query(rate):
     with pytest.raises(icm.ModelError, match="unused-override"):
         icm.compile(model, {"h": 2})
     assert not icm.compile(model + "# icm: allow unused-override", {"h": 2}).diagnostics
+
+
+def stops(code, question, model=CHAIN, table=VISITS):
+    with pytest.raises(icm.ModelError) as raised:
+        values(question, model, table)
+    return raised.value.diagnostics[0].code == code
+
+
+def test_a_mean_wait_does_not_count_the_dead_as_0_unasked(monkeypatch):
+    assert stops("open-beginning", "mean(E(time until dead))")
+    assert stops("open-beginning", "mean(quantile(time until dead, 0.5))")
+    for question, expected in [
+        ("mean(E(time until dead after first | no data))", (FROM_WELL + FROM_ILL) / 2),
+        ("mean(E(time until dead after last))", FROM_ILL / 2),
+        ("total(E(time until dead))", FROM_ILL),
+    ]:
+        assert values(question) == pytest.approx([expected], rel=1e-5)
+    monkeypatch.setattr(batches, "MOST_ROWS", 1)
+    with pytest.raises(icm.ModelError, match="open-beginning"):
+        list(icm.compile(CHAIN + "query q = mean(E(time until dead))").stream(VISITS))
+
+
+def test_the_rows_of_a_plan_do_not_move_the_present_unasked():
+    model = "states up, down\ncovariate load planned\nrate up -> down = 0.1 * load\ninitial up = 1\n"
+    table = {"time": [0, 2, 10], "state": ["up", "up", ""], "load": [1, 1, 2]}
+    assert stops("open-beginning", "E(time until down)", model, table)
+    assert stops("doubtful-last", "P(down at last + 1)", model, table)
+    stays = math.exp(-0.8)
+    assert values("E(time until down after 2)", model, table) == pytest.approx([10 - 5 * stays], rel=1e-5)
+    assert values("P(up at last)", model, table) == pytest.approx([stays], abs=2e-6)
+    allowed = model + "# icm: allow doubtful-last\n"
+    assert values("P(up at last + 1)", allowed, table) == pytest.approx([math.exp(-1)], abs=2e-6)
+
+
+def test_from_does_not_pass_for_the_state_at_the_last_row():
+    assert stops("doubtful-last", "P(ill at last + 1 | from ill)")
+    assert values("P(ill at first + 1 | from ill)") == pytest.approx([math.exp(-0.25)] * 2, abs=2e-6)
+
+
+def test_the_long_run_does_not_leave_out_a_plan():
+    model = CHAIN + "action cure { ill: well }\ndo cure at t for t in 10..20\n"
+    assert stops("average-after-plan", "P(well at infinity)", model)
+
+
+@pytest.mark.parametrize(("header", "is_stopped"), [("days", True), ("fu_hrs", True), ("Years", False)])
+def test_a_header_may_not_name_another_unit(header, is_stopped):
+    model = f"unit year\ncolumns time: {header}\n{CHAIN}"
+    table = {header if name == "time" else name: column for name, column in VISITS.items()}
+    if is_stopped:
+        assert stops("doubtful-unit", "E(time until dead)", model, table)
+        model += "# icm: allow doubtful-unit\n"
+    assert values("E(time until dead)", model, table) == pytest.approx([FROM_ILL, 0], rel=1e-5)
+
+
+def test_states_and_codes_may_come_in_another_letter_case():
+    table = VISITS | {"state": ["Well", "WELL", "Sick", "ILL", "Dead"]}
+    model = CHAIN + "recode state { sick: ill }\n"
+    assert values("E(time until dead)", model, table) == pytest.approx([FROM_ILL, 0], rel=1e-5)
+    twins = "states ab, AB\nrate ab -> AB = 1\ninitial ab = 1\n"
+    assert stops("unknown-value", "P(ab at 2)", twins, {"time": [1], "state": ["Ab"]})
+
+
+def test_msms_exact_times_are_not_read_as_visits():
+    table = VISITS | {"obstype": [1, 1, 1, 1, 3]}
+    assert stops("unread-readings", "E(time until dead)", CHAIN.replace("exact dead\n", ""), table)
+    assert values("E(time until dead)", table=table) == pytest.approx([FROM_ILL, 0], rel=1e-5)
+
+
+def test_a_fit_asks_whether_subjects_entered_late():
+    model = "states a, b\nrate a -> b = fit(1)\ninitial a = 1\n"
+    table = {"subject": sorted([*range(20)] * 2), "time": [1, 2] * 20, "state": ["a", "a", "a", "b"] * 10}
+    with pytest.raises(icm.ModelError, match="start-left-open"):
+        icm.compile(model).fit(table)
+    for start, rate in [("first", math.log(2)), ("0", math.log(4 / 3))]:
+        fit = icm.compile(f"{model}start {start}").fit(table)
+        assert fit.to_frame()["estimate"][0] == pytest.approx(rate, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("term", "ratio"),
+    [("b * x", 2), ("-b * -x", 2), ("-b * x", None), ("1 - x * b", None), ("b * x / -2", None)],
+)
+def test_a_hazard_ratio_is_never_upside_down(term, ratio):
+    model = "states u, d\ncovariate x\ninitial u = 1\nexact d\n"
+    model += f"param b = fit(0)\nrate u -> d = fit(1) * exp({term})"
+    table = {"subject": [1, 2, 3, 4], "time": [1, 3, 0.5, 1.5], "state": ["d"] * 4, "x": [0, 0, 1, 1]}
+    frame = icm.compile(model).fit(table).to_frame()
+    assert list(frame.get("hazard_ratio", []))[:1] == pytest.approx([ratio] if ratio else [], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "lines", ["const Speed = 3", "param sped in [1, 2]", "param speed in [1, 2]\nconst mean_time = 3"]
+)
+def test_a_line_on_top_of_prism_must_act(lines, tmp_path):
+    (tmp_path / "m.prism").write_text(
+        "ctmc const double mean_time = 2; const double speed = 1 / mean_time;"
+        "module m x : [0..1]; [] x = 0 -> speed : (x' = 1); endmodule"
+    )
+    (tmp_path / "top.icm").write_text(f'import "m.prism"\n{lines}')
+    with pytest.raises(icm.ModelError, match="unused-override"):
+        icm.load(tmp_path / "top.icm")
+
+
+def test_settings_as_prisms_users_write_them(tmp_path, capsys):
+    path = tmp_path / "m.icm"
+    path.write_text(
+        "states a, b\nconst r = 1\nconst T = 2 * r\nrate a -> b = r\ninitial a = 1\nquery q = P(a at T)"
+    )
+    assert main(["run", str(path), "--set", "r=if(1=1, 0.5, 2), T=4"]) == 0
+    assert "0.135335" in capsys.readouterr().out
+    for value in ("10:10:50", "5%", "0.2 +- 10%"):
+        with pytest.raises(icm.ModelError, match="one exact number"):
+            icm.load(path, {"r": value})
+
+
+def test_a_life_table_is_not_read_at_a_constant_age_unasked(tmp_path):
+    (tmp_path / "life.csv").write_text("age,rate\n60,0.1\n70,0.5\n")
+    model = f'states a, b\ninitial a = 1\nconst age = 60\nlookup life "{tmp_path.as_posix()}/life.csv"\n'
+    assert stops("may-grow", "E(time until b)", model + "rate a -> b = life(age)\n", None)
+    for argument, wait in [("age + 0", 10), ("age + time", 10 - 8 * math.exp(-1))]:
+        found = values("E(time until b)", f"{model}rate a -> b = life({argument})\n", None)
+        assert found == pytest.approx([wait], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("question", "hint"),
+    [("P(x = 1 at t) for t in 0..100 by 10", "`step`"), ("P(x = 1 and y = 1 at 5)", "after `where`")],
+)
+def test_hints_for_other_languages_habits(question, hint):
+    with pytest.raises(icm.ModelError, match=hint):
+        icm.compile(f"variable x in 0..1 = 0\nvariable y in 0..1 = 0\nquery q = {question}")

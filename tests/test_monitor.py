@@ -26,7 +26,7 @@ MODELS = {
     "leavable": MIXING + "initial a = 1\nexact c\ncolumns entry: entry",
     "inline": MIXING + "observe y > 1 at 0.25\nobserve state in {a, b} at 7\nobserve y = 2 at 21.25",
     "covariate": MIXING + "covariate x measured\nrate a -> c = 0.2 * x +- 10%\nobserve y > 1 at 7.25",
-    "planned": MIXING + "covariate x planned\nrate a -> c = 0.2 * x +- 10%",
+    "planned": MIXING + "covariate x planned\nrate a -> c = 0.2 * x +- 10%\n# icm: allow doubtful-last",
 }
 QUERIES = [
     "P(b at last)",

@@ -12,6 +12,7 @@ from scipy.stats import gamma, norm
 import icthmc_dsl as icm
 
 LN2 = math.log(2)
+MEAN_MEDIAN = "mean(quantile(time until b after last, 0.5))"
 MEDIAN = "quantile(time until b, 0.5)"
 
 
@@ -158,7 +159,7 @@ def test_subjects_keep_their_statuses():
     found = rows(READ, MEDIAN, table)
     check(found[:2], [5 * LN2, 0], [10 * LN2, 0])
     assert found.status[2] == "impossible"
-    check(rows(READ, f"mean({MEDIAN})", table[:2]), 2.5 * LN2, 5 * LN2)
+    check(rows(READ, MEAN_MEDIAN, table[:2]), 2.5 * LN2, 5 * LN2)
 
 
 def test_a_monitor_a_plan_and_an_explanation():
@@ -199,7 +200,7 @@ def test_the_word_is_still_a_name():
 def test_a_mean_adds_up_over_batches(monkeypatch):
     monkeypatch.setattr("icthmc_dsl.data.batches.MOST_ROWS", 1)
     table = pd.DataFrame({"subject": list("wxyz"), "time": [1, 2, 3, 4], "y": [0, 1, 0, 0]})
-    model = icm.compile(f"{READ}query each = {MEDIAN}\nquery q = mean({MEDIAN})")
+    model = icm.compile(f"{READ}query each = {MEDIAN}\nquery q = {MEAN_MEDIAN}")
     batches = [each.to_frame() for each in model.stream(table)]
     assert len(batches) > 2
     check(batches[-1], 3.75 * LN2, 7.5 * LN2)

@@ -1,5 +1,6 @@
 """Mistakes that show only in a whole specification."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from icthmc_dsl.analysis.by_type import ByType
@@ -32,7 +33,7 @@ def averages_after_plans(queries: Sequence[AnyQuery], specification: Specificati
         for plan in plans[:1]
         for query in queries
         for part in query.parts
-        if part.asked.kind in (SHARE, AVERAGE)
+        if part.asked.kind in (SHARE, AVERAGE) or part.asked.times == (math.inf,)
     ]
 
 

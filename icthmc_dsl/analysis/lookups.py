@@ -50,6 +50,7 @@ def looked_up(call: Call, scope: Scope) -> Expression:
         raise ModelError(messages.wrong_arguments(call.span, name, headers, len(call.arguments)))
     _check_order(call, headers)
     _check_scale(call, headers[-1], scope)
+    _check_age(call, scope)
     columns = (file.table.columns[header].tolist() for header in headers[:-1])
     operands, labels = zip(*map(_argument, call.arguments, columns, [scope] * len(headers)), strict=True)
     if labels not in file.operators:
@@ -73,6 +74,17 @@ def _check_order(call: Call, headers: Sequence[str]) -> None:
             raise ModelError(
                 messages.swapped_columns(argument.span, call.name.text, argument.text, headers, place)
             )
+
+
+def _check_age(call: Call, scope: Scope) -> None:
+    """A rate from a life table, at an age that is a `const`, would be that of someone who never ages."""
+    for name in (each for each in call.arguments if isinstance(each, Name) and scope.allows_time):
+        if (
+            words_of(name.text) == "age"
+            and (symbol := scope.symbol(name))
+            and isinstance(symbol.value, Fraction)
+        ):
+            raise ModelError(messages.constant_age(name.span, name.text))
 
 
 def _check_scale(call: Call, header: str, scope: Scope) -> None:

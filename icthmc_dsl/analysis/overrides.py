@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from icthmc_dsl.analysis.outline import Outline
+from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.names import unused_override
-from icthmc_dsl.diagnostics.catalogue.wording import composed
+from icthmc_dsl.diagnostics.catalogue.wording import composed, did_you_mean
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.traversal import words_in
@@ -18,11 +19,13 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
     statements = (*document.statements, *namespace.statements)  # the second has the `--spread`
     own = {each.name.text: each for each in statements if isinstance(each, st.Const)}
     imported = imports.model.definitions.constants if imports else {}
-    given = {composed(str(name)) for name in setting.constants} & {*own, *imported}
-    given |= imported.keys() & namespace.symbols.keys()
-    params = words_in(each.name for each in statements if isinstance(each, st.Param))
-    left_open = {name for name, each in imported.items() if each.value is None}  # PRISM asks for these
-    given -= left_open - params
+    params = {name_of(each.name).text: each for each in statements if isinstance(each, st.Param)}
+    set_by_run = {composed(str(name)) for name in setting.constants} & {*own, *imported}
+    given = set_by_run | (imported.keys() & namespace.symbols.keys())
+    given -= {name for name, each in imported.items() if each.value is None} - params.keys()  # PRISM asks
+    if imported:  # these may be meant for one of its constants
+        given |= (params.keys() | {name for name in own if did_you_mean(name, imported)}) - imported.keys()
+        given -= params.keys() & setting.constants.keys()  # they have a message of their own
     if not given or any(isinstance(each, st.Broken) for each in statements):
         return
     needs = {name: words_in([each.value]) for name, each in own.items()}
@@ -33,14 +36,16 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
         needs |= {name: words_in([each.value]) for name, each in imports.model.definitions.formulas.items()}
     elif not any(isinstance(each, st.Query) for each in statements):
         return  # they are yet to come
+    for name in set_by_run | params.keys():  # the formulas that they replace no longer count
+        needs.pop(name, None)
     while reached := used & needs.keys():
         used = used.union(*map(needs.pop, reached))
     if any(code == "unused-override" for _, _, code in Suppressions.of(document.comments).allowed):
         return
     for name in sorted(given - used):
-        yield unused_override(
-            (own.get(name) or imported[name]).name.span, name, name in imported and name not in own
-        )
+        written = params.get(name) or own.get(name)
+        span = name_of(written.name).span if written else imported[name].name.span
+        yield unused_override(span, name, written is None, () if name in imported else imported)
 
 
 def _uses(statement: Node) -> Node | None:

@@ -1,8 +1,9 @@
 """Queries, checked as far as they can be without the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 from icthmc_dsl.analysis.arms import arms_of
 from icthmc_dsl.analysis.compounds import has_question, term_of
@@ -13,10 +14,10 @@ from icthmc_dsl.analysis.query_parts import OF_ROWS, no_rows, time_or_infinity
 from icthmc_dsl.analysis.replacements import Replacing, with_label_loops
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
 from icthmc_dsl.analysis.tipping import without_tipping
-from icthmc_dsl.diagnostics import ModelError, has_errors
-from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names
+from icthmc_dsl.diagnostics import Diagnostic, ModelError, has_errors
+from icthmc_dsl.diagnostics.catalogue import chain, comparisons, horizons, names, warnings
 from icthmc_dsl.model.chain.covariates import Covariate
-from icthmc_dsl.model.formulas.loops import Loop
+from icthmc_dsl.model.formulas.loops import Loop, Range
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import AnyQuery, Compound, Term, cases_of_parts, is_of_cohort
 from icthmc_dsl.model.queries.query import Amount, Query
@@ -52,7 +53,10 @@ def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
     parts = [replace(part, uses_rows=uses_rows) for part in parts]
     by = _grouping(request, term, scope)
     if not uses_rows:
-        cases_of_parts(parts, no_rows(namespace))  # for their mistakes, which no data could mend
+        cases = cases_of_parts(parts, no_rows(namespace))  # for their mistakes, which no data could mend
+        if request.loop and not len(cases[0].subject):
+            namespace.diagnostics.append(warnings.empty_loop(request.loop.span, name))
+    namespace.diagnostics += _lone_values(lowered)
     if isinstance(term, Part) and not is_tipping:
         return replace(parts[0], threshold=threshold)
     for question in questions:
@@ -60,6 +64,13 @@ def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
             raise ModelError(comparisons.likeliest_in_formula(question.span))
     kind = Tipping if is_tipping else Compound
     return kind(name, request.span, tuple(parts), term, threshold, _has_aggregate(request), by)
+
+
+def _lone_values(lowered: Loop) -> Iterator[Diagnostic]:
+    for each in (binding.domain for binding in lowered.bindings if isinstance(binding.domain, Range)):
+        match each:
+            case Range(low=Fraction() as low, high=Fraction() as high, step=1) if low < high < low + 1:
+                yield warnings.lone_value(each.span, float(low))
 
 
 def _part(
@@ -83,7 +94,13 @@ def _part(
         replacements=replacing.replacements(question, labelled),
         label_variables={variable: covariate.spellings for variable, covariate in labelled.items()},
         arms=arms_of(replacing.question, request),
+        is_averaged=_is_averaged(replacing.question, request),
     )
+
+
+def _is_averaged(question: qu.Question, request: qu.Request) -> bool:
+    aggregates = (node for node in nodes_in([request.formula]) if isinstance(node, qu.Aggregate))
+    return any(node is question for node in nodes_in(each for each in aggregates if each.word == "mean"))
 
 
 def _leaves_beginning_open(question: qu.Question) -> bool:

@@ -1,6 +1,7 @@
 """Arguments that every subcommand on one model takes."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
@@ -87,8 +88,8 @@ def add_assignments(parser: argparse.ArgumentParser, option: str, effect: str) -
     parser.add_argument(
         option,
         metavar="NAME=VALUE",
-        type=_assignment,
-        action="append",
+        type=_assignments,
+        action="extend",
         default=[],
         help=f"{effect}; may be repeated",
     )
@@ -142,6 +143,11 @@ def _level(text: str) -> float:
         if 0 < float(text) < 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"write a number between 0 and 1, such as 0.95, not {text!r}")
+
+
+def _assignments(text: str) -> list[tuple[str, str]]:
+    """PRISM's users write `a=1,b=2`. A comma inside a formula's brackets is followed by a closing one."""
+    return list(map(_assignment, re.split(r",(?=\s*\w+\s*=[^()]*(?:\(|$))", text)))
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from icthmc_dsl.data import Observations
 from icthmc_dsl.data.checks.endings import check_endings
+from icthmc_dsl.data.checks.late_entry import check_entry_times
 from icthmc_dsl.data.table import MOST_REPORTED
 from icthmc_dsl.diagnostics import Diagnostic, ModelError
 from icthmc_dsl.diagnostics.catalogue import estimates as messages
@@ -63,6 +64,7 @@ def maximise(
     if not observations.cohort.is_reading.any():
         raise ModelError(messages.no_readings(numbers[0].span))
     check_endings(specification, observations)
+    check_entry_times(specification, observations)
     posed = unfitted.posed(observations, values)
     evaluations = count(1)
 

@@ -3,11 +3,13 @@
 Slopes are differences of whole precise runs, so that they serve every kind of query and every formula.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from icthmc_dsl.diagnostics import Diagnostic
+from icthmc_dsl.diagnostics.catalogue.comparisons import own_readings
 from icthmc_dsl.model.arrays import Bools, Floats
 from icthmc_dsl.model.fitting.fitted import Fitted
 from icthmc_dsl.model.fitting.numbers import deviations_at
@@ -16,6 +18,7 @@ from icthmc_dsl.model.queries.cases import Cases
 from icthmc_dsl.model.queries.combination import Part
 from icthmc_dsl.model.queries.compound import Aggregate, AnyQuery, Compound
 from icthmc_dsl.model.queries.questions import Scale
+from icthmc_dsl.model.queries.times import latest_used
 from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.report import Progress
@@ -49,7 +52,17 @@ def with_confidence(run: Run, queries: Sequence[AnyQuery], found: Findings, answ
     answers = found.answers.copy()
     for k, spread in zip(places, spreads, strict=True):
         answers[k] = spread.added_to(answers[k], queries[k], found.cases[k])
-    return replace(found, answers=answers)
+    return replace(found, answers=answers, known=[*found.known, *_hindsight_notes(run, numeric)])
+
+
+def _hindsight_notes(run: Run, queries: Sequence[AnyQuery]) -> Iterator[Diagnostic]:
+    """A mean of what the readings settle has hardly any interval, and looks like a sure forecast."""
+    cohort = run.observations.cohort
+    for part in (part for query in queries for part in query.parts):
+        if part.is_averaged and part.until == np.inf and part.asked.times:
+            cases = part.cases(cohort)
+            if (cases.horizon < latest_used(cases.until, cases.subject, cohort)).any():
+                yield own_readings(part.span, part.name)
 
 
 def at_fitted_values(run: Run, query: AnyQuery) -> tuple[Run, AnyQuery]:

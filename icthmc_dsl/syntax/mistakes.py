@@ -84,7 +84,7 @@ def _wanted(signs: list[str], accepted: set[str]) -> list[str]:
     if "^" in signs:
         signs = [sign for sign in signs if sign not in _ARITHMETIC and sign not in ("(", "[")]
     wanted = ["a name"] * ("NAME" in accepted) + [f"`{sign}`" for sign in signs]
-    return wanted + ["the end of the line"] * bool(accepted & {END, NEWLINE})
+    return wanted + ["the end of the line"] * bool(accepted & {END, NEWLINE} or not wanted)
 
 
 def salvage(sentence: Sentence) -> Broken:

@@ -51,4 +51,6 @@ def unsupported(tokens: Sequence[Token], place: int) -> Unsupported | None:
         return None
     words = ("name" if token.type == "STRING" else token.text for token in tokens)
     text = " ".join("@" * (k == place) + word for k, word in enumerate(words))
+    if re.search(r" \.\. .* @by \d", text):  # only a word for `step`
+        return None
     return next((kind for kind, pattern in _PATTERNS if re.search(pattern, text)), None)

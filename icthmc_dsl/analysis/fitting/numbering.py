@@ -162,7 +162,16 @@ def _is_log_factor(k: int, rate: Expression, parts: Sequence[Expression], has_ba
     if not all(isinstance(part, Operation) and part.operators == ("exp",) for part in own):
         return False
     slope = log_slope(rate, variable_name(k)).expression
-    return not fitted_in(slope) and (has_baseline or bool(variables_of(slope)))
+    return not (fitted_in(slope) or _is_negated(slope)) and (has_baseline or bool(variables_of(slope)))
+
+
+def _is_negated(slope: Expression) -> bool:
+    """Then the number's exponential would be the hazard ratio upside down."""
+    if not isinstance(slope, Operation):
+        return isinstance(slope, Fraction) and slope < 0
+    if not set(slope.operators) <= {"*", "/", "negate"}:
+        return False
+    return (sum(map(_is_negated, slope.operands)) + slope.operators.count("negate")) % 2 == 1
 
 
 def _refuse_steps(expression: Expression) -> None:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -83,6 +84,10 @@ class StateCells:
     def declares(self, text: str) -> bool:
         return bool(self._state(text))
 
+    @property
+    def words(self) -> Iterable[Value]:
+        return self.states
+
     def _state(self, text: str) -> str:
         return self._spellings.get(text) or self._spellings.get(_compact(text), "")
 
@@ -112,6 +117,10 @@ class SystemCells:
 
     def declares(self, text: str) -> bool:
         return text in self.sets or spelt_pairs(self.states.variables, text) is not None
+
+    @property
+    def words(self) -> Iterable[Value]:
+        return self.sets
 
     def _states(self, text: str) -> Ints:
         if text in self.sets:
@@ -151,6 +160,10 @@ class OutputCells:
     def declares(self, text: str) -> bool:
         return text in self.output.labels
 
+    @property
+    def words(self) -> Iterable[Value]:
+        return self.output.labels
+
     def _value(self, text: str) -> Value:
         value = number_in(text)
         return text if text in self.output.labels or math.isnan(value) else value
@@ -189,6 +202,8 @@ class CellReader:
             return None
         if text.casefold() in TRUTHS and (spelling := self._truth(text)):
             return self.read(spelling)
+        if len(spellings := self._spellings.get(text.casefold(), [])) == 1:
+            return self.read(spellings[0])
         members = members_of(text)
         if all(self._code(member) is None for member in members):
             return self.plain.read(text)
@@ -196,6 +211,15 @@ class CellReader:
         if all(isinstance(each, Among) for each in read):
             return Among(frozenset().union(*(each.values for each in read if isinstance(each, Among))))
         return Mistake(lambda place: messages.codes_without_union(place, text))
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        """The codes and labels, by their letters in any case."""
+        found = defaultdict(list)
+        for word in dict.fromkeys([*self.codes, *self.plain.words]):
+            if isinstance(word, str):
+                found[word.casefold()].append(word)
+        return found
 
     def _truth(self, text: str) -> str:
         """Programs spell truth values in their own letter case. Without such a label they are 1 and 0."""

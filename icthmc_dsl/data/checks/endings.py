@@ -19,7 +19,7 @@ def check_endings(specification: Specification, observations: Observations) -> N
     if not len(subjects) or "fit-blank-endings" in specification.allowed:
         return
     is_living = ~chain.is_absorbing
-    has_ended = cohort.is_reading & ~(cohort.log_likelihood[:, is_living] > -np.inf).any(axis=1)
+    has_ended = cohort.has_ended(chain.is_absorbing)
     table = observations.table
     cells = table.columns.get("state") if table else None
     if not (cohort.is_entry.any() or (cells is not None and has_ended.any())):

@@ -15,7 +15,7 @@ from icthmc_dsl.model.chain.chain import Chain
 from icthmc_dsl.model.chain.reachability import can_reach
 
 _DEATH = "died|deaths?|dead|deceased|dth|expired|exitus"
-_END = f"{_DEATH}|mortality|failed|failures?|fail|broken"
+_END = f"{_DEATH}|mortality|failed|failures?|fail|broken|breakdowns?"
 # These are matched against `words_of` a header. The first leaves no doubt about what a mark means.
 _ENDED = re.compile(
     rf"((is|has|any|all cause|\w+ient) )?({_END}) ?(flag|fl|ind|indicator|yn|status|event|\d+\w*)?"
@@ -32,6 +32,7 @@ _WHEN = re.compile(
 _CAUSE = re.compile(rf"cause of ({_END})|({_END}) cause")
 _SAYS_DEAD = re.compile(rf"(?i)(\d ?[:=-] ?)?({_DEATH})")
 _SAYS_FAILED = re.compile(r"(?i)failed|failure|broken")
+_NO_CAUSE = ("none", "alive", "-", "not applicable")
 _YES, _NO = {"1", "1.0", "true", "t", "yes", "y", "x"}, {"0", "0.0", "false", "f", "no", "n"}
 
 
@@ -56,7 +57,7 @@ def event_marks(words: str, texts: Collection[str], names_state: bool) -> tuple[
     if worded := [text for text in texts if says_dead(text) or _SAYS_FAILED.fullmatch(text)]:
         return worded, is_plain or bool(_OUTCOME.fullmatch(words))
     if _CAUSE.fullmatch(words):
-        return [text for text in texts if text.casefold() not in {*_NO, "none", "alive", "-"}], False
+        return [text for text in texts if text.casefold() not in {*_NO, *_NO_CAUSE}], False
     marks = _NO if _GOES_ON.fullmatch(words) else _YES
     if values == {"1", "2"}:  # 2 is the event in R's survival; in a questionnaire, 1 is yes
         return ["2" if words.endswith("status") else "1"], False

@@ -6,6 +6,7 @@ from dataclasses import field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from icthmc_dsl.data.checks.beginnings import check_beginnings
 from icthmc_dsl.data.cohort.actions import scheduled
 from icthmc_dsl.data.cohort.first_states import first_states
 from icthmc_dsl.data.cohort.likelihood import readings_at, taken
@@ -149,6 +150,7 @@ def gather(specification: Specification, data: Data | Table | None = None) -> Ob
     observations = merged_rows(specification, data)
     observations.check_first_states()
     chain, cohort = specification.chain, observations.cohort
+    check_beginnings(specification, cohort)
     try:
         is_entry = find_entries(chain, cohort, observations.origins.marks)
     except EntryOrStay as unclear:

@@ -10,6 +10,7 @@ import numpy as np
 
 from icthmc_dsl.data.cells.convert import check_times, numeric_times_of
 from icthmc_dsl.data.cells.reader import MISSING, numbers_in
+from icthmc_dsl.data.columns.headers import header_of, words_of
 from icthmc_dsl.data.table import Table, factorised, joined, text_of
 from icthmc_dsl.data.times.clock_changes import check_steady
 from icthmc_dsl.data.times.durations import duration_in, durations_of, telling_durations
@@ -41,6 +42,7 @@ _NO_DATE = np.iinfo(np.int64).min
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?")
 _SAMPLE = 100  # cells that tell the kind and order of a column; the others are checked as they are read
 _DAYS_ZERO = np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[us]").astype(np.int64)
+_SHORT_UNITS = {"hrs": "hour", "mins": "minute", "secs": "second", "wks": "week", "yrs": "year"}
 _FAR_FROM_ZERO = 1950  # a record that really begins in 1900 has some row before this year
 _WIDEST_SPAN = 60  # in years; two-digit years that lie further apart are closer the other way round
 
@@ -120,7 +122,16 @@ def _numbers(table: Table, specification: Specification) -> Floats:
         times, specification.dating, start, specification.has_start_line, table.place(0)
     ):
         raise ModelError(mistake)
+    _check_unit(table, specification)
     return times
+
+
+def _check_unit(table: Table, specification: Specification) -> None:
+    header, unit = header_of("time", specification), specification.dating.unit
+    words = [_SHORT_UNITS.get(word, word).removesuffix("s") for word in words_of(header).split()]
+    named = [word for word in words if word in UNITS]
+    if unit and named and unit not in named and "doubtful-unit" not in specification.allowed:
+        raise ModelError(messages.other_unit(table.place(0), header, named[0], unit))
 
 
 def _first_given(table: Table) -> tuple[int, str]:

@@ -95,7 +95,7 @@ def repeated(place: Place, name: str, time: str) -> Diagnostic:
 
 
 def average_after_plan(span: Span, name: str, line: int) -> Diagnostic:
-    message = f"a long-run average begins after the last `{name}` of line {line}, so it leaves that plan out"
+    message = f"the long run begins after the last `{name}` of line {line}, so it leaves that plan out"
     hint = (
         "for the average under the plan, write `E(time in S during [0, T]) / T` or `E(f during [0, T]) / T`; "
         "for the time after it, add `# icm: allow average-after-plan` to the model"

@@ -68,6 +68,12 @@ def own_processes(span: Span, query: str) -> Diagnostic:
     return Diagnostic("own-processes", "note", message, hint, span)
 
 
+def own_readings(span: Span, query: str) -> Diagnostic:
+    message = f"`{query}` uses each subject's later readings, so it tells what happened to these subjects"
+    hint = "for what the fitted model expects of such subjects, with its uncertainty, add `| no data`"
+    return Diagnostic("own-readings", "note", message, hint, span)
+
+
 def mean_of_one(span: Span) -> Diagnostic:
     message = "a monitor follows one subject, so it has no mean or total over subjects"
     return error("mean-in-monitor", span, message, "ask the formula inside, or run the model on a table")

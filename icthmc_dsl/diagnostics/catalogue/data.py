@@ -135,6 +135,8 @@ def empty_range(place: Place, name: str, cell: str) -> Diagnostic:
 def unknown_value(place: Place, name: str, cell: str, known: Sequence[str]) -> Diagnostic:
     message = f"{quoted(cell)} is not a value of `{name}`"
     hint = f"write {listing(known, 'or')}, or leave the cell empty if it is missing"
+    if cell.isdecimal() and not any(each.isdecimal() for each in known):
+        hint += f"; `recode {name} {{ {cell}: ... }}` translates a code"
     return in_row("unknown-value", place, message, f"{did_you_mean(cell, known)} {hint}".strip())
 
 

@@ -179,6 +179,21 @@ def start_left_open(place: Place, time: float | str, kind: str) -> Diagnostic:
     return in_row("start-left-open", place, message, hint)
 
 
+def staggered_entry(place: Place, subjects: int, state: str) -> Diagnostic:
+    message = f"{subjects:,} subjects are first seen after time 0, all in `{state}`, with no `start` line"
+    hint = "add `start first` if they entered the study at those rows, or `start 0` if at time 0"
+    return in_row("start-left-open", place, message, hint)
+
+
+def other_unit(place: Place, header: str, named: str, unit: str) -> Diagnostic:
+    message = f"the times could be in {named}s, as the header {quoted(header)} says, or in the unit, {unit}s"
+    hint = (
+        f"if they are {named}s, convert the column or write `unit {named}` with rates per {named}; "
+        f"if they are {unit}s, add `# icm: allow doubtful-unit` to the model"
+    )
+    return in_row("doubtful-unit", place, message, hint)
+
+
 def open_century(place: Place, cell: str, year: int, order: str | None) -> Diagnostic:
     message = f"the year of {quoted(cell)} could be {year - 100} or {year}, so the century is open"
     pattern = f"{_PATTERNS[order].replace('YYYY', 'YY')} " if order else ""

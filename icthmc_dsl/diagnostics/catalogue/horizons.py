@@ -58,6 +58,35 @@ def open_beginning(span: Span, known: float, last: float, uses_data: bool, subje
     return error("open-beginning", span, message, hint)
 
 
+def mean_of_ended(span: Span, subject: str) -> Diagnostic:
+    message = (
+        "this mean could be of waits from each subject's start, or from its last row, "
+        f"where nothing is left of the wait{_of(subject)}"
+    )
+    hint = (
+        "for waits from the start, write `after first | no data`; for those from the last row, `after last`, "
+        "and for the survivors alone run a table of just them"
+    )
+    return error("open-beginning", span, message, hint)
+
+
+def last_of_plan(span: Span, end: str, subject: str, is_wait: bool) -> Diagnostic:
+    message = f"this could count from the last reading{_of(subject)}, or from the last row of the plan, {end}"
+    if is_wait:
+        return error("open-beginning", span, message, "write `after` and the reading's time, or `after last`")
+    hint = "write the reading's time for `last`; for the plan's last row, add `# icm: allow doubtful-last`"
+    return error("doubtful-last", span, message, hint)
+
+
+def from_and_last(span: Span, subject: str) -> Diagnostic:
+    message = f"`from` could give the state at the start, or at the last row{_of(subject)}"
+    hint = (
+        "for so long after being in that state, write `first` for `last`; "
+        "for the state at the start and a time after the last row, add `# icm: allow doubtful-last`"
+    )
+    return error("doubtful-last", span, message, hint)
+
+
 def percentage(span: Span, value: float) -> Diagnostic:
     message = f"a probability is compared with {number(value)}, which it can never reach"
     return error("percentage", span, message, f"for {number(value)}%, write {number(value / 100)}")

@@ -120,3 +120,9 @@ def chance_as_rate(span: Span, name: str, header: str) -> Diagnostic:
 def count_as_rate(span: Span, name: str, header: str, count: str) -> Diagnostic:
     message = f"`{name}` gives the column `{header}`, but a rate is for one subject"
     return error("lookup-scale", span, message, f"write `{name}(...) / {count}`; {_IF_RATES}")
+
+
+def constant_age(span: Span, name: str) -> Diagnostic:
+    message = f"`{name}` is a constant, so it could be the age at the start, or one that never changes"
+    hint = f"write `{name} + time` to let it rise, with times in years; or `{name} + 0` to keep it"
+    return error("may-grow", span, message, hint)

@@ -109,14 +109,13 @@ def unknown_override(span: Span, name: str, constants: Sequence[str]) -> Diagnos
     return error("unknown-override", span, f"`{name}` is set, but the model has no such constant", hint)
 
 
-def unused_override(span: Span, name: str, is_imported: bool) -> Diagnostic:
+def unused_override(span: Span, name: str, is_imported: bool, similar: Iterable[str]) -> Diagnostic:
     message = (
         f"`{name}` is given a value, but neither the model nor a query uses it, so no answer would change"
     )
     later = "" if is_imported else "; if a later query will use it, add `# icm: allow unused-override`"
-    return error(
-        "unused-override", span, message, f"write `{name}` where it should act, or do not set it{later}"
-    )
+    hint = f"{did_you_mean(name, similar)} write `{name}` where it should act, or do not set it{later}"
+    return error("unused-override", span, message, hint.strip())
 
 
 def overridden_parameter(span: Span, name: str) -> Diagnostic:

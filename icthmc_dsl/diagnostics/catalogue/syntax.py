@@ -164,6 +164,15 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
     hint = f"write it like `{example}`" if example else f"write {choices} here"
     if _LOOKALIKES.get(found) in signs:
         hint = f"write `{_LOOKALIKES[found]}`"
+    elif found == "by" and "step" in signs:
+        hint = "write `step`"
+    elif found in ("and", "or") and keyword == "query" and "=" in span.text[: span.column].partition("(")[2]:
+        hint = "conditions on variables are joined after `where`, as in `P(where a = 0 and b = 0 at 5)`"
+    elif span.file.startswith("<constant "):
+        hint = (
+            "give one exact number, as 0.05 for 5%; a query tries several by `| with NAME = v` and a loop, "
+            "and an uncertain one is a `param`"
+        )
     elif wanted == ["`!=`", "`<`", "`<=`", "`=`", "`>`", "`>=`", "`in`"] and keyword in ("set", "transition"):
         hint = "a condition compares: write `x > 0`, or `x = true` for a truth value"
     elif found == "=" and keyword == "transition" and ":" in signs:
@@ -171,7 +180,10 @@ def unexpected(span: Span, found: str, wanted: list[str], signs: list[str], keyw
     elif found in ("=", "!=", "<", "<=", ">", ">=") and keyword == "rate" and ")" in signs:
         hint = "close the bracket; or, to count a comparison as 1 or 0, write `if(sex = Male, 1, 0)`"
     elif found == "%" and keyword == "query":
-        hint = "write a share, as 0.2 for 20%; for a discount of 3.5% a year, write `discount log(1.035)`"
+        hint = (
+            "write a share, as 0.2 for 20%; for a discount of 3.5% a year, write `discount log(1.035)` "
+            "if times are in years, `discount log(1.035) / 12` if in months, and so on"
+        )
     elif found in ("in", "+-") and keyword == "const":
         hint = "an uncertain number is a parameter, as in `param hr in [0.5, 0.8]`"
     elif found in ("in", "+-") and keyword == "function":

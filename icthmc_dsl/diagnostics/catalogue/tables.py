@@ -130,6 +130,15 @@ def unread_codes(span: Span, header: str) -> Diagnostic:
     return error("unread-readings", span, message, hint)
 
 
+def unread_obstype(span: Span, header: str) -> Diagnostic:
+    message = f"the ignored column {quoted(header)} marks exact times, but every row would be read as a visit"
+    hint = (
+        "for msm's type 3, add `exact` and the states that those rows enter; for type 2, list all states; "
+        f"or add `ignore {_spelt(header)}`"
+    )
+    return error("unread-readings", span, message, hint)
+
+
 def unread_events(
     place: Place, header: str, states: Sequence[str], codes: tuple[str, str] | None
 ) -> Diagnostic:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from icthmc_dsl.diagnostics import Diagnostic, Span, warning
 from icthmc_dsl.diagnostics.catalogue.data import Place
-from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing
+from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, number
 
 # Stops at what a table may truly hold. A comment anywhere in the model says that it does.
 WAIVABLE = (
     "doubtful-growth",
+    "doubtful-last",
     "doubtful-subject",
+    "doubtful-unit",
     "fit-blank-endings",
     "repeated-action",
     "average-after-plan",
@@ -35,6 +37,7 @@ SILENCEABLE = (
     "outlier",
     "reading-after-action",
     "repeated-reading",
+    "short-loop",
     "skipped-property",
     "slow-run",
     "tied-rows",
@@ -67,6 +70,16 @@ def bad_allow(span: Span, code: str) -> Diagnostic:
 
 def unused_name(span: Span, keyword: str, name: str) -> Diagnostic:
     return warning("unused-name", span, f"`{keyword} {name}` is never used", "use it, or remove it")
+
+
+def empty_loop(span: Span, query: str) -> Diagnostic:
+    message = f"this loop has no values, so `{query}` has no rows"
+    return warning("short-loop", span, message, "put the lower end first, and check any `if`")
+
+
+def lone_value(span: Span, value: float) -> Diagnostic:
+    message = f"this range goes in steps of 1, so it holds only {number(value)}"
+    return warning("short-loop", span, message, "add `step` and its size, as in `0..0.5 step 0.1`")
 
 
 def unreachable(span: Span, states: Some) -> Diagnostic:

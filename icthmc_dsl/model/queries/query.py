@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import horizons, limits, quantiles
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.formulas.expression import Expression, Variable
+from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, variables_of
 from icthmc_dsl.model.formulas.loops import (
     FIRST,
     LAST,
@@ -110,6 +110,7 @@ class Query:
     label_variables: Mapping[str, Sequence[str]] = field(default_factory=dict)  # loops over a covariate's
     arms: Arms = field(default_factory=Arms)
     is_property: bool = False  # one of PRISM's
+    is_averaged: bool = False  # inside a `mean`
 
     @property
     def parts(self) -> tuple["Query", ...]:
@@ -125,6 +126,17 @@ class Query:
         formulas = (time.expression for time in times if isinstance(time, Time))
         bare = {formula.name for formula in formulas if isinstance(formula, Variable)}
         return frozenset(b.name for b in self.loop.bindings if b.name in bare or _runs_over_times(b))
+
+    @property
+    def has_origin(self) -> bool:
+        return not (isinstance(self.origin, int) and self.origin < 0)
+
+    @property
+    def counts_from_last(self) -> bool:
+        """As `last + 5` does."""
+        formulas = (time.expression for time in self.asked.times if isinstance(time, Time))
+        sums = (each for each in formulas if isinstance(each, Operation) and "+" in each.operators)
+        return any(LAST in variables_of(each) for each in sums)
 
     @property
     def runs_over_dates(self) -> bool:

@@ -105,6 +105,10 @@ class Cohort:
             differs |= self.covariates[name][rows] != self.covariates[name][previous]
         return np.flatnonzero(differs)
 
+    def has_ended(self, is_absorbing: Bools) -> Bools:
+        """Whether each row's readings allow only these states."""
+        return self.is_reading & ~(self.log_likelihood[:, ~is_absorbing] > -np.inf).any(axis=1)
+
     def time_text(self, time: float, subject: int) -> str:
         """A time for a message."""
         return self.calendar.text(time, subject) if self.calendar else number(time)
