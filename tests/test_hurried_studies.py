@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+import pandas as pd
 import pytest
 from scipy.integrate import quad
 
@@ -376,7 +377,9 @@ def test_the_long_run_does_not_leave_out_a_plan():
     assert stops("average-after-plan", "P(well at infinity)", model)
 
 
-@pytest.mark.parametrize(("header", "is_stopped"), [("days", True), ("fu_hrs", True), ("Years", False)])
+@pytest.mark.parametrize(
+    ("header", "is_stopped"), [("days", True), ("fu_hrs", True), ("time_h", True), ("Years", False)]
+)
 def test_a_header_may_not_name_another_unit(header, is_stopped):
     model = f"unit year\ncolumns time: {header}\n{CHAIN}"
     table = {header if name == "time" else name: column for name, column in VISITS.items()}
@@ -387,7 +390,7 @@ def test_a_header_may_not_name_another_unit(header, is_stopped):
 
 
 def test_states_and_codes_may_come_in_another_letter_case():
-    table = VISITS | {"state": ["Well", "WELL", "Sick", "ILL", "Dead"]}
+    table = VISITS | {"state": ["Well", "{WELL, Ill}", "Sick", "ILL", "Dead"]}
     model = CHAIN + "recode state { sick: ill }\n"
     assert values("E(time until dead)", model, table) == pytest.approx([FROM_ILL, 0], rel=1e-5)
     twins = "states ab, AB\nrate ab -> AB = 1\ninitial ab = 1\n"
@@ -405,6 +408,9 @@ def test_a_fit_asks_whether_subjects_entered_late():
     table = {"subject": sorted([*range(20)] * 2), "time": [1, 2] * 20, "state": ["a", "a", "a", "b"] * 10}
     with pytest.raises(icm.ModelError, match="start-left-open"):
         icm.compile(model).fit(table)
+    hidden = model + "output y { a: Bernoulli(0.02), b: Bernoulli(0.98) }"
+    with pytest.raises(icm.ModelError, match="start-left-open"):
+        icm.compile(hidden).fit({"subject": table["subject"], "time": range(1, 41), "y": [0, 0, 0, 1] * 10})
     for start, rate in [("first", math.log(2)), ("0", math.log(4 / 3))]:
         fit = icm.compile(f"{model}start {start}").fit(table)
         assert fit.to_frame()["estimate"][0] == pytest.approx(rate, rel=1e-5)
@@ -412,7 +418,14 @@ def test_a_fit_asks_whether_subjects_entered_late():
 
 @pytest.mark.parametrize(
     ("term", "ratio"),
-    [("b * x", 2), ("-b * -x", 2), ("-b * x", None), ("1 - x * b", None), ("b * x / -2", None)],
+    [
+        ("b * x", 2),
+        ("-b * -x", 2),
+        ("-b * x", None),
+        ("1 - x * b", None),
+        ("b * x / -2", None),
+        ("if(x = 1, -b, 0)", None),
+    ],
 )
 def test_a_hazard_ratio_is_never_upside_down(term, ratio):
     model = "states u, d\ncovariate x\ninitial u = 1\nexact d\n"
@@ -463,3 +476,37 @@ def test_a_life_table_is_not_read_at_a_constant_age_unasked(tmp_path):
 def test_hints_for_other_languages_habits(question, hint):
     with pytest.raises(icm.ModelError, match=hint):
         icm.compile(f"variable x in 0..1 = 0\nvariable y in 0..1 = 0\nquery q = {question}")
+
+
+@pytest.mark.parametrize(
+    "question", ["P(ill at t | from ill) for t in last..last + 1", "P(ill at last + 1 | from ill)"]
+)
+def test_a_monitor_stops_where_a_run_does(question):
+    assert stops("doubtful-last", question)
+    monitor = icm.compile(CHAIN.replace("observed", "well = 1")).monitor()
+    monitor.observe(2, state="well")
+    with pytest.raises(icm.ModelError, match="write the start for `last`: 0,"):
+        monitor.query(question)
+
+
+def test_one_query_keeps_the_note_on_hindsight():
+    fit = icm.compile(CHAIN.replace("0.1", "fit(0.1)")).fit(VISITS)
+    assert "own-readings" in [each.code for each in fit.query("mean(P(dead at 3))").diagnostics]
+    assert "own-readings" not in [each.code for each in fit.query("mean(P(dead at 3 | no data))").diagnostics]
+
+
+def test_matrices_are_not_read_against_their_labels_or_their_direction():
+    states = ["ok", "failed"]
+    rates = pd.DataFrame([[-0.5, 0.5], [0, 0]], states, states)
+    start = pd.Series({"ok": 1, "failed": 0})
+    model = icm.from_matrices(rates, rates, states, initial=start)
+    assert model.query("P(ok at 2)").lower == pytest.approx(math.exp(-1), abs=2e-6)
+    for matrix, more in [
+        (rates.T, {}),
+        (rates.iloc[::-1, ::-1], {}),
+        (rates, {"initial": start[::-1]}),
+        (rates, {"initial": (start, start[::-1])}),
+        (rates, {"functions": {"f": start[::-1]}}),
+    ]:
+        with pytest.raises(icm.ModelError, match=r"another order|transpose"):
+            icm.from_matrices(matrix, matrix, states, **more)

@@ -195,7 +195,7 @@ def test_a_path_lies_under_the_curve_and_a_quantile_has_its_unit():
     )
     curve, wait = results.plot().axes
     bars = [segment.tolist() for segment in curve.child_axes[-1].collections[0].get_segments()]
-    assert bars == [[[1, 0], [1.5, 0]], [[1.5, 1], [3, 1]]] and wait.get_xlabel().endswith("(days)")
+    assert bars == [[[1, 0], [2, 0]], [[2, 1], [3.04, 1]]] and wait.get_xlabel().endswith("(days)")
     assert results.plot("path").axes[0].get_ylabel() == "unbeaten paths"
 
 

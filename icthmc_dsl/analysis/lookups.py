@@ -80,7 +80,7 @@ def _check_age(call: Call, scope: Scope) -> None:
     """A rate from a life table, at an age that is a `const`, would be that of someone who never ages."""
     for name in (each for each in call.arguments if isinstance(each, Name) and scope.allows_time):
         if (
-            words_of(name.text) == "age"
+            "age" in words_of(name.text).rstrip("0").split()
             and (symbol := scope.symbol(name))
             and isinstance(symbol.value, Fraction)
         ):

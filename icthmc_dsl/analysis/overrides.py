@@ -1,13 +1,14 @@
 """Constants that a run sets, though nothing uses them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from icthmc_dsl.analysis.outline import Outline
 from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.names import unused_override
-from icthmc_dsl.diagnostics.catalogue.wording import composed, did_you_mean
+from icthmc_dsl.diagnostics.catalogue.wording import composed
 from icthmc_dsl.syntax import statements as st
 from icthmc_dsl.syntax.expressions import Name, Node
 from icthmc_dsl.syntax.traversal import words_in
@@ -24,7 +25,7 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
     given = set_by_run | (imported.keys() & namespace.symbols.keys())
     given -= {name for name, each in imported.items() if each.value is None} - params.keys()  # PRISM asks
     if imported:  # these may be meant for one of its constants
-        given |= (params.keys() | {name for name in own if did_you_mean(name, imported)}) - imported.keys()
+        given |= (params.keys() | {name for name in own if _is_near(name, imported)}) - imported.keys()
         given -= params.keys() & setting.constants.keys()  # they have a message of their own
     if not given or any(isinstance(each, st.Broken) for each in statements):
         return
@@ -46,6 +47,11 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
         written = params.get(name) or own.get(name)
         span = name_of(written.name).span if written else imported[name].name.span
         yield unused_override(span, name, written is None, () if name in imported else imported)
+
+
+def _is_near(name: str, known: Iterable[str]) -> bool:
+    """Close enough for a slip of one letter in six, but not for `year` and `wear`."""
+    return bool(get_close_matches(name.casefold(), map(str.casefold, known), cutoff=0.9))
 
 
 def _uses(statement: Node) -> Node | None:

@@ -25,8 +25,8 @@ from icthmc_dsl.model.queries.times import Time
 from icthmc_dsl.model.queries.tipping import Tipping
 from icthmc_dsl.syntax import queries as qu
 from icthmc_dsl.syntax import statements as st
-from icthmc_dsl.syntax.expressions import Name
-from icthmc_dsl.syntax.traversal import nodes_in, words_in
+from icthmc_dsl.syntax.expressions import Infix, Name, Node
+from icthmc_dsl.syntax.traversal import children, nodes_in, words_in
 
 _RESULT_COLUMNS = (
     *("subject", "query", "lower", "upper", "error", "status"),
@@ -95,7 +95,15 @@ def _part(
         label_variables={variable: covariate.spellings for variable, covariate in labelled.items()},
         arms=arms_of(replacing.question, request),
         is_averaged=_is_averaged(replacing.question, request),
+        counts_from_last=any(
+            _adds_to_last(node, scope) for node in nodes_in([replacing.question, request.loop])
+        ),
     )
+
+
+def _adds_to_last(node: Node, scope: Scope) -> bool:
+    is_sum = isinstance(node, Infix) and "+" in node.operators
+    return is_sum and any(is_number_word(each, "last", scope) for each in children(node))
 
 
 def _is_averaged(question: qu.Question, request: qu.Request) -> bool:

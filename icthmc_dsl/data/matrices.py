@@ -1,7 +1,7 @@
 """Matrices of lower and upper rates, dense or sparse, to a chain."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,9 @@ def chain_from_matrices(
     if low.size != high.size:
         raise ModelError(messages.different_sizes(low.size, high.size))
     names = _names(states, low.size)
+    _check_labels([("lower", lower), ("upper", upper), *_vectors(sets, functions, initial)], names)
+    for what, matrix in (("lower", low), ("upper", high)):
+        _check_direction(what, matrix)
     places = distinct(np.concatenate([low.places, high.places]))
     source, target = np.divmod(places, low.size)
     least, most = low.at(places), high.at(places)
@@ -56,6 +59,37 @@ def chain_from_matrices(
     return Chain(
         names, rates, start, exact, sets=sets_of(sets, names), functions=functions_of(functions, low.size)
     )
+
+
+def _vectors(sets: Any, functions: Any, initial: Any) -> Iterator[tuple[str, Any]]:
+    for what, named in (("sets", sets), ("functions", functions)):
+        if isinstance(named, Mapping):
+            yield from ((f"{what}[{name!r}]", each) for name, each in named.items())
+    for end in initial if isinstance(initial, tuple | list) and len(initial) == 2 else [initial]:
+        yield "initial", end
+
+
+def _check_labels(arrays: Sequence[tuple[str, Any]], names: Sequence[str]) -> None:
+    """Arrays go by position, so pandas' labels must agree with the names, and with each other."""
+    orders = {frozenset(names): list(names)}
+    for what, given in arrays:
+        for axis in getattr(given, "axes", ()):
+            labels = [composed(str(label)) for label in axis]
+            if orders.setdefault(frozenset(labels), labels) != labels:
+                hint = "put it in the order of `states`, as `.loc[states]` or `.loc[states, states]` does"
+                raise ModelError(messages.bad_array(what, "has the states' labels in another order", hint))
+
+
+def _check_direction(what: str, matrix: _Nonzeros) -> None:
+    """Some fields write a generator with its columns as the states that are left."""
+    source, target = np.divmod(matrix.places, matrix.size)
+    rows, columns = (
+        np.abs(np.bincount(state, matrix.values)) <= 1e-9 * np.bincount(state, np.abs(matrix.values))
+        for state in (source, target)
+    )
+    if columns.all() and not rows.all():
+        hint = "entry [i, j] is the rate from i to j: transpose it, or if it is right set its diagonal to 0"
+        raise ModelError(messages.bad_array(what, "has columns that add up to 0, and rows that do not", hint))
 
 
 def _nonzeros(matrix: Any, name: str) -> _Nonzeros:

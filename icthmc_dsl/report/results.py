@@ -96,6 +96,7 @@ class QueryResult(_Rows):
     _cases: Cases
     _answers: Answers
     _tol: float
+    _notes: Callable[[], list[Diagnostic]] = list  # on all the queries of its run
 
     @property
     def lower(self) -> float | Floats:
@@ -162,8 +163,9 @@ class QueryResult(_Rows):
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
-        """Warnings about the table, or about a monitor's last reading."""
-        return list(self._observations.warnings)
+        """Warnings about the table, or about a monitor's last reading; then notes on this query."""
+        own = self._cases.span.file, self._cases.span.line
+        return [*self._observations.warnings, *(x for x in self._notes() if (x.file, x.line) == own)]
 
     def attaining(self, end: str, row: int = 0) -> Member:
         """The chain that gives a row its attained "lower" or "upper" value."""
@@ -218,7 +220,7 @@ class Results(_Rows, Mapping[str, QueryResult]):
         self._answers = answers
         self._tol = tol
         self._queries = {
-            c.name: QueryResult(observations, c, a, tol) for c, a in zip(cases, answers, strict=True)
+            c.name: QueryResult(observations, c, a, tol, notes) for c, a in zip(cases, answers, strict=True)
         }
 
     def __getitem__(self, name: str) -> QueryResult:

@@ -169,6 +169,8 @@ def _is_negated(slope: Expression) -> bool:
     """Then the number's exponential would be the hazard ratio upside down."""
     if not isinstance(slope, Operation):
         return isinstance(slope, Fraction) and slope < 0
+    if slope.operators == ("if",):
+        return any(map(_is_negated, slope.operands[1:]))
     if not set(slope.operators) <= {"*", "/", "negate"}:
         return False
     return (sum(map(_is_negated, slope.operands)) + slope.operators.count("negate")) % 2 == 1

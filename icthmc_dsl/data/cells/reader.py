@@ -202,15 +202,20 @@ class CellReader:
             return None
         if text.casefold() in TRUTHS and (spelling := self._truth(text)):
             return self.read(spelling)
-        if len(spellings := self._spellings.get(text.casefold(), [])) == 1:
-            return self.read(spellings[0])
+        if respelt := self._respelt(text):
+            return self.read(respelt)
         members = members_of(text)
-        if all(self._code(member) is None for member in members):
+        if all(self._code(member) is None and not self._respelt(member) for member in members):
             return self.plain.read(text)
         read = list(map(self.read, members))
         if all(isinstance(each, Among) for each in read):
             return Among(frozenset().union(*(each.values for each in read if isinstance(each, Among))))
         return Mistake(lambda place: messages.codes_without_union(place, text))
+
+    def _respelt(self, text: str) -> str:
+        """The one code or label that differs from it in letter case alone, if there is one."""
+        spellings = self._spellings.get(text.casefold(), [])
+        return spellings[0] if len(spellings) == 1 and spellings[0] != text else ""
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:

@@ -1,18 +1,21 @@
 """Questions that count from the last row, where the rows make another beginning as likely to be meant."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from icthmc_dsl.diagnostics import ModelError
 from icthmc_dsl.diagnostics.catalogue import horizons as messages
 from icthmc_dsl.model.arrays import Ints
 from icthmc_dsl.model.chain.covariates import Timing
+from icthmc_dsl.model.queries.compound import AnyQuery
 from icthmc_dsl.model.queries.query import Query
 from icthmc_dsl.model.specification import Specification
 from icthmc_dsl.model.timeline.cohort import Cohort
 
 
-def check_beginnings(specification: Specification, cohort: Cohort) -> None:
-    for part in (part for query in specification.queries for part in query.parts):
+def check_beginnings(specification: Specification, queries: Sequence[AnyQuery], cohort: Cohort) -> None:
+    for part in (part for query in queries for part in query.parts):
         if part.asked.has_open_beginning and part.is_averaged and part.until == np.inf:
             for row in np.flatnonzero(cohort.has_ended(specification.chain.is_absorbing))[:1]:
                 subject = cohort.subjects[cohort.subjects_of(row)]
@@ -29,7 +32,9 @@ def _check_last(part: Query, cohort: Cohort) -> None:
     lasts = cohort.offsets[subjects + 1] - 1
     if part.has_origin and not is_open:
         for row in lasts[cohort.times[lasts] > cohort.starts[subjects]][:1]:
-            raise ModelError(messages.from_and_last(span, cohort.subjects[cohort.subjects_of(row)]))
+            subject = int(cohort.subjects_of(row))
+            start = cohort.time_text(cohort.starts[subject], subject)
+            raise ModelError(messages.from_and_last(span, start, cohort.subjects[subject]))
     for row in _planned_rows(cohort, lasts)[:1] if part.until == np.inf else ():
         subject = int(cohort.subjects_of(row))
         end = cohort.time_text(cohort.times[cohort.offsets[subject + 1] - 1], subject)

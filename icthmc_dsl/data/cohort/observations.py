@@ -150,7 +150,7 @@ def gather(specification: Specification, data: Data | Table | None = None) -> Ob
     observations = merged_rows(specification, data)
     observations.check_first_states()
     chain, cohort = specification.chain, observations.cohort
-    check_beginnings(specification, cohort)
+    check_beginnings(specification, specification.queries, cohort)
     try:
         is_entry = find_entries(chain, cohort, observations.origins.marks)
     except EntryOrStay as unclear:

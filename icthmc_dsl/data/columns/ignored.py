@@ -164,8 +164,10 @@ class Ignored:
         for action in self._specification.chain.actions if "action" not in layout.positions else ():
             if words == words_of(action):
                 yield action_messages.unread_column(layout.span, header, action)
-        if words == "obstype" and {"2", "3"} & {*texts} and not self._specification.chain.exact.any():
-            yield tables.unread_obstype(layout.span, header)
+        if words in ("obstype", "obs type"):
+            types, exact = set(map(number_in, texts)), self._specification.chain.exact
+            if (2 in types and not exact.all()) or (3 in types and not exact.any()):
+                yield tables.unread_obstype(layout.span, header)
         if "state" not in layout.positions and (known := self._numbered_states(words, texts)):
             yield tables.unread_labels(layout.span, header, known, "state", False)
         if not read and "state" not in layout.positions and _STATE.fullmatch(words):

@@ -42,7 +42,16 @@ _NO_DATE = np.iinfo(np.int64).min
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}0*)?)?(?:Z|[+-]\d\d:[0-5]\d)?)?")
 _SAMPLE = 100  # cells that tell the kind and order of a column; the others are checked as they are read
 _DAYS_ZERO = np.array(["1899-12-30", "1899-12-31", "1900-01-01"], "datetime64[us]").astype(np.int64)
-_SHORT_UNITS = {"hrs": "hour", "mins": "minute", "secs": "second", "wks": "week", "yrs": "year"}
+# How a header names each unit. A single letter counts only after another word, as in `time (h)`.
+_UNIT_WORDS = {
+    "second": r"\b(seconds?|secs?)\b| s$",
+    "minute": r"\b(minutes?|mins?)\b",
+    "hour": r"hours?\d*\b|\bhrs?\b| h$",
+    "day": r"days?\d*\b| d$",
+    "week": r"weeks?\d*\b|\bwks?\b",
+    "month": r"months?\d*\b|\bmos?\b",
+    "year": r"years?\d*\b|\byrs?\b| y$",
+}
 _FAR_FROM_ZERO = 1950  # a record that really begins in 1900 has some row before this year
 _WIDEST_SPAN = 60  # in years; two-digit years that lie further apart are closer the other way round
 
@@ -128,8 +137,7 @@ def _numbers(table: Table, specification: Specification) -> Floats:
 
 def _check_unit(table: Table, specification: Specification) -> None:
     header, unit = header_of("time", specification), specification.dating.unit
-    words = [_SHORT_UNITS.get(word, word).removesuffix("s") for word in words_of(header).split()]
-    named = [word for word in words if word in UNITS]
+    named = [name for name, pattern in _UNIT_WORDS.items() if re.search(pattern, words_of(header))]
     if unit and named and unit not in named and "doubtful-unit" not in specification.allowed:
         raise ModelError(messages.other_unit(table.place(0), header, named[0], unit))
 

@@ -179,8 +179,8 @@ def start_left_open(place: Place, time: float | str, kind: str) -> Diagnostic:
     return in_row("start-left-open", place, message, hint)
 
 
-def staggered_entry(place: Place, subjects: int, state: str) -> Diagnostic:
-    message = f"{subjects:,} subjects are first seen after time 0, all in `{state}`, with no `start` line"
+def staggered_entry(place: Place, subjects: int) -> Diagnostic:
+    message = f"{subjects:,} subjects are first seen after time 0, and the model has no `start` line"
     hint = "add `start first` if they entered the study at those rows, or `start 0` if at time 0"
     return in_row("start-left-open", place, message, hint)
 

@@ -78,10 +78,11 @@ def last_of_plan(span: Span, end: str, subject: str, is_wait: bool) -> Diagnosti
     return error("doubtful-last", span, message, hint)
 
 
-def from_and_last(span: Span, subject: str) -> Diagnostic:
+def from_and_last(span: Span, start: str, subject: str) -> Diagnostic:
     message = f"`from` could give the state at the start, or at the last row{_of(subject)}"
     hint = (
-        "for so long after being in that state, write `first` for `last`; "
+        f"for so long after being in that state, write the start for `last`: {start}, or `first` under "
+        "`start first`; "
         "for the state at the start and a time after the last row, add `# icm: allow doubtful-last`"
     )
     return error("doubtful-last", span, message, hint)

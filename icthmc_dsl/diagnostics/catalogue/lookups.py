@@ -124,5 +124,8 @@ def count_as_rate(span: Span, name: str, header: str, count: str) -> Diagnostic:
 
 def constant_age(span: Span, name: str) -> Diagnostic:
     message = f"`{name}` is a constant, so it could be the age at the start, or one that never changes"
-    hint = f"write `{name} + time` to let it rise, with times in years; or `{name} + 0` to keep it"
+    hint = (
+        f"to let it rise write `{name} + time` if times are in years, `{name} + time / 12` if in months, "
+        f"and so on; to keep it, write `{name} + 0`"
+    )
     return error("may-grow", span, message, hint)

@@ -131,7 +131,7 @@ def unread_codes(span: Span, header: str) -> Diagnostic:
 
 
 def unread_obstype(span: Span, header: str) -> Diagnostic:
-    message = f"the ignored column {quoted(header)} marks exact times, but every row would be read as a visit"
+    message = f"the ignored column {quoted(header)} marks exact times that would be read as those of visits"
     hint = (
         "for msm's type 3, add `exact` and the states that those rows enter; for type 2, list all states; "
         f"or add `ignore {_spelt(header)}`"

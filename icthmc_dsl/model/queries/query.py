@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import horizons, limits, quantiles
 from icthmc_dsl.model.arrays import Floats, Ints
-from icthmc_dsl.model.formulas.expression import Expression, Operation, Variable, variables_of
+from icthmc_dsl.model.formulas.expression import Expression, Variable
 from icthmc_dsl.model.formulas.loops import (
     FIRST,
     LAST,
@@ -111,6 +111,7 @@ class Query:
     arms: Arms = field(default_factory=Arms)
     is_property: bool = False  # one of PRISM's
     is_averaged: bool = False  # inside a `mean`
+    counts_from_last: bool = False  # as `last + 5` does, in a time, an action or the loop
 
     @property
     def parts(self) -> tuple["Query", ...]:
@@ -130,13 +131,6 @@ class Query:
     @property
     def has_origin(self) -> bool:
         return not (isinstance(self.origin, int) and self.origin < 0)
-
-    @property
-    def counts_from_last(self) -> bool:
-        """As `last + 5` does."""
-        formulas = (time.expression for time in self.asked.times if isinstance(time, Time))
-        sums = (each for each in formulas if isinstance(each, Operation) and "+" in each.operators)
-        return any(LAST in variables_of(each) for each in sums)
 
     @property
     def runs_over_dates(self) -> bool:

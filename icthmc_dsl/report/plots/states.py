@@ -10,6 +10,7 @@ from icthmc_dsl.report.plots import style
 from icthmc_dsl.report.plots.panels import Panel
 
 MOST_LABELS = 8  # that fit up the axis
+_STUB = 0.02  # of the axis, so that the last row has a bar too
 
 
 def shown_states(panel: Panel) -> Ints:
@@ -22,7 +23,7 @@ def draw_path(axes: Axes, panel: Panel, x: Floats) -> None:
     """A bar along each state while it is listed, and a paler one while others are too."""
     order = np.argsort(x, kind="stable")
     x, members = x[order], panel["members"][order]
-    edges = np.r_[x[0], (x[1:] + x[:-1]) / 2, x[-1]]
+    edges = np.append(x, x[-1] + np.ptp(x) * _STUB)  # a bar never begins before the action that caused it
     is_alone = members.sum(axis=1) == 1
     for chosen, strength, label in ((is_alone, 1, "likeliest state"), (~is_alone, 0.4, "one of several")):
         listed = members[:, shown_states(panel)] & chosen[:, None]

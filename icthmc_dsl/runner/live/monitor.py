@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from icthmc_dsl.data import Observations
+from icthmc_dsl.data.checks.beginnings import check_beginnings
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import actions, comparisons, exact
 from icthmc_dsl.diagnostics.catalogue import monitor as messages
@@ -118,10 +119,12 @@ class Monitor:
                 {name: [row[name] for row in self._rows] for name in self._rows[0]} if self._rows else None
             )
             return run_queries(specification, [query], table, self._tol, 1, True)[query.name]
+        outline = replace(self._history.outline(), calendar=self._latest.calendar)
+        check_beginnings(specification, [query], outline)
         observations = replace(self._latest, dated_variables={query.name: query.time_variables})
         if isinstance(query, Compound) or query.replacements or query.asked.kind is PATH:
             return self._compared(specification, query, observations)
-        cases = query.cases(replace(self._history.outline(), calendar=self._latest.calendar))
+        cases = query.cases(outline)
         answers = completed(cases, self._solve(first_round(cases)), self._tol, self._solve)
         if has_estimates(self._chain):
             answers = self._with_estimate(cases, answers)
