@@ -164,7 +164,7 @@ def _wait(model, lines):
     stops = _some_states(model)
     stops[-1] |= model.has_death
     name, reward, paid = _function(model, lines) if model.random.random() < 0.5 else ("time", 1, 0)
-    text = f"E({name} until {names(stops)})"
+    text = f"E({name} until {names(stops)} after last)"
     return Part("waits", text, lambda walk: walk.total(walk.last, np.inf, reward, paid, 0, stops))
 
 
