@@ -5,6 +5,7 @@ import sys
 from typing import Any, get_args
 
 from icthmc_dsl.api import ModelError, Results, compile
+from icthmc_dsl.cli.options import Assignments
 from icthmc_dsl.model.chain.minimisers import Minimiser
 
 
@@ -15,7 +16,7 @@ def register(shell: Any) -> None:
     @magic_arguments(name="%icm")
     @argument("name", nargs="?", help="a variable to hold the model")
     @argument("--data", help="a variable that holds a frame, a dict of columns or a path")
-    @argument("--set", action="append", default=[], metavar="NAME=VALUE", help="override a constant")
+    @argument("--set", action=Assignments, default=[], metavar="NAME=VALUE", help="override a constant")
     @argument("--query", action="append", metavar="NAME", help="keep only this query")
     @argument("--tol", type=float, default=1e-6)
     @argument("--minimiser", choices=get_args(Minimiser), default="cheapest")
@@ -39,8 +40,7 @@ def register(shell: Any) -> None:
 
 
 def _run(cell: str, options: Any, variables: dict[str, Any]) -> Results | None:
-    constants = dict(setting.partition("=")[::2] for setting in options.set)
-    model = compile(cell, constants, queries=options.query)
+    model = compile(cell, dict(options.set), queries=options.query)
     data = variables[options.data] if options.data else None
     if options.name:
         variables[options.name] = model

@@ -341,6 +341,17 @@ def stops(code, question, model=CHAIN, table=VISITS):
     return raised.value.diagnostics[0].code == code
 
 
+def test_a_discount_that_may_be_a_percentage_stops():
+    question = "E(time in ill during [last, infinity] discount {})"
+    assert stops("doubtful-discount", question.format(3.5))
+    assert stops("doubtful-discount", question.format("r") + " for r in {0, 1.5, 5}")
+    allowed = CHAIN + "# icm: allow doubtful-discount\n"
+    for model, written, rate in [(CHAIN, "log(1.035)", math.log(1.035)), (CHAIN, 1, 1), (allowed, 3.5, 3.5)]:
+        assert values(question.format(written), model) == pytest.approx([1 / (0.25 + rate), 0], abs=1e-5)
+    later = icm.compile(allowed).query(question.format(3.5), VISITS)
+    assert later.columns["lower"][0] == pytest.approx(1 / 3.75, abs=1e-5)
+
+
 def test_a_mean_wait_does_not_count_the_dead_as_0_unasked(monkeypatch):
     assert stops("open-beginning", "mean(E(time until dead))")
     assert stops("open-beginning", "mean(quantile(time until dead, 0.5))")
@@ -455,6 +466,10 @@ def test_settings_as_prisms_users_write_them(tmp_path, capsys):
     )
     assert main(["run", str(path), "--set", "r=if(1=1, 0.5, 2), T=4"]) == 0
     assert "0.135335" in capsys.readouterr().out
+    assert main(["run", str(path), "--set", "r=1", "--set", "r=1"]) == 0
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", str(path), "--set", "r=1", "--set", "T=3,r=2"])
+    assert "`r` is given both 1 and 2" in capsys.readouterr().err
     for value in ("10:10:50", "5%", "0.2 +- 10%"):
         with pytest.raises(icm.ModelError, match="one exact number"):
             icm.load(path, {"r": value})

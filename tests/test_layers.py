@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "icthmc_dsl"
 ORDER = (
     "grammar records diagnostics syntax polytope model data analysis simulation "
-    "horizon plan linter engine fitting constant_rates report editor runner explanation api notebook cli"
+    "horizon plan linter engine fitting constant_rates report editor runner explanation api cli notebook"
 )
 HOMES = {
     "lark": "syntax",

@@ -121,7 +121,11 @@ def test_the_cell_magic(tmp_path, monkeypatch):
         quoted = shell.run_cell_magic("icm", """--data 'visits' --set "most=1 / 2" """, TEXT)
         assert quoted.to_csv() == results.to_csv()
         shell.user_ns["count"] = 3
-        for line, cause in [("--data count", "a data frame .* not int"), ("--set 'most=1", "quotation")]:
+        for line, cause in [
+            ("--data count", "a data frame .* not int"),
+            ("--set 'most=1", "quotation"),
+            ("--set most=1 --set most=2", "both 1 and 2"),
+        ]:
             with pytest.raises(UsageError, match=cause):
                 shell.run_cell_magic("icm", line, TEXT)
         with pytest.raises(UsageError, match="rate a -> c"):

@@ -57,7 +57,7 @@ def completed(outline: Outline) -> Analysis:
             unchecked, queries=(*imports.queries(options.queries, unchecked), *unchecked.queries)
         )
     suppressions = Suppressions.of(document.comments)
-    unchecked = replace(unchecked, allowed=frozenset(code for _, _, code in suppressions.allowed))
+    unchecked = replace(unchecked, allowed=namespace.allowed)
     namespace.diagnostics += check_whole(unchecked, by_type, namespace)
     found = suppressions.filter(dict.fromkeys([*once_each(statements, namespace), *suppressions.mistakes]))
     if unchecked.has_constant_rates:  # ties then count in full

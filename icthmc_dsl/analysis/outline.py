@@ -15,6 +15,7 @@ from icthmc_dsl.analysis.readings import observations
 from icthmc_dsl.analysis.replacements import replaced_names, vary_constants
 from icthmc_dsl.analysis.scope import Kind, Namespace, Symbol
 from icthmc_dsl.analysis.states import is_faulty, number_states
+from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.analysis.systems.adoption import adopt_system, define_system
 from icthmc_dsl.diagnostics import Span
 from icthmc_dsl.diagnostics.catalogue import chain as chain_messages
@@ -61,7 +62,8 @@ class Outline(NamedTuple):
 
 def outlined(document: Document, setting: Setting, may_be_partial: bool = False) -> Outline:
     file, constants, chain, options = setting.file, setting.constants, setting.chain, setting.options
-    namespace = Namespace(diagnostics=list(document.diagnostics))
+    allowed = frozenset(code for _, _, code in Suppressions.of(document.comments).allowed)
+    namespace = Namespace(diagnostics=list(document.diagnostics), allowed=allowed)
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
     statements = with_spread(statements, options.spread, namespace)
     namespace.statements = statements

@@ -5,7 +5,6 @@ from difflib import get_close_matches
 
 from icthmc_dsl.analysis.outline import Outline
 from icthmc_dsl.analysis.states import name_of
-from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.diagnostics import Diagnostic
 from icthmc_dsl.diagnostics.catalogue.names import unused_override
 from icthmc_dsl.diagnostics.catalogue.wording import composed
@@ -41,7 +40,7 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
         needs.pop(name, None)
     while reached := used & needs.keys():
         used = used.union(*map(needs.pop, reached))
-    if any(code == "unused-override" for _, _, code in Suppressions.of(document.comments).allowed):
+    if "unused-override" in namespace.allowed:
         return
     for name in sorted(given - used):
         written = params.get(name) or own.get(name)

@@ -67,10 +67,10 @@ def query(request: qu.Request, name: str, namespace: Namespace) -> AnyQuery:
 
 
 def _lone_values(lowered: Loop) -> Iterator[Diagnostic]:
-    for each in (binding.domain for binding in lowered.bindings if isinstance(binding.domain, Range)):
-        match each:
+    for binding in lowered.bindings:
+        match binding.domain:
             case Range(low=Fraction() as low, high=Fraction() as high, step=1) if low < high < low + 1:
-                yield warnings.lone_value(each.span, float(low))
+                yield warnings.lone_value(binding.domain.span, float(low))
 
 
 def _part(

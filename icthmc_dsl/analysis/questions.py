@@ -102,7 +102,8 @@ def _total(node: qu.Total, scope: Scope) -> Asked:
     question = of_function(node.function, partial(Total, span=node.span), scope)
     rate = formula(node.discount, scope) if node.discount else Fraction(0)
     discount = Amount(rate, (node.discount or node).span)
-    return Asked(TOTAL, node.span, question, window(node.window, scope), ((0, node.window.span),), discount)
+    asked = Asked(TOTAL, node.span, question, window(node.window, scope), ((0, node.window.span),), discount)
+    return replace(asked, allows_large_discount="doubtful-discount" in scope.namespace.allowed)
 
 
 def _quantile(node: qu.Quantile, scope: Scope) -> Asked:

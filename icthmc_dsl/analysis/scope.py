@@ -120,6 +120,7 @@ class Namespace:
     has_constant_rates: bool = False
     ties_transitions: bool = False  # each has one unknown for all the states that it fires in
     statements: Sequence[Node] = ()
+    allowed: frozenset[str] = frozenset()  # the codes that a comment on any line allows
     # The constants that a `with` may change. Wherever a covariate could stand, each is read as one.
     varied: frozenset[str] = frozenset()
     fixed_uses: dict[str, Span] = field(default_factory=dict)  # of those: the first that is anywhere else

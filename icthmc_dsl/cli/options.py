@@ -11,6 +11,22 @@ if TYPE_CHECKING:
     from icthmc_dsl.api import Model
 
 
+class Assignments(argparse.Action):
+    """Gathers NAME=VALUE pairs. A second value for a name may be meant as a sweep, so it is refused."""
+
+    def __call__(self, _: object, arguments: argparse.Namespace, text: Any, option: object = None) -> None:
+        values = dict(getattr(arguments, self.dest))
+        # PRISM's users write `a=1,b=2`. A comma inside a formula's brackets is followed by a closing one.
+        for each in re.split(r",(?=\s*\w+\s*=[^()]*(?:\(|$))", text):
+            name, _, value = (part.strip() for part in each.partition("="))
+            if not (name and value):
+                raise argparse.ArgumentError(self, f"write NAME=VALUE, as in N=100, not {each!r}")
+            if values.setdefault(name, value) != value:
+                both = f"`{name}` is given both {values[name]} and {value}"
+                raise argparse.ArgumentError(self, f"{both}; a run takes one value, so run once for each")
+        setattr(arguments, self.dest, list(values.items()))
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a .icm file, or a PRISM model")
     add_overrides(parser)
@@ -88,8 +104,7 @@ def add_assignments(parser: argparse.ArgumentParser, option: str, effect: str) -
     parser.add_argument(
         option,
         metavar="NAME=VALUE",
-        type=_assignments,
-        action="extend",
+        action=Assignments,
         default=[],
         help=f"{effect}; may be repeated",
     )
@@ -143,15 +158,3 @@ def _level(text: str) -> float:
         if 0 < float(text) < 1:
             return float(text)
     raise argparse.ArgumentTypeError(f"write a number between 0 and 1, such as 0.95, not {text!r}")
-
-
-def _assignments(text: str) -> list[tuple[str, str]]:
-    """PRISM's users write `a=1,b=2`. A comma inside a formula's brackets is followed by a closing one."""
-    return list(map(_assignment, re.split(r",(?=\s*\w+\s*=[^()]*(?:\(|$))", text)))
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, _, value = (part.strip() for part in text.partition("="))
-    if not (name and value):
-        raise argparse.ArgumentTypeError(f"write NAME=VALUE, as in N=100, not {text!r}")
-    return name, value

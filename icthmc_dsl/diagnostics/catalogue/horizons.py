@@ -120,6 +120,16 @@ def negative_discount(span: Span, rate: float) -> Diagnostic:
     return error("negative-discount", span, message, hint)
 
 
+def doubtful_discount(span: Span, rate: float) -> Diagnostic:
+    written = number(rate)
+    message = f"this could be a discount of {written}%, or a rate of {written} for each unit of time"
+    hint = (
+        f"for {written}% in each unit of time, write `discount log({number(1 + rate / 100)})`; "
+        "for the rate, add `# icm: allow doubtful-discount` to the model"
+    )
+    return error("doubtful-discount", span, message, hint)
+
+
 def verdict_on_equality(span: Span, operator: str) -> Diagnostic:
     message = f"bounds cannot decide `{operator}`"
     return error("no-verdict", span, message, "compare with `<`, `<=`, `>=` or `>`")

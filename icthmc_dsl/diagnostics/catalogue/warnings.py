@@ -10,6 +10,7 @@ from icthmc_dsl.diagnostics.catalogue.wording import did_you_mean, listing, numb
 
 # Stops at what a table may truly hold. A comment anywhere in the model says that it does.
 WAIVABLE = (
+    "doubtful-discount",
     "doubtful-growth",
     "doubtful-last",
     "doubtful-subject",

@@ -46,6 +46,8 @@ from icthmc_dsl.records import dataclass
 
 Filter = Literal["min", "max", "range"]
 
+LARGEST_DISCOUNT_PERCENTAGE = 20  # appraisals use about 1.5% to 15% a year
+
 
 class Forecast(ABC):
     """A question about a new reading, which depends on the covariates too."""
@@ -84,6 +86,7 @@ class Asked:
     times: tuple[Time | float, ...] = ()  # a float is infinite
     windows: tuple[tuple[int, Span], ...] = ()  # the time with which each begins; the next one ends it
     discount: Amount | None = None  # of a total
+    allows_large_discount: bool = False
     has_open_beginning: bool = False  # a wait without `after`
     # The question under other constants, if `with` changes its function or its output.
     restated: Callable[[Constants], Question | Template | Forecast] | None = None
@@ -208,6 +211,9 @@ class Query:
         rates = self.asked.discount.of(frame)
         if (rates < 0).any():
             raise ModelError(horizons.negative_discount(self.asked.discount.span, rates.min()))
+        if not self.asked.allows_large_discount:
+            for rate in rates[(rates > 1) & (rates <= LARGEST_DISCOUNT_PERCENTAGE)][:1]:
+                raise ModelError(horizons.doubtful_discount(self.asked.discount.span, rate))
         return rates
 
     def _probabilities(self, frame: Frame) -> Floats | None:
