@@ -181,6 +181,7 @@ class Model:
             lines += [f"exact {names(self.listed)}", *["columns entry: entry"] * bool(self.readings)]
         lines += [action.line for action in self.actions.values()]
         lines += [f"do {name} at {time}  # icm: allow repeated-action" for time, name in self.do_lines]
+        lines += ["# icm: allow doubtful-discount"] * self.is_extreme
         return "\n".join(["start 0", *lines]) + "\n"
 
     def wider(self):

@@ -46,7 +46,7 @@ from icthmc_dsl.records import dataclass
 
 Filter = Literal["min", "max", "range"]
 
-LARGEST_DISCOUNT_PERCENTAGE = 20  # appraisals use about 1.5% to 15% a year
+LARGEST_DISCOUNT_PERCENTAGE = 15  # appraisals seldom use more for a year
 
 
 class Forecast(ABC):
