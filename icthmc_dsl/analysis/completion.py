@@ -22,7 +22,6 @@ from icthmc_dsl.analysis.readings.outputs import output
 from icthmc_dsl.analysis.readings.recodings import recodings
 from icthmc_dsl.analysis.result import Analysis
 from icthmc_dsl.analysis.scope import Kind, Namespace
-from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.analysis.tables import formula_values, function_values
 from icthmc_dsl.analysis.undeclared import once_each
 from icthmc_dsl.diagnostics.catalogue import initial as initial_messages
@@ -36,7 +35,7 @@ from icthmc_dsl.syntax import statements as st
 
 
 def completed(outline: Outline) -> Analysis:
-    document, setting, namespace, by_type, imports = outline
+    _, setting, namespace, by_type, imports = outline
     file, options, statements = setting.file, setting.options, namespace.statements
     actions = define_actions(by_type[st.Action], namespace.as_declared())
     varied = {name: float(namespace.symbols[name].value) for name in sorted(namespace.varied)}
@@ -56,8 +55,8 @@ def completed(outline: Outline) -> Analysis:
         unchecked = replace(
             unchecked, queries=(*imports.queries(options.queries, unchecked), *unchecked.queries)
         )
-    suppressions = Suppressions.of(document.comments)
-    unchecked = replace(unchecked, allowed=namespace.allowed)
+    suppressions = namespace.suppressions
+    unchecked = replace(unchecked, allowed=suppressions.codes)
     namespace.diagnostics += check_whole(unchecked, by_type, namespace)
     found = suppressions.filter(dict.fromkeys([*once_each(statements, namespace), *suppressions.mistakes]))
     if unchecked.has_constant_rates:  # ties then count in full

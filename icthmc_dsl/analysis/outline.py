@@ -62,8 +62,9 @@ class Outline(NamedTuple):
 
 def outlined(document: Document, setting: Setting, may_be_partial: bool = False) -> Outline:
     file, constants, chain, options = setting.file, setting.constants, setting.chain, setting.options
-    allowed = frozenset(code for _, _, code in Suppressions.of(document.comments).allowed)
-    namespace = Namespace(diagnostics=list(document.diagnostics), allowed=allowed)
+    namespace = Namespace(
+        diagnostics=list(document.diagnostics), suppressions=Suppressions.of(document.comments)
+    )
     statements = _adopt(chain, document.statements, file, namespace) if chain else document.statements
     statements = with_spread(statements, options.spread, namespace)
     namespace.statements = statements

@@ -40,7 +40,7 @@ def unused_overrides(outline: Outline) -> Iterator[Diagnostic]:
         needs.pop(name, None)
     while reached := used & needs.keys():
         used = used.union(*map(needs.pop, reached))
-    if "unused-override" in namespace.allowed:
+    if "unused-override" in namespace.suppressions.codes:
         return
     for name in sorted(given - used):
         written = params.get(name) or own.get(name)

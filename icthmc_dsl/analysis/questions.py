@@ -103,7 +103,7 @@ def _total(node: qu.Total, scope: Scope) -> Asked:
     rate = formula(node.discount, scope) if node.discount else Fraction(0)
     discount = Amount(rate, (node.discount or node).span)
     asked = Asked(TOTAL, node.span, question, window(node.window, scope), ((0, node.window.span),), discount)
-    return replace(asked, allows_large_discount="doubtful-discount" in scope.namespace.allowed)
+    return replace(asked, allows_large_discount="doubtful-discount" in scope.namespace.suppressions.codes)
 
 
 def _quantile(node: qu.Quantile, scope: Scope) -> Asked:

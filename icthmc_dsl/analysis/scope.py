@@ -5,6 +5,7 @@ from dataclasses import field, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+from icthmc_dsl.analysis.suppressions import Suppressions
 from icthmc_dsl.diagnostics import Diagnostic, ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import limits, names, systems
 from icthmc_dsl.diagnostics.catalogue.covariates import label_as_number
@@ -120,7 +121,7 @@ class Namespace:
     has_constant_rates: bool = False
     ties_transitions: bool = False  # each has one unknown for all the states that it fires in
     statements: Sequence[Node] = ()
-    allowed: frozenset[str] = frozenset()  # the codes that a comment on any line allows
+    suppressions: Suppressions = field(default_factory=lambda: Suppressions.of(()))
     # The constants that a `with` may change. Wherever a covariate could stand, each is read as one.
     varied: frozenset[str] = frozenset()
     fixed_uses: dict[str, Span] = field(default_factory=dict)  # of those: the first that is anywhere else

@@ -33,6 +33,11 @@ class Suppressions:
                     mistakes.append(warnings.bad_allow(span, code))
         return cls(frozenset(allowed), tuple(mistakes))
 
+    @property
+    def codes(self) -> frozenset[str]:
+        """Those allowed on any line."""
+        return frozenset(code for _, _, code in self.allowed)
+
     def filter(self, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
         return [d for d in diagnostics if (d.file, d.line, d.code) not in self.allowed]
 
