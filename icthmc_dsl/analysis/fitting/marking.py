@@ -1,4 +1,4 @@
-"""Finds each `fit(x)`, names it by its place, and marks every number that a fit must hold or estimate."""
+"""Finds each `fit(x)`, and marks every number that a fit must hold or estimate."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,18 +10,19 @@ from typing import Any
 
 from icthmc_dsl.analysis.fitting import parameters
 from icthmc_dsl.analysis.fitting.marks import Fitted, Form, Place, Reference, variable_name
-from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, Slot, is_fit
+from icthmc_dsl.analysis.fitting.naming import keys_name, label_name, rate_name, state_name
+from icthmc_dsl.analysis.fitting.nodes import Computed, Resolved, Slot, has_fit, is_fit
 from icthmc_dsl.analysis.fitting.numbering import Numbering
 from icthmc_dsl.analysis.fitting.parameters import Parameter, fitted_number
 from icthmc_dsl.analysis.fitting.realisation import Realisation, estimate_in
 from icthmc_dsl.analysis.fitting.rewriting import note_fixed, rewritten, unrolled, with_children, without_loop
 from icthmc_dsl.analysis.fitting.vectors import marked_vector
-from icthmc_dsl.analysis.formulas import formula, state
-from icthmc_dsl.analysis.listings import loop, states_in
-from icthmc_dsl.analysis.readings.outputs import DENSITY_ARGUMENTS, by_parameter, labels_of
+from icthmc_dsl.analysis.formulas import formula
+from icthmc_dsl.analysis.listings import loop
+from icthmc_dsl.analysis.readings.outputs import DENSITY_ARGUMENTS, by_parameter
 from icthmc_dsl.analysis.readings.vectors import Entry
 from icthmc_dsl.analysis.scope import AlreadyReported, Kind, Namespace, Scope
-from icthmc_dsl.analysis.states import members_of, name_of
+from icthmc_dsl.analysis.states import name_of
 from icthmc_dsl.analysis.systems.statements import WrittenRate
 from icthmc_dsl.diagnostics import ModelError, Span
 from icthmc_dsl.diagnostics.catalogue import fit_language as messages
@@ -32,7 +33,6 @@ from icthmc_dsl.model.arrays import Floats
 from icthmc_dsl.model.chain.states import indexed_name
 from icthmc_dsl.model.fitting import FittedNumber, Scale
 from icthmc_dsl.model.formulas.expression import Expression, Variable, operate, variables_of
-from icthmc_dsl.model.formulas.loops import Frame
 from icthmc_dsl.model.outputs import FAMILIES
 from icthmc_dsl.model.outputs import families as rules
 from icthmc_dsl.model.system import Transition
@@ -52,7 +52,6 @@ _REFUSED = {
     "Constant": Obstacle.CONSTANT,
     "Uniform": Obstacle.SUPPORT,
 }
-_MOST_NAMED = 4  # states in the name of a number that they share
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,12 +151,12 @@ class _Marker:
         return {word for word in words & self.parameters.keys() if self.parameters[word].is_fitted}
 
     def _is_fitted(self, node: ex.Node) -> bool:
-        return _has_fit(node) or bool(self._fitted_words(node))
+        return has_fit(node) or bool(self._fitted_words(node))
 
     def _differs_by_iteration(self, node: ex.Node) -> bool:
         """Whether a loop around it may give it different fitted numbers."""
         families = (word for word in self._fitted_words(node) if () not in self.parameters[word].members)
-        return any(families) or _has_fit(node)
+        return any(families) or has_fit(node)
 
     def _copies(self, node: Any) -> list[Any]:
         return without_loop(node, self._namespace) if self._differs_by_iteration(node) else [node]
@@ -166,7 +165,7 @@ class _Marker:
         return loop(node.loop, self._scope)[1].in_a_state(words_in([node])).of_a_rate()
 
     def _rate(self, statement: st.Rate | st.Transition) -> ex.Node:
-        name = self._rate_name(statement) if _has_fit(statement.amount) else ""
+        name = rate_name(statement, self._scope) if has_fit(statement.amount) else ""
         place: Any = self._rate_place(statement.amount, name, self._inside(statement))
         return replace(statement, amount=place)
 
@@ -176,19 +175,6 @@ class _Marker:
             self.numbering.note_rate(_expression(place, scope))
         return place
 
-    def _rate_name(self, statement: st.Rate | st.Transition) -> str:
-        if isinstance(statement, st.Transition):
-            family = name_of(statement.name).text
-            indices = members_of(statement.name, Frame(), self._scope)[1][:1].ravel().tolist()
-            return indexed_name(family, indices) if indices else family
-        targets = ", ".join(map(self._state_name, statement.targets))
-        return f"{self._state_name(statement.source)} -> " + (
-            f"({targets})" if statement.targets[1:] else targets
-        )
-
-    def _state_name(self, node: ex.Node) -> str:
-        return self._namespace.states[Frame().evaluate(state(node, self._scope, is_initial=True))[0]]
-
     def _initial(self, statement: st.Initial) -> list[ex.Node]:
         if not self._fits_initial:
             place: Any = self._place(statement.amount, Form.AMOUNT, Scale.LOGIT, "", self._inside(statement))
@@ -197,7 +183,7 @@ class _Marker:
         for each in without_loop(statement, self._namespace):
             scope = self._inside(each)
             for target in each.targets:
-                name = f"initial({self._state_name(target)})"
+                name = f"initial({state_name(target, self._scope)})"
                 place, expression = self._probability(each.amount, Form.AMOUNT, name, scope)
                 self.initial.append((statement, expression))
                 marked.append(replace(each, targets=(target,), amount=place))
@@ -211,23 +197,9 @@ class _Marker:
     def _table(self, statement: st.Output | st.Action, name: str, form: Form) -> ex.Node:
         rows = []
         for row in (own for each in statement.rows for own in self._copies(each)):
-            own = f"{name}[{self._keys_name(row.keys)}]" if _has_fit(row.value) else ""
+            own = f"{name}[{keys_name(row.keys, self._scope)}]" if has_fit(row.value) else ""
             rows.append(replace(row, value=self._distribution(row.value, form, own, self._inside(row))))
         return replace(statement, rows=tuple(rows))
-
-    def _keys_name(self, keys: Sequence[ex.Node]) -> str:
-        texts: list[str] = []
-        for key in keys:
-            if isinstance(key, ex.Indexed) and self._scope.kind_of(key.name) is Kind.VARIABLE:
-                texts += [
-                    indexed_name(key.name.text, k) for k in members_of(key, Frame(), self._scope)[1].tolist()
-                ]
-            elif isinstance(key, ex.Name):
-                texts.append(key.text)
-            else:
-                states = states_in([key], self._scope).expand(Frame()).values
-                texts += [self._namespace.states[each] for each in states.tolist()]
-        return ", ".join(texts if len(texts) <= _MOST_NAMED else [texts[0], "...", texts[-1]])
 
     def _distribution(self, node: ex.Node, form: Form, name: str, scope: Scope) -> ex.Node:
         if not isinstance(node, ex.Call):
@@ -293,7 +265,7 @@ class _Marker:
             if not isinstance(argument, ex.Labelled):
                 raise ModelError(names.wrong_form(argument.span, "a label or a weight, a `:` and its value"))
             chance = argument.label if is_mixture else argument.value
-            label = f"{count}.weight" if is_mixture else self._label(argument, count, form)
+            label = f"{count}.weight" if is_mixture else label_name(argument, count, form, self._scope)
             place, expression = self._probability(chance, form, f"{name}.{label}", scope)
             expressions.append(expression)
             if is_mixture:
@@ -313,16 +285,6 @@ class _Marker:
         place = marker._place(entry.value, Form.PARAMETER, scale, f"{name}.{entry.name}", scope)
         return place, _expression(place, scope)
 
-    def _label(self, argument: ex.Labelled, count: int, form: Form) -> str:
-        """One that follows a system's variables goes by its place in the list."""
-        label = argument.label
-        if not _has_fit(argument.value) or words_in([label]) & self._namespace.variables.keys():
-            return str(count)
-        if form is Form.CHANCE and isinstance(label, ex.Where):
-            return self._state_name(label)
-        (value,) = labels_of(label, Frame(), self._scope, names_are_labels=True)
-        return value if isinstance(value, str) else number(value)
-
     def _place(self, value: ex.Node, form: Form, scale: Scale, name: str, scope: Scope) -> Place:
         span, estimate = value.span, estimate_in(value)
         if estimate is None:
@@ -336,7 +298,7 @@ class _Marker:
                 else messages.needs_estimate(span, "this range")
             )
         limits = None
-        if isinstance(value, st.Within) and _has_fit(estimate):
+        if isinstance(value, st.Within) and has_fit(estimate):
             if not is_fit(estimate):
                 raise ModelError(messages.range_of_formula(value.interval.span))
             limits = value.interval
@@ -410,10 +372,6 @@ def _expression(place: Place, scope: Scope) -> Expression:
 
 def _filled(rate: Expression, names: Sequence[str], *values: Any) -> Expression:
     return substituted(rate, dict(zip(names, values, strict=True)))
-
-
-def _has_fit(node: ex.Node) -> bool:
-    return any(map(is_fit, nodes_in([node])))
 
 
 def _bound_in(node: ex.Node) -> set[str]:

@@ -5,12 +5,17 @@ from collections.abc import Callable
 from icthmc_dsl.model.formulas.expression import Expression
 from icthmc_dsl.records import dataclass
 from icthmc_dsl.syntax.expressions import Call, Named, Node
+from icthmc_dsl.syntax.traversal import nodes_in
 
 WORD = "fit"
 
 
 def is_fit(node: Node | None) -> bool:
     return isinstance(node, Call) and node.name.text == WORD
+
+
+def has_fit(node: Node) -> bool:
+    return any(map(is_fit, nodes_in([node])))
 
 
 @dataclass(frozen=True)
